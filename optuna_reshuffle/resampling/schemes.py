@@ -1,0 +1,178 @@
+"""The built-in schemes, each a pure function of its seed.
+
+Stored studies replay through this code, so the indices that a seed gives must never change. That
+is why it uses `RandomState`, whose stream NumPy has frozen, and not scikit-learn's splitters,
+whose grouped variants differ between releases and hardly vary with the seed.
+
+`labels` and `groups` are None or integer codes 0, 1, ..., one per row.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.random import RandomState
+from numpy.typing import NDArray
+
+Indices: TypeAlias = NDArray[np.intp]
+Fold: TypeAlias = tuple[Indices, Indices]
+Codes: TypeAlias = Indices | None
+
+_MOST_BUNDLES = 200
+
+
+def repeated_holdout(
+    n_rows: int,
+    *,
+    seed: int,
+    labels: Codes,
+    groups: Codes,
+    test_size: float = 0.2,
+    n_repeats: int = 5,
+) -> list[Fold]:
+    rng = RandomState(seed)
+    return [_fold(_held_out(n_rows, rng, labels, groups, test_size)) for _ in range(n_repeats)]
+
+
+def holdout(
+    n_rows: int, *, seed: int, labels: Codes, groups: Codes, test_size: float = 0.2
+) -> list[Fold]:
+    return [_fold(_held_out(n_rows, RandomState(seed), labels, groups, test_size))]
+
+
+def repeated_kfold(
+    n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int = 5, n_repeats: int = 2
+) -> list[Fold]:
+    rng = RandomState(seed)
+    partitions = [_partition(n_rows, rng, labels, groups, n_splits) for _ in range(n_repeats)]
+    return [_fold(parts == k) for parts in partitions for k in range(n_splits)]
+
+
+def kfold(n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int = 5) -> list[Fold]:
+    return repeated_kfold(
+        n_rows, seed=seed, labels=labels, groups=groups, n_splits=n_splits, n_repeats=1
+    )
+
+
+def rotating(
+    n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int = 5, n_rounds: int = 4
+) -> list[Fold]:
+    """Return the partition; the plan deals it out, one fold per trial, `n_rounds` times over."""
+    return kfold(n_rows, seed=seed, labels=labels, groups=groups, n_splits=n_splits)
+
+
+def loo(n_rows: int, *, seed: int, labels: Codes, groups: Codes) -> list[Fold]:
+    units = np.arange(n_rows) if groups is None else groups
+    return [_fold(units == unit) for unit in range(units.max() + 1)]
+
+
+def encode(values: NDArray[Any]) -> Indices:
+    """Number values in order of appearance, so that renaming them changes no split."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def _fold(validation: NDArray[np.bool_]) -> Fold:
+    return np.flatnonzero(~validation), np.flatnonzero(validation)
+
+
+def _shuffled_by_class(n_rows: int, rng: RandomState, labels: Codes) -> Indices:
+    order = rng.permutation(n_rows)
+    if labels is None:
+        return order
+    # NumPy sorts narrow integers by radix, in linear time.
+    narrow = labels.astype(np.min_scalar_type(labels.max()))
+    return order[np.argsort(narrow[order], kind="stable")]
+
+
+def _partition(
+    n_rows: int, rng: RandomState, labels: Codes, groups: Codes, n_splits: int
+) -> Indices:
+    _check_enough(n_rows, groups, n_splits)
+    if groups is not None:
+        return _deal_groups(rng, labels, groups, np.full(n_splits, 1 / n_splits))
+    parts = np.empty(n_rows, dtype=np.intp)
+    turns = rng.permutation(n_splits)[np.arange(n_rows) % n_splits]
+    parts[_shuffled_by_class(n_rows, rng, labels)] = turns
+    return parts
+
+
+def _held_out(
+    n_rows: int, rng: RandomState, labels: Codes, groups: Codes, test_size: float
+) -> NDArray[np.bool_]:
+    _check_enough(n_rows, groups, 2)
+    if groups is not None:
+        # One part of a partition, so that large groups are validated on as often as small ones.
+        n_parts = min(max(round(1 / test_size), 2), int(groups.max()) + 1)
+        shares = np.array([test_size] + [(1 - test_size) / (n_parts - 1)] * (n_parts - 1))
+        return np.equal(_deal_groups(rng, labels, groups, shares), 0)
+    size = math.ceil(round(test_size * n_rows, 9))  # 0.07 * 100 is a hair above 7
+    if size >= n_rows:
+        raise ValueError(f"test_size={test_size} leaves none of the {n_rows} rows to train on.")
+    order = _shuffled_by_class(n_rows, rng, labels)
+    counts = np.array([n_rows]) if labels is None else np.bincount(labels)
+    held = np.zeros(n_rows, dtype=bool)
+    for start, quota in zip(np.cumsum(counts) - counts, _quotas(rng, counts, size), strict=True):
+        held[order[start : start + quota]] = True
+    return held
+
+
+def _quotas(rng: RandomState, counts: Indices, size: int) -> Indices:
+    """Share `size` rows among classes in proportion, each on both sides where that can be."""
+    least, most = np.minimum(counts - 1, 1), counts - 1
+    if least.sum() > size:
+        least = np.zeros_like(counts)
+    if most.sum() < size:
+        most = counts
+    exact = counts * size / counts.sum()
+    quotas: Indices = np.clip(np.floor(exact).astype(np.intp), least, most)
+    exact = exact + 1e-9 * rng.random_sample(len(counts))  # break ties without a favourite
+    while quotas.sum() < size:
+        quotas[np.argmax(np.where(quotas < most, exact - quotas, -np.inf))] += 1
+    while quotas.sum() > size:
+        quotas[np.argmin(np.where(quotas > least, exact - quotas, np.inf))] -= 1
+    return quotas
+
+
+def _deal_groups(
+    rng: RandomState, labels: Codes, groups: Indices, shares: NDArray[np.float64]
+) -> Indices:
+    """Give each group to the part that is shortest of its classes; return each row's part."""
+    labels = np.zeros_like(groups) if labels is None else labels
+    groups = _bundle(rng, labels, groups, max(_MOST_BUNDLES, len(shares)))
+    counts = np.zeros((groups.max() + 1, labels.max() + 1))
+    np.add.at(counts, (groups, labels), 1)
+    weights = np.column_stack([counts / counts.sum(axis=0), counts.sum(axis=1) / len(groups)])
+    # Large groups first gives balance; blurring that order gives partitions that really differ.
+    blur = 0.05 + rng.random_sample(len(weights)) ** 2
+    order = np.argsort(-weights.max(axis=1) * blur, kind="stable")
+    names = rng.permutation(len(shares))
+    loads = np.zeros((len(shares), weights.shape[1]))
+    parts = np.empty(len(weights), dtype=np.intp)
+    for done, group in enumerate(order):
+        # Rounded, so that a tie is broken the same way on every processor.
+        fill = np.round((loads * weights[group]).sum(axis=1) / shares[names], 14)
+        empty = loads[:, -1] == 0
+        part = np.argmax(empty) if empty.sum() >= len(order) - done else np.argmin(fill)
+        loads[part] += weights[group]
+        parts[group] = names[part]
+    return parts[groups]
+
+
+def _bundle(rng: RandomState, labels: Indices, groups: Indices, most: int) -> Indices:
+    """Merge groups at random, among those with the same rarest class, to bound the dealing."""
+    n_groups = int(groups.max()) + 1
+    if n_groups <= most:
+        return groups
+    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+    rarest = np.full(n_groups, len(rarity))
+    np.minimum.at(rarest, groups, rarity[labels])
+    bundles = np.empty(n_groups, dtype=np.intp)
+    bundles[_shuffled_by_class(n_groups, rng, rarest)] = np.arange(n_groups) % most
+    return encode(rarest * most + bundles)[groups]
+
+
+def _check_enough(n_rows: int, groups: Codes, needed: int) -> None:
+    count, unit = (n_rows, "n_samples") if groups is None else (groups.max() + 1, "n_groups")
+    if count < needed:
+        raise ValueError(f"Cannot split into {needed} parts with {unit}={count}.")
