@@ -1,0 +1,1 @@
+"""Check data, fit and score one fold, refit. Nothing here knows Optuna."""
