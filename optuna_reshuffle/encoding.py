@@ -1,0 +1,103 @@
+"""Optuna's distributions as the unit cube, and the cube as features for the GP.
+
+A point has one coordinate per parameter, NaN where a conditional parameter is inactive. Each
+value of a discrete parameter owns an interval and is represented inside it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.trial import FrozenTrial
+
+from optuna_reshuffle.gp.kernels import Array
+
+
+class Axis:
+    """One distribution, mapped to [0, 1]. Categorical values are their choice's index."""
+
+    def __init__(self, distribution: BaseDistribution) -> None:
+        d: Any = distribution
+        self.distribution = distribution
+        self.n_choices = len(d.choices) if isinstance(d, CategoricalDistribution) else 0
+        if self.n_choices:
+            d = IntDistribution(0, self.n_choices - 1)
+        self.low, self.high, self.step, self.log = d.low, d.high, d.step, d.log
+        pad = (self.step or 0) / 2
+        ends = self.low - pad, self.high + pad
+        start, end = map(math.log, ends) if self.log else ends
+        self._start, self._length = float(start), float(end - start)
+
+    def to_unit(self, values: Array) -> Array:
+        # An enqueued value may lie anywhere, even where a logarithm is undefined.
+        scaled = np.log(np.maximum(values, 1e-300)) if self.log else values
+        return np.clip((scaled - self._start) / self._length, -1, 2)
+
+    def from_unit(self, unit: Any) -> Any:
+        values = self._start + unit * self._length
+        if self.log:
+            values = np.exp(values)
+        if self.step:
+            values = self.low + np.round((values - self.low) / self.step) * self.step
+        return np.minimum(np.maximum(values, self.low), self.high)
+
+    def param(self, unit: float) -> Any:
+        """Return the plain Python value that a trial expects."""
+        value = float(self.from_unit(unit))
+        if self.n_choices or isinstance(self.distribution, IntDistribution):
+            return self.distribution.to_external_repr(round(value))
+        return value
+
+
+def search_space(trials: Sequence[FrozenTrial]) -> dict[str, BaseDistribution]:
+    """Return every parameter that varies in any trial, with its latest distribution."""
+    space: dict[str, BaseDistribution] = {}
+    for trial in trials:
+        space.update(trial.distributions)
+    return {name: space[name] for name in sorted(space) if not space[name].single()}
+
+
+class Encoding:
+    def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
+        self.names = list(space)
+        self.axes = [Axis(distribution) for distribution in space.values()]
+        self.categorical = np.array([axis.n_choices > 0 for axis in self.axes], dtype=bool)
+        # The parameter behind each feature column.
+        self.owner = np.repeat(np.arange(len(space)), [axis.n_choices or 1 for axis in self.axes])
+
+    def points(self, all_params: Sequence[Mapping[str, Any]]) -> Array:
+        points = np.empty((len(all_params), len(self.names)))
+        for j, (name, axis) in enumerate(zip(self.names, self.axes, strict=True)):
+            if axis.n_choices:
+                index = axis.distribution.to_internal_repr
+                values = [index(p[name]) if name in p else math.nan for p in all_params]
+            else:
+                values = [p.get(name, math.nan) for p in all_params]
+            points[:, j] = axis.to_unit(np.array(values, dtype=float))
+        return points
+
+    def params(self, point: Array) -> dict[str, Any]:
+        return {
+            name: axis.param(unit)
+            for name, axis, unit in zip(self.names, self.axes, point, strict=True)
+            if not math.isnan(unit)
+        }
+
+    def snap(self, points: Array) -> Array:
+        """Move discrete coordinates to the value whose interval they are in."""
+        points = points.copy()
+        for j, axis in enumerate(self.axes):
+            if axis.step:
+                points[:, j] = axis.to_unit(axis.from_unit(points[:, j]))
+        return points
+
+    def features(self, points: Array) -> Array:
+        """Two choices lie 1 apart. An inactive parameter rests at its centre."""
+        x = np.where(np.isnan(points), 0.5, points)[:, self.owner]
+        for j in np.flatnonzero(self.categorical):
+            count = self.axes[j].n_choices
+            chosen = np.floor(points[:, j, None] * count) == np.arange(count)
+            x[:, self.owner == j] = chosen * math.sqrt(0.5)
+        return x

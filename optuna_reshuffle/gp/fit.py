@@ -1,0 +1,107 @@
+"""Hyperparameters by marginal likelihood, under weak priors.
+
+theta holds the logarithms of (d lengths, signal, white) and, where folds overlap, (offset, tilt).
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+
+from optuna_reshuffle.gp.kernels import KERNELS, Array, squared_distances
+from optuna_reshuffle.gp.model import Hyperparameters, Observations, cholesky, covariance, solve
+
+# Normal priors on logarithms, as (median, standard deviation of the logarithm).
+_LENGTH = (0.25, 0.8)  # times sqrt(d), since distances in the unit cube grow that way
+_CHOICE = (1.5, 0.8)  # choices lie 1 apart, and usually have much in common
+_SIGNAL = (1.0, 0.6)
+_OFFSET = (0.1, 2.0)
+_TILT = (0.03, 1.5)
+_MEASURED_WIDTH = 0.6
+# A Gamma(shape, rate) prior on the white noise: nearly flat in its logarithm, so that noiseless
+# scores reach the floor, but reluctant to call everything noise.
+_WHITE = (0.05, 5.0)
+_WHITE_FLOOR = 1e-6
+
+
+@lru_cache(maxsize=16)
+def fit(data: Observations, kernel: str) -> Hyperparameters:
+    """Always start from the priors, so that the result depends on the data alone."""
+    d = int(data.owner.max()) + 1
+    start = np.log([median for median, _ in _priors(data)])
+    bounds = (
+        [(-5.0, 4.0)] * d + [(-5.0, 6.0)] + [(np.log(_WHITE_FLOOR), 4.0)] * (len(start) - d - 1)
+    )
+    result = minimize(
+        loss,
+        start,
+        args=(data, kernel),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxfun": 50, "ftol": 1e-4},
+    )
+    return _unpack(result.x, d, kernel)
+
+
+def loss(theta: Array, data: Observations, kernel: str) -> tuple[float, Array]:
+    """Return the negative log posterior of theta, and its gradient."""
+    value, gradient = negative_log_likelihood(theta, data, kernel)
+    medians, widths = np.array(_priors(data)).T
+    deviation = (theta - np.log(medians)) / widths
+    value += deviation @ deviation / 2
+    gradient += deviation / widths
+    at = int(data.owner.max()) + 2  # where the noise terms begin
+    noises = np.exp(theta[at:])
+    if data.measured_noise is None:
+        shape, rate = _WHITE
+        typical = noises[0] / np.median(data.folds)
+        value += rate * typical - shape * theta[at]
+        gradient[at] += rate * typical - shape
+    else:
+        miss = np.log(noises.sum() / data.measured_noise) / _MEASURED_WIDTH
+        value += miss**2 / 2
+        gradient[at:] += miss / _MEASURED_WIDTH * noises / noises.sum()
+    return float(value), gradient
+
+
+def negative_log_likelihood(theta: Array, data: Observations, kernel: str) -> tuple[float, Array]:
+    """Equations 5.8 and 5.9 of Rasmussen and Williams (2006), without the constant term."""
+    hyper = _unpack(theta, int(data.owner.max()) + 1, kernel)
+    z = data.x / hyper.lengths[data.owner]
+    r2 = squared_distances(z, z)
+    k = KERNELS[kernel].value(r2)
+    factor = cholesky(covariance(k, data, hyper))
+    constant, weights = solve(factor, data.y)
+    value = (data.y - constant) @ weights / 2 + np.log(factor.diagonal()).sum()
+
+    lower, _ = lapack.dpotri(factor, lower=True)
+    by_K = lower + lower.T  # becomes d value / d K
+    by_K.flat[:: len(k) + 1] /= 2
+    by_K -= np.outer(weights, weights)
+    by_K /= 2
+    variances = [hyper.signal * np.vdot(by_K, k), hyper.white * by_K.diagonal() @ (1 / data.folds)]
+    by_k = hyper.signal * by_K
+    if data.overlap is not None:
+        shared = by_K * data.overlap
+        variances += [hyper.offset * shared.sum(), hyper.tilt * np.vdot(shared, k)]
+        by_k += hyper.tilt * shared
+    by_r2 = by_k * KERNELS[kernel].slope(r2, k)
+    # sum_ij by_r2_ij (z_i - z_j)^2 for each column, without an (n, n, D) array
+    spread = 2 * (by_r2.sum(axis=1) @ z**2 - np.einsum("ij,ij->j", z, by_r2 @ z))
+    return float(value), np.append(np.bincount(data.owner, -2 * spread), variances)
+
+
+def _priors(data: Observations) -> list[tuple[float, float]]:
+    d = int(data.owner.max()) + 1
+    white = (data.measured_noise or 0.05, np.inf)  # only a start: `loss` adds its prior
+    shared = [] if data.overlap is None else [_OFFSET, _TILT]
+    numeric = (_LENGTH[0] * np.sqrt(d), _LENGTH[1])
+    lengths = [_CHOICE if columns > 1 else numeric for columns in np.bincount(data.owner)]
+    return [*lengths, _SIGNAL, white, *shared]
+
+
+def _unpack(theta: Array, d: int, kernel: str) -> Hyperparameters:
+    values = np.exp(theta)
+    return Hyperparameters(kernel, values[:d], *map(float, values[d:]))

@@ -1,0 +1,1 @@
+"""Optuna samplers. Their randomness comes from (seed, trial number) and nothing else."""

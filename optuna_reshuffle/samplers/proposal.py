@@ -1,0 +1,98 @@
+"""Search the space for the point with the highest acquisition."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.optimize import minimize
+
+from optuna_reshuffle.conditions import Conditions
+from optuna_reshuffle.encoding import Encoding
+from optuna_reshuffle.gp.acquisition import Acquisition
+from optuna_reshuffle.gp.kernels import Array, squared_distances
+from optuna_reshuffle.gp.model import Posterior
+from optuna_reshuffle.surrogate import Surrogate
+
+_GLOBAL, _LOCAL = 300, 200  # candidates anywhere, and near the best points
+_CENTRES = 5
+_POLISHED = 4
+_POLISH_STEPS = 12
+
+
+def propose(
+    surrogate: Surrogate, acquisition: Acquisition, rng: Generator, running: Array, *, polish: bool
+) -> tuple[Array, float]:
+    """Return the best point that no trial has taken, if one is left, and its acquisition."""
+    encoding, posterior = surrogate.encoding, surrogate.posterior
+    conditions = Conditions(surrogate.points, encoding.categorical)
+    centres = surrogate.points[np.argsort(-posterior.fitted, kind="stable")[:_CENTRES]]
+    if len(running):
+        posterior = posterior.believing(encoding.features(running))
+    # The best posterior mean, since the best observation is mostly luck.
+    best = float(posterior.fitted.max())
+
+    def rate(candidates: Array) -> tuple[Array, Array, Array]:
+        points = conditions.apply(encoding.snap(candidates))
+        x = encoding.features(points)
+        return points, x, acquisition(*posterior.predict(x), best)[0]
+
+    candidates = _candidates(centres, encoding, rng)
+    points, x, values = rate(candidates)
+    if polish and not encoding.categorical.all():
+        # Half from each kind: the local ones alone would all climb the same hill.
+        order = np.argsort(-values, kind="stable")
+        top = np.append(
+            order[order < _GLOBAL][: _POLISHED // 2], order[order >= _GLOBAL][: _POLISHED // 2]
+        )
+        free = ~encoding.categorical & ~np.isnan(points[top])
+        polished = candidates[top]
+        polished[free] = _climb(x[top], free[:, encoding.owner], posterior, acquisition, best)
+        points, x, values = map(
+            np.concatenate, zip((points, x, values), rate(polished), strict=True)
+        )
+    order = np.argsort(-values, kind="stable")
+    fresh = (i for i in order if squared_distances(x[i : i + 1], posterior.data.x).min() > 1e-12)
+    chosen = next(fresh, order[0])
+    return points[chosen], float(values[chosen])
+
+
+def _candidates(centres: Array, encoding: Encoding, rng: Generator) -> Array:
+    d = centres.shape[1]
+    candidates = rng.random((_GLOBAL + _LOCAL, d))
+    origin = centres[(len(centres) * rng.random(_LOCAL) ** 2).astype(int)]  # the best most often
+    step = 0.3 * 0.02 ** rng.random((_LOCAL, 1)) * rng.standard_normal((_LOCAL, d))
+    # Reflected rather than clipped, or two workers could both land exactly on a bound.
+    moved = 1 - np.abs(1 - np.abs(origin + step * ~encoding.categorical) % 2)
+    redraw = np.isnan(origin) | (rng.random((_LOCAL, d)) < 0.5 / d)
+    candidates[_GLOBAL:] = np.where(redraw, candidates[_GLOBAL:], moved)
+    return candidates
+
+
+def _climb(
+    x: Array, free: np.ndarray, posterior: Posterior, acquisition: Acquisition, best: float
+) -> Array:
+    """Return x[free] after a few gradient steps. One joint run costs as much as a single one."""
+    if not free.any():
+        return np.empty(0)
+    # In units of the length scales, where the problem is far better conditioned.
+    scale = (
+        0.1
+        * np.broadcast_to(np.minimum(posterior.hyper.lengths[posterior.data.owner], 2), x.shape)[
+            free
+        ]
+    )
+
+    def loss(coordinates: Array) -> tuple[float, Array]:
+        x[free] = coordinates * scale
+        mean, std, mean_gradient, std_gradient = posterior.predict_with_gradients(x)
+        value, by_mean, by_std = acquisition(mean, std, best)
+        gradient = by_mean[:, None] * mean_gradient + by_std[:, None] * std_gradient
+        return -float(value.sum()), -gradient[free] * scale
+
+    result = minimize(
+        loss,
+        x[free] / scale,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, 1 / s) for s in scale],
+        options={"maxfun": _POLISH_STEPS, "maxls": 5, "ftol": 1e-4},
+    )
+    return np.asarray(np.clip(result.x * scale, 0, 1))
