@@ -1,0 +1,94 @@
+"""What a selection returns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from optuna_reshuffle.labels import label
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Finalist:
+    """A shortlisted configuration.
+
+    Attributes:
+        trial_number: The first complete trial with these parameters.
+        params: The parameters, ready for `set_params`.
+        trial_value: What that trial scored during the search.
+        score: What finalists are ranked by: the mean of `fold_scores`, or without confirmation
+            the surrogate's mean. Not corrected for the choice among finalists.
+        std_error: The error of `score` when comparing finalists. It leaves out the data set's
+            sampling noise, which they share.
+        fold_scores: The scores on the shared confirmation folds, if any.
+        rounds: The boosting rounds that a refit uses, for a model that stops early.
+    """
+
+    trial_number: int
+    params: dict[str, Any]
+    trial_value: float
+    score: float
+    std_error: float
+    fold_scores: tuple[float, ...] = ()
+    rounds: int | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Selection:
+    """The winner of a study, and an estimate of its score on new data.
+
+    Attributes:
+        finalists: The shortlist, best first.
+        score: The winner's expected score, corrected for having been selected.
+        std_error: Its standard error, including the data set's own sampling noise where the
+            trials recorded their splits. NaN if nothing reveals the noise.
+        best_value: The study's best, and luckiest, trial value.
+        optimism: How much better `best_value` is than `score`.
+        n_fits: The fits that confirmation spent.
+    """
+
+    finalists: tuple[Finalist, ...]
+    score: float
+    std_error: float
+    best_value: float
+    optimism: float
+    n_fits: int
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The winner's parameters, ready for `set_params`."""
+        return self.finalists[0].params
+
+    @property
+    def trial_number(self) -> int:
+        """The winner's trial."""
+        return self.finalists[0].trial_number
+
+    def __repr__(self) -> str:
+        verdict = "overstates" if self.optimism >= 0 else "understates"
+        basis = f"{self.n_fits} confirmation fits" if self.n_fits else "no confirmation fits"
+        lines = [
+            f"Selected trial {self.trial_number}: score {_with_error(self.score, self.std_error)}",
+            *(f"  {name} = {_short(value)}" for name, value in self.params.items()),
+            f"study.best_value is {self.best_value:.4g} "
+            f"and {verdict} it by {abs(self.optimism):.2g}.",
+            f"Finalists, after {basis}:",
+            "  rank  trial  in search  as finalist",
+            *(
+                f"  {rank:4}  {f.trial_number:5}  {f.trial_value:#9.4g}  "
+                f"{_with_error(f.score, f.std_error)}"
+                for rank, f in enumerate(self.finalists[:_SHOWN], 1)
+            ),
+        ]
+        if len(self.finalists) > _SHOWN:
+            lines.append(f"  and {len(self.finalists) - _SHOWN} more")
+        return "\n".join(lines)
+
+
+def _with_error(score: float, error: float) -> str:
+    return f"{score:#.4g}" + ("" if math.isnan(error) else f" +/- {error:.2g}")
+
+
+def _short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else label(value)

@@ -1,0 +1,182 @@
+"""Choose a study's winner, and estimate its score without the winner's curse."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_reshuffle import records
+from optuna_reshuffle.checks import warn
+from optuna_reshuffle.choice import Finalist, Selection
+from optuna_reshuffle.encoding import search_space
+from optuna_reshuffle.evaluation.confirmation import Confirmation
+from optuna_reshuffle.evaluation.evaluator import median_rounds
+from optuna_reshuffle.evaluation.models import fresh
+from optuna_reshuffle.gp.kernels import Array
+from optuna_reshuffle.surrogate import (
+    Surrogate,
+    direction,
+    informative,
+    one_blas_thread,
+    refuse_constraints,
+)
+
+_FINALISTS = 10  # without confirmation
+_LEAST_FOR_SURROGATE = 4
+
+
+def select(study: Study) -> Selection:
+    """Pick the winner of any single-objective study by a surrogate alone, without further fits.
+
+    This serves hand-written objectives, in either direction. `params` are the trial's own. With
+    a `ReshufflingObjective`, its `select` method also confirms the finalists, which is better.
+    """
+    return choose(study, lambda trial: trial.params, None)
+
+
+def choose(
+    study: Study,
+    rebuild: Callable[[FrozenTrial], dict[str, Any]],
+    confirmation: Confirmation | None,
+) -> Selection:
+    sign, trials = direction(study, "select"), study.get_trials(deepcopy=False)
+    refuse_constraints(trials, "select")
+    scored = scored_trials(study)
+    candidates = _candidates(trials, scored, sign)
+
+    def finalists(ranked: list[Finalist]) -> list[Finalist]:
+        by_number = {trial.number: trial for trial in scored}
+        rebuilt = (rebuild(by_number[f.trial_number]) for f in ranked)
+        return [
+            replace(f, params={k: fresh(v) for k, v in p.items()})
+            for f, p in zip(ranked, rebuilt, strict=True)
+        ]
+
+    count, folds = confirmation.layout(len(candidates)) if confirmation else (0, [])
+    if confirmation and count:
+        # The benefit of the doubt: confirmation is for those that might be the best.
+        candidates.sort(key=lambda f: -sign * f.score - np.nan_to_num(f.std_error))
+        ranked = _confirm(finalists(candidates[:count]), confirmation, folds)
+        train, validation = folds[0][1]
+        score, error = corrected(
+            np.array([f.fold_scores for f in ranked]), len(validation) / len(train)
+        )
+    else:
+        ranked = finalists(sorted(candidates, key=lambda f: -sign * f.score)[:_FINALISTS])
+        score, error = ranked[0].score, _with_sampling_noise(ranked[0].std_error, scored, sign)
+    best = max(sign * trial.values[0] for trial in scored)
+    return Selection(
+        tuple(ranked), score, error, sign * best, best - sign * score, count * len(folds)
+    )
+
+
+def scored_trials(study: Study) -> list[FrozenTrial]:
+    """Return the complete trials with a finite value, or say why there are none."""
+    trials = study.get_trials(deepcopy=False)
+    scored = [t for t in trials if t.state is TrialState.COMPLETE and math.isfinite(t.values[0])]
+    if not scored:
+        reasons = [f" Trial {t.number} failed: {r}" for t in trials if (r := records.failure(t))]
+        raise ValueError(
+            "The study has no complete trial with a finite value." + "".join(reasons[:1])
+        )
+    return scored
+
+
+def corrected(scores: Array, validation_per_training_row: float) -> tuple[float, float]:
+    """Return the winner's score and its error from a (finalists, folds) table, best row first.
+
+    Choosing is itself cross-validated: each fold scores the finalist that wins on the others.
+    """
+    n_folds = scores.shape[1]
+    elsewhere = np.round(scores.sum(axis=1, keepdims=True) - scores, 12)
+    wins = elsewhere == elsewhere.max(axis=0)  # ties share the fold: the order has seen it
+    honest = float(np.mean((scores * wins).sum(axis=0) / wins.sum(axis=0)))
+    # Nadeau and Bengio (2003): the second term is the sampling noise that all folds share.
+    variance = scores[:3].var(axis=1, ddof=1).mean() * (1 / n_folds + validation_per_training_row)
+    return honest, math.sqrt(variance)
+
+
+def _candidates(
+    trials: Sequence[FrozenTrial], scored: list[FrozenTrial], sign: int
+) -> list[Finalist]:
+    """Return each distinct configuration with what the search alone says about it."""
+    repeats: dict[str, list[FrozenTrial]] = {}
+    for trial in scored:
+        repeats.setdefault(repr(sorted(trial.params.items())), []).append(trial)
+    groups = list(repeats.values())
+    values = [[trial.values[0] for trial in group] for group in groups]
+    means = np.array([np.mean(v) for v in values])
+    errors = np.array(
+        [np.std(v, ddof=1) / math.sqrt(len(v)) if len(v) > 1 else math.nan for v in values]
+    )
+    # A failure says nothing about how well its neighbours score, unlike where to search.
+    observed = [t for t in informative(trials) if t.state is TrialState.COMPLETE or _has_scores(t)]
+    if len(scored) >= _LEAST_FOR_SURROGATE and np.ptp(means) > 0 and search_space(observed):
+        with one_blas_thread():
+            surrogate = Surrogate(observed, sign)
+            mean, std = surrogate.predict([group[0].params for group in groups])
+        means = surrogate.to_score(mean)
+        errors = np.abs(surrogate.to_score(mean + std) - means)
+    return [
+        Finalist(
+            first.number, first.params, first.values[0], float(m), float(e), rounds=_rounds(first)
+        )
+        for (first, *_), m, e in zip(groups, means, errors, strict=True)
+    ]
+
+
+def _has_scores(trial: FrozenTrial) -> bool:
+    record = records.read(trial)
+    return trial.state is TrialState.PRUNED and record is not None and bool(record.scores)
+
+
+def _rounds(trial: FrozenTrial) -> int | None:
+    record = records.read(trial)
+    return median_rounds(record.rounds) if record else None
+
+
+def _confirm(
+    shortlist: list[Finalist], confirmation: Confirmation, folds: list[Any]
+) -> list[Finalist]:
+    outcomes = confirmation.run([f.params for f in shortlist], folds)
+    errors = [(f, o) for f, o in zip(shortlist, outcomes, strict=True) if isinstance(o, Exception)]
+    survivors = [(f, o) for f, o in zip(shortlist, outcomes, strict=True) if isinstance(o, list)]
+    if not survivors:
+        errors[0][1].add_note("Every finalist failed in confirmation. The study is unchanged.")
+        raise errors[0][1]
+    for finalist, error in errors:
+        warn(f"Trial {finalist.trial_number} failed in confirmation and is left out: {error!r}")
+    table = np.array([[result.score for result in results] for _, results in survivors])
+    paired = table - np.median(table, axis=0) if len(table) > 1 else table
+    confirmed = [
+        replace(
+            finalist,
+            score=float(row.mean()),
+            std_error=float(differences.std(ddof=1) / math.sqrt(len(folds))),
+            fold_scores=tuple(row.tolist()),
+            rounds=median_rounds([result.rounds for result in results if result.rounds]),
+        )
+        for (finalist, results), row, differences in zip(survivors, table, paired, strict=True)
+    ]
+    return sorted(confirmed, key=lambda f: -round(f.score, 12))  # ties keep the surrogate's order
+
+
+def _with_sampling_noise(error: float, scored: list[FrozenTrial], sign: int) -> float:
+    """Add the measured noise that all trials share, and that no surrogate can therefore see."""
+    measured = [(t, r) for t in scored if (r := records.read(t)) and r.std_error is not None]
+    if not measured:
+        return error
+    measured.sort(key=lambda pair: -sign * pair[0].values[0])
+    variances = []
+    for _, record in measured[: max(len(measured) // 2, 5)]:
+        folds = len(record.scores) or 1
+        share = record.n_validation / record.n_train
+        averaged_away = record.samples_rows and not math.isnan(error)
+        variances.append(
+            (record.std_error or 0) ** 2 * folds * (share + (0 if averaged_away else 1 / folds))
+        )
+    return math.sqrt(np.mean(variances) + np.nan_to_num(error) ** 2)
