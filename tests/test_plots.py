@@ -1,0 +1,276 @@
+import dataclasses
+import html
+import importlib
+import json
+import math
+import sys
+from functools import partial
+
+import numpy as np
+import optuna
+import pytest
+from optuna.distributions import FloatDistribution
+from optuna.trial import create_trial
+from sklearn.datasets import load_iris
+from sklearn.tree import DecisionTreeClassifier
+
+from optuna_reshuffle import HaltonSampler, ReshufflingObjective, select, trial_splits
+from optuna_reshuffle.plots import plot_finalists, plot_history, plot_splits, plot_surrogate
+
+DIRECTIONS = pytest.mark.parametrize(("direction", "sign"), [("maximize", 1), ("minimize", -1)])
+SCORE_PLOTS = [plot_history, plot_finalists, plot_surrogate]
+MARKUP = "<b>a</b> &lt; $x$ %{y}"
+
+
+def run(objective, n_trials, direction="maximize", **options):
+    options.setdefault("pruner", optuna.pruners.NopPruner())
+    study = optuna.create_study(direction=direction, sampler=HaltonSampler(seed=0), **options)
+    study.optimize(objective, n_trials)
+    return study
+
+
+def trace(figure, name):
+    [found] = [t for t in figure.data if t.name and t.name.startswith(name)]
+    return found
+
+
+def notes(figure):
+    return figure.layout.annotations[0].text.replace("<br>", " ")
+
+
+def bowl(trial, sign=1):
+    noise = np.random.default_rng(trial.number).normal(0, 0.02)
+    trial.suggest_float("idle", 0, 1)
+    return sign * (noise - (trial.suggest_float("x", 0, 1) - 0.3) ** 2)
+
+
+def split_study(n_rows, n_trials, **options):
+    splits = partial(trial_splits, X=np.zeros((n_rows, 1)), **options)
+    return run(lambda trial: len(splits(trial)), n_trials), splits
+
+
+def tree_objective(**options):
+    space = {"max_depth": [1, 2, 3, 4], "ccp_alpha": FloatDistribution(1e-3, 0.1, log=True)}
+    X, y = load_iris(return_X_y=True)
+    return ReshufflingObjective(DecisionTreeClassifier(), space, X, y, **options)
+
+
+def test_splits_show_exactly_the_validated_rows():
+    objective = tree_objective()
+    study = run(objective, 6)
+    expected = np.zeros((6, 150), dtype=int)
+    for trial in study.trials:
+        expected[trial.number, objective.splits(trial)[0][1]] = 1
+    heatmap, coverage = plot_splits(study, objective).data
+    np.testing.assert_array_equal(heatmap.z, expected)
+    np.testing.assert_array_equal(coverage.y, expected.sum(axis=0))
+
+
+def test_a_pruned_trial_covers_only_the_folds_it_scored():
+    objective = tree_objective(cv=5)
+    study = run(objective, 1, pruner=optuna.pruners.ThresholdPruner(lower=2))
+    scored = len(study.trials[0].user_attrs["fold_scores"])
+    assert scored < 5
+    counts = np.bincount(plot_splits(study, objective).data[0].z[0])
+    assert counts.tolist() == [150 - 30 * scored] + [30] * scored
+
+
+def test_a_fixed_split_stays_recognisable_when_rows_are_binned():
+    figure = plot_splits(*split_study(10_000, 5, reshuffle=False))
+    assert len({tuple(line) for line in figure.data[0].z}) == 1
+    assert set(trace(figure, "Least to most").y) == {0, 5}
+    assert np.mean(trace(figure, "Trials that").y) == pytest.approx(1)
+    assert "validated on: 8,000." in notes(figure)
+
+
+def test_splits_of_a_million_rows_are_small():
+    figure = plot_splits(*split_study(1_000_000, 2))
+    assert "200 of 1,000,000 rows" in notes(figure)
+    assert len(figure.to_json()) < 20_000
+
+
+def test_thinning_does_not_fall_in_with_rotating_folds():
+    study, splits = split_study(50, 200, cv="rotating")
+    figure = plot_splits(study, splits)
+    assert "40 of 200 trials" in notes(figure)
+    assert {int(number) % 5 for number in figure.data[0].y} == set(range(5))
+    assert set(figure.data[1].y) == {40}
+
+
+def test_splits_of_trials_copied_to_another_study():
+    study, splits = split_study(50, 3)
+    copy = optuna.create_study()
+    copy.add_trials(study.trials)
+    assert plot_splits(copy, splits) == plot_splits(study, splits)
+
+
+def test_splits_refuse_what_cannot_be_replayed():
+    study, splits = split_study(50, 2)
+    with pytest.raises(ValueError, match="cannot be replayed"):
+        plot_splits(study, partial(trial_splits, X=np.zeros((60, 1))))
+    with pytest.raises(TypeError, match="function from a trial"):
+        plot_splits(study, "holdout")
+    with pytest.raises(TypeError, match="must return a list"):
+        plot_splits(study, lambda trial: 0.5)
+    with pytest.raises(ValueError, match="split record"):
+        plot_splits(run(bowl, 2), splits)
+
+
+@DIRECTIONS
+def test_history_shows_the_best_value_beside_the_estimate(direction, sign):
+    study = run(partial(bowl, sign=sign), 25, direction)
+    figure, choice = plot_history(study), select(study)
+    best = trace(figure, "Running best")
+    assert np.all(sign * np.diff(best.y) >= 0)
+    assert (best.x[-1], best.y[-1]) == pytest.approx((24, study.best_value))
+    assert trace(figure, "Corrected").y == pytest.approx([choice.score] * 2)
+    assert trace(figure, "Selected").x == (choice.trial_number,)
+    assert f"{choice.optimism:.2g} better" in notes(figure)
+
+
+@DIRECTIONS
+@pytest.mark.parametrize("plot", [plot_history, plot_surrogate])
+def test_diverged_trials_do_not_flatten_the_axis(plot, direction, sign):
+    def objective(trial):
+        value = bowl(trial, sign)
+        return {3: -sign * 1e9, 4: math.nan, 5: -sign * math.inf}.get(trial.number, value)
+
+    figure = plot(run(objective, 25, direction))
+    low, high = figure.layout.yaxis.range
+    assert 0 < high - low < 5
+    beyond = trace(figure, "Off the scale")
+    assert f"3: {-sign * 1e9:.5g}" in beyond.text
+    assert low < beyond.y[0] < high
+
+
+def test_finalists_show_the_given_selection():
+    objective = tree_objective()
+    study = run(objective, 6)
+    choice = objective.select(study, confirm_fits=15)
+    figure = plot_finalists(study, choice)
+    confirmed, searched = figure.data
+    assert "fresh folds" in confirmed.name
+    assert list(confirmed.y) == [f"Trial {f.trial_number}" for f in choice.finalists]
+    assert confirmed.x == pytest.approx([f.score for f in choice.finalists])
+    assert confirmed.error_x.array == pytest.approx([f.std_error for f in choice.finalists])
+    assert searched.x == pytest.approx([f.trial_value for f in choice.finalists])
+    assert figure.layout.shapes[0].x0 == choice.score
+
+
+def test_a_long_study_gives_small_figures_that_say_so():
+    rng, study = np.random.default_rng(0), optuna.create_study(direction="maximize")
+    space = {"x": FloatDistribution(0, 1)}
+    study.add_trials(
+        create_trial(params={"x": x}, distributions=space, value=x + rng.normal(0, 0.1))
+        for x in rng.random(2000).tolist()
+    )
+    choice = select(run(bowl, 5))
+    choice = dataclasses.replace(choice, finalists=choice.finalists * 10)
+    figures = plot_history(study, choice), plot_surrogate(study), plot_finalists(study, choice)
+    for figure, total in zip(figures, ["of 2,000", "of 2,000", "of 50"], strict=True):
+        assert total in notes(figure)
+        assert len(figure.to_json()) < 50_000
+    assert max(trace(figures[0], "Trial").y) == pytest.approx(study.best_value)
+
+
+@DIRECTIONS
+@pytest.mark.parametrize("acquisition", ["ei", "pi", "ucb"])
+def test_surrogate_finds_the_parameter_that_matters_and_its_optimum(direction, sign, acquisition):
+    figure = plot_surrogate(run(partial(bowl, sign=sign), 30, direction), acquisition=acquisition)
+    assert figure.layout.xaxis.title.text == "x"
+    mean, worth = trace(figure, "Mean"), trace(figure, "Acquisition")
+    assert mean.x[np.argmax(sign * np.array(mean.y))] == pytest.approx(0.3, abs=0.12)
+    assert worth.x[np.argmax(worth.y)] == pytest.approx(0.3, abs=0.15)
+    assert max(worth.y) == 1
+    low, high = np.reshape(trace(figure, "± 2 SD").y, (2, -1))
+    assert np.all((low < mean.y) & (mean.y < high[::-1]))
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    def objective(trial):
+        value = -abs(trial.suggest_int("depth", 1, 5) - 4) / 4
+        trial.suggest_categorical("many", list(range(100, 130)))
+        if trial.suggest_categorical("kind", ["linear", None]) is None:
+            return value + 3
+        return value - abs(math.log10(trial.suggest_float("gamma", 1e-4, 1, log=True)) + 2) / 2
+
+    return run(objective, 60)
+
+
+def test_surrogate_along_an_integer(mixed):
+    mean = trace(plot_surrogate(mixed, "depth"), "Mean")
+    assert mean.x == (1, 2, 3, 4, 5)
+    assert mean.x[np.argmax(mean.y)] == 4
+
+
+def test_surrogate_along_a_parent_gives_its_children_their_best_values(mixed):
+    figure = plot_surrogate(mixed, "kind")
+    assert figure.layout.xaxis.ticktext == ("linear", "None")
+    assert trace(figure, "Mean").y == pytest.approx([0, 3], abs=0.3)
+
+
+def test_surrogate_along_a_parameter_that_the_winner_lacks(mixed):
+    assert "gamma" not in mixed.best_params
+    figure = plot_surrogate(mixed, "gamma")
+    mean = trace(figure, "Mean")
+    assert figure.layout.xaxis.type == "log"
+    assert math.log10(mean.x[np.argmax(mean.y)]) == pytest.approx(-2, abs=0.5)
+    assert max(mean.y) < 0.5
+    assert len(trace(figure, "Trial").x) == sum("gamma" in t.params for t in mixed.trials)
+
+
+def test_surrogate_limits_the_choices_shown(mixed):
+    figure = plot_surrogate(mixed, "many")
+    assert len(figure.layout.xaxis.ticktext) == len(trace(figure, "Mean").x) == 20
+    assert "20 of 30 choices" in notes(figure)
+
+
+def test_surrogate_checks_its_arguments(mixed):
+    with pytest.raises(ValueError, match="Did you mean 'gamma'"):
+        plot_surrogate(mixed, "gama")
+    with pytest.raises(ValueError, match="acquisition"):
+        plot_surrogate(mixed, acquisition="best")
+    with pytest.raises(ValueError, match="kernel"):
+        plot_surrogate(mixed, kernel="cubic")
+    with pytest.raises(ValueError, match="more than one possible value"):
+        plot_surrogate(run(lambda trial: trial.suggest_int("k", 1, 1), 2))
+
+
+@pytest.mark.parametrize("plot", SCORE_PLOTS)
+@pytest.mark.parametrize("n_trials", [1, 6])
+def test_one_trial_or_equal_scores_still_plot(plot, n_trials):
+    figure = plot(run(lambda trial: 0 * trial.suggest_float("x", 0, 1), n_trials))
+    assert figure.data
+    assert "nan" not in notes(figure)
+
+
+@pytest.mark.parametrize("plot", SCORE_PLOTS)
+def test_unusable_studies_are_refused(plot):
+    with pytest.raises(ValueError, match="no complete trial"):
+        plot(optuna.create_study())
+    with pytest.raises(ValueError, match="one objective"):
+        plot(optuna.create_study(directions=["maximize"] * 2))
+
+
+@pytest.mark.parametrize("plot", [plot_history, plot_finalists])
+def test_selection_is_checked(plot):
+    study = run(bowl, 2)
+    with pytest.raises(TypeError, match="result of select"):
+        plot(study, study.best_params)
+
+
+@pytest.mark.parametrize("plot", SCORE_PLOTS)
+def test_markup_stays_text(plot):
+    study = run(lambda trial: len(trial.suggest_categorical(MARKUP, [MARKUP, "b"])), 6)
+    study.set_metric_names([MARKUP])
+    source = json.dumps(json.loads(plot(study).to_json()))
+    assert not any(piece in source for piece in ("<b>", "&lt;", "$", "x$ %{y}"))
+    assert MARKUP in html.unescape(source)
+
+
+def test_missing_plotly_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly.graph_objects", None)
+    monkeypatch.delitem(sys.modules, "optuna_reshuffle.plots.drawing")
+    with pytest.raises(ImportError, match=r"optuna-reshuffle\[plots\]"):
+        importlib.import_module("optuna_reshuffle.plots.drawing")
