@@ -20,7 +20,9 @@ space = {
     "reg_lambda": FloatDistribution(0.01, 30, log=True),
 }
 
-objective = ReshufflingObjective(XGBClassifier(n_jobs=1), space, X, y, scoring="roc_auc", seed=0)
+objective = ReshufflingObjective(
+    XGBClassifier(n_jobs=1), space, X, y, cv="rotating", scoring="roc_auc"
+)
 study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
 study.optimize(objective, n_trials=50, show_progress_bar=True)
 

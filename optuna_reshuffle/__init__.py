@@ -7,6 +7,7 @@ from optuna_reshuffle.resampling.registry import list_splitters, make_splitter, 
 from optuna_reshuffle.samplers.gpei import GPEISampler
 from optuna_reshuffle.samplers.halton import HaltonSampler
 from optuna_reshuffle.samplers.stopping import ConvergenceCallback
+from optuna_reshuffle.search.estimator import ReshufflingSearchCV
 from optuna_reshuffle.selection import select
 from optuna_reshuffle.splits import trial_splits
 
@@ -19,6 +20,7 @@ __all__ = [
     "HaltonSampler",
     "ReshufflingObjective",
     "ReshufflingPruner",
+    "ReshufflingSearchCV",
     "Selection",
     "list_splitters",
     "make_splitter",

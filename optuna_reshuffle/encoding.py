@@ -45,7 +45,8 @@ class Axis:
 
     def param(self, unit: float) -> Any:
         """Return the plain Python value that a trial expects."""
-        value = float(self.from_unit(unit))
+        # At the ends, exactly the bounds: exp(log(1000)) is not 1000.
+        value = float(self.from_unit(unit) if 0 < unit < 1 else self.high if unit > 0 else self.low)
         if self.n_choices or isinstance(self.distribution, IntDistribution):
             return self.distribution.to_external_repr(round(value))
         return value

@@ -14,7 +14,9 @@ from optuna_reshuffle.gp.kernels import Array
 from optuna_reshuffle.surrogate import direction
 
 _CONTENDERS = 3
-_MEDIAN_RISK = 0.02
+_DOUBT = 1.5  # the noise is estimated from few folds, so spread must exceed it by this factor
+_LEAST_REAL_SHARE = 0.1  # or no gap could ever stop a trial in a long, flat study
+_MEDIAN_RISK = 0.05
 
 
 class ReshufflingPruner(BasePruner):
@@ -29,7 +31,7 @@ class ReshufflingPruner(BasePruner):
         n_startup_trials: Prune nothing until this many trials are complete.
     """
 
-    def __init__(self, *, risk: float = 0.05, n_startup_trials: int = 4) -> None:
+    def __init__(self, *, risk: float = 0.1, n_startup_trials: int = 4) -> None:
         self._risk = check_share("risk", risk)
         self._n_startup_trials = check_integer("n_startup_trials", n_startup_trials, 2)
 
@@ -39,8 +41,7 @@ class ReshufflingPruner(BasePruner):
             return False
         chance = _chance(
             study,
-            means[-1],
-            len(means),
+            means,
             lambda finals: finals[min(_CONTENDERS, len(finals)) - 1],
             self._n_startup_trials,
         )
@@ -51,19 +52,17 @@ def _curve(trial: FrozenTrial) -> list[float]:
     return [value for _, value in sorted(trial.intermediate_values.items())]
 
 
-def _chance(
-    study: Study, mean: float, done: int, bar: Callable[[Array], float], least: int
-) -> float:
-    """Return the one-sided p-value of "this trial is as good as `bar(sorted final means)`"."""
+def _chance(study: Study, means: list[float], bar: Callable[[Array], float], least: int) -> float:
+    """Return roughly the chance that these running means end up at `bar(sorted final means)`."""
     sign = direction(study, "ReshufflingPruner")
-    curves = [_curve(t) for t in study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,))]
-    total = max(map(len, curves), default=0)
-    curves = [c for c in curves if len(c) == total and math.isfinite(sum(c))]
-    if len(curves) < least or done >= total:
+    finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+    curves = [c for trial in finished if (c := _curve(trial)) and math.isfinite(sum(c))]
+    done, total = len(means), max(map(len, curves), default=0)
+    running = sign * np.array([curve for curve in curves if len(curve) == total])
+    if len(running) < least or done >= total:
         return 1.0
-    if math.isnan(mean):
-        return 0.0
-    running = sign * np.array(curves)
+    if not math.isfinite(sum(means)):
+        return float(sign * means[-1] > 0)
     running = running[np.argsort(-running[:, -1], kind="stable")]
     target = bar(running[:, -1])
     # Bad models can be far noisier or quieter than contenders, so they are left out.
@@ -72,11 +71,14 @@ def _chance(
     folds -= folds.mean(axis=1, keepdims=True)
     difficulty = folds.mean(axis=0)
     freedom = (len(folds) - 1) * (total - 1)
-    variance = np.sum((folds - difficulty) ** 2) / freedom
-    gap = sign * mean - difficulty[:done].mean() - target
-    # The trial's own noise, that of the difficulty, and that of the bar.
-    error = math.sqrt(variance * (1 / done + (1 / done - 1 / total) / len(folds) + 1 / total))
-    return float(stdtr(freedom, gap / max(error, 1e-9 * abs(target), 1e-300)))
+    noise = max(np.sum((folds - difficulty) ** 2) / freedom, (1e-9 * target) ** 2, 1e-200)
+    gap = sign * means[-1] - difficulty[:done].mean() - target
+    # The folds still to come, the error of their difficulty, and the luck of a whole trial.
+    error = math.sqrt(noise * ((1 / done - 1 / total) * (1 + 1 / len(folds)) + 1 / total))
+    # Where first folds differ by little more than noise, a gap is mostly luck as well.
+    spread = float(np.var([means[0], *(curve[0] for curve in curves)], ddof=1))
+    real_share = max(1 - _DOUBT * noise / max(spread, noise), _LEAST_REAL_SHARE)
+    return float(stdtr(freedom, math.sqrt(real_share) * gap / error))
 
 
 def report_fold(trial: Trial, scores: list[float], n_folds: int, reshuffled: bool) -> bool:
@@ -94,6 +96,7 @@ def report_fold(trial: Trial, scores: list[float], n_folds: int, reshuffled: boo
         return False
     if reshuffled and type(pruner) is MedianPruner:
         # Optuna's default, which most users never chose. Alone it stops every other good trial.
-        chance = _chance(trial.study, mean, len(scores), lambda finals: float(np.median(finals)), 2)
+        means = (np.cumsum(scores) / np.arange(1, len(scores) + 1)).tolist()
+        chance = _chance(trial.study, means, lambda finals: float(np.median(finals)), 2)
         return chance < _MEDIAN_RISK
     return True

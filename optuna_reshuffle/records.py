@@ -3,16 +3,18 @@
 Released keys and their meanings never change; see docs/format.md.
 """
 
+import contextlib
 import math
-import numbers
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from optuna import Study
+from optuna.storages import BaseStorage
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
+from optuna_reshuffle.checks import check_integer
 from optuna_reshuffle.evaluation.evaluator import FoldResult
 from optuna_reshuffle.resampling.plan import Split
 
@@ -29,7 +31,6 @@ class Record:
     """What a trial stored. The results are empty until its folds have been scored."""
 
     seed: int
-    fold: int | None
     scheme: str
     hash: str
     n_train: int
@@ -81,7 +82,6 @@ _REQUIRED = {
     "n_validation": lambda value: _is_count(value) and value > 0,
 }
 _OPTIONAL = {
-    "split_fold": _is_count,
     "fold_scores": _list_of(lambda value: _is_number(value) and math.isfinite(value)),
     "boosting_rounds": _list_of(_is_count),
     "fit_time": _is_size,
@@ -105,7 +105,6 @@ def read(trial: BaseTrial) -> Record | None:
             raise ValueError(f"{owner} has a damaged record: its attribute {key!r} is {found}.")
     return Record(
         seed=attrs["split_seed"],
-        fold=attrs.get("split_fold"),
         scheme=attrs["split_scheme"],
         hash=attrs["split_hash"],
         n_train=attrs["n_train"],
@@ -120,31 +119,20 @@ def read(trial: BaseTrial) -> Record | None:
     )
 
 
-def pinned(trial: BaseTrial) -> tuple[int, int] | None:
-    """Return the seed and rotation turn that a trial brings along, by pinning or by a retry."""
-    attrs = trial.user_attrs
-    if "split_seed" not in attrs:
+def pinned(trial: BaseTrial) -> int | None:
+    """Return the seed that a trial brings along, by pinning or by a retry."""
+    seed = trial.user_attrs.get("split_seed")
+    if seed is None:
         return None
-    pin = attrs["split_seed"], attrs.get("split_fold", trial.number)
-    for key, value in zip(("split_seed", "split_fold"), pin, strict=True):
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, numbers.Integral)
-            or not 0 <= int(value) < 2**32
-        ):
-            raise ValueError(
-                f"The attribute {key!r} of trial {trial.number} must be an integer from 0 to "
-                f"2**32 - 1, got {value!r}."
-            )
-    return int(pin[0]), int(pin[1])
+    if check_integer(f"The split_seed of trial {trial.number}", seed, 0) >= 2**32:
+        raise ValueError(f"The split_seed of trial {trial.number} must be below 2**32, got {seed}.")
+    return int(seed)
 
 
 def write_split(trial: BaseTrial, split: Split, scheme: str) -> None:
     train, validation = split.folds[0]
-    attrs: dict[str, Any] = {"split_seed": split.seed}
-    if split.fold is not None:
-        attrs["split_fold"] = split.fold
-    attrs |= {
+    attrs = {
+        "split_seed": split.seed,
         "split_scheme": scheme,
         "split_hash": split.hash,
         "n_train": len(train),
@@ -187,6 +175,23 @@ def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
 
 def write_failure(trial: BaseTrial, reason: str) -> None:
     trial.set_user_attr("failure", reason[:_LONGEST_REASON])
+
+
+def write_worker(trial: BaseTrial, worker: str) -> None:
+    trial.set_user_attr("worker", worker)
+
+
+def worker(trial: FrozenTrial) -> str:
+    return str(trial.user_attrs.get("worker", ""))
+
+
+def abandon(storage: BaseStorage, study_name: str, number: int, reason: str) -> None:
+    """Fail a running trial whose process is gone."""
+    study_id = storage.get_study_id_from_name(study_name)
+    trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, number)
+    with contextlib.suppress(RuntimeError):  # another process was quicker
+        storage.set_trial_user_attr(trial_id, "failure", reason)
+        storage.set_trial_state_values(trial_id, TrialState.FAIL)
 
 
 def failure(trial: FrozenTrial) -> str | None:

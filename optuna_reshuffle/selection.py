@@ -17,16 +17,19 @@ from optuna_reshuffle.evaluation.confirmation import Confirmation
 from optuna_reshuffle.evaluation.evaluator import median_rounds
 from optuna_reshuffle.evaluation.models import fresh
 from optuna_reshuffle.gp.kernels import Array
+from optuna_reshuffle.gp.warp import Warp
 from optuna_reshuffle.surrogate import (
     Surrogate,
     direction,
-    informative,
     one_blas_thread,
     refuse_constraints,
+    score_of,
 )
 
 _FINALISTS = 10  # without confirmation
 _LEAST_FOR_SURROGATE = 4
+_MOST_CONSIDERED = 500
+_DRAWS = 1000
 
 
 def select(study: Study) -> Selection:
@@ -46,7 +49,7 @@ def choose(
     sign, trials = direction(study, "select"), study.get_trials(deepcopy=False)
     refuse_constraints(trials, "select")
     scored = scored_trials(study)
-    candidates = _candidates(trials, scored, sign)
+    candidates, surrogate = _candidates(trials, scored, sign)
 
     def finalists(ranked: list[Finalist]) -> list[Finalist]:
         by_number = {trial.number: trial for trial in scored}
@@ -58,15 +61,13 @@ def choose(
 
     count, folds = confirmation.layout(len(candidates)) if confirmation else (0, [])
     if confirmation and count:
-        # The benefit of the doubt: confirmation is for those that might be the best.
-        candidates.sort(key=lambda f: -sign * f.score - np.nan_to_num(f.std_error))
-        ranked = _confirm(finalists(candidates[:count]), confirmation, folds)
+        ranked = _confirm(finalists(_shortlist(candidates, surrogate, count)), confirmation, folds)
         train, validation = folds[0][1]
         score, error = corrected(
             np.array([f.fold_scores for f in ranked]), len(validation) / len(train)
         )
     else:
-        ranked = finalists(sorted(candidates, key=lambda f: -sign * f.score)[:_FINALISTS])
+        ranked = finalists(candidates[:_FINALISTS])
         score, error = ranked[0].score, _with_sampling_noise(ranked[0].std_error, scored, sign)
     best = max(sign * trial.values[0] for trial in scored)
     return Selection(
@@ -102,8 +103,15 @@ def corrected(scores: Array, validation_per_training_row: float) -> tuple[float,
 
 def _candidates(
     trials: Sequence[FrozenTrial], scored: list[FrozenTrial], sign: int
-) -> list[Finalist]:
-    """Return each distinct configuration with what the search alone says about it."""
+) -> tuple[list[Finalist], Surrogate | None]:
+    """Return each distinct configuration, best first, with what the search alone says of it."""
+    # Far worse scores are left out: a GP overshoots at the edge of a cliff, which is where the
+    # best configuration often lies. Nor does a failure say how well its neighbours score.
+    knee = Warp.of(np.array([sign * trial.values[0] for trial in scored])).knee
+    if len(scored) >= _FINALISTS:
+        scored = [trial for trial in scored if sign * trial.values[0] >= knee]
+    pruned = [t for t in trials if t.state is TrialState.PRUNED and score_of(t, sign).value >= knee]
+    observed = sorted(scored + pruned, key=lambda trial: trial.number)
     repeats: dict[str, list[FrozenTrial]] = {}
     for trial in scored:
         repeats.setdefault(repr(sorted(trial.params.items())), []).append(trial)
@@ -113,25 +121,38 @@ def _candidates(
     errors = np.array(
         [np.std(v, ddof=1) / math.sqrt(len(v)) if len(v) > 1 else math.nan for v in values]
     )
-    # A failure says nothing about how well its neighbours score, unlike where to search.
-    observed = [t for t in informative(trials) if t.state is TrialState.COMPLETE or _has_scores(t)]
+    surrogate = None
     if len(scored) >= _LEAST_FOR_SURROGATE and np.ptp(means) > 0 and search_space(observed):
         with one_blas_thread():
             surrogate = Surrogate(observed, sign)
             mean, std = surrogate.predict([group[0].params for group in groups])
         means = surrogate.to_score(mean)
         errors = np.abs(surrogate.to_score(mean + std) - means)
-    return [
+    candidates = [
         Finalist(
             first.number, first.params, first.values[0], float(m), float(e), rounds=_rounds(first)
         )
         for (first, *_), m, e in zip(groups, means, errors, strict=True)
     ]
+    return sorted(candidates, key=lambda f: -sign * f.score), surrogate
 
 
-def _has_scores(trial: FrozenTrial) -> bool:
-    record = records.read(trial)
-    return trial.state is TrialState.PRUNED and record is not None and bool(record.scores)
+def _shortlist(
+    candidates: list[Finalist], surrogate: Surrogate | None, count: int
+) -> list[Finalist]:
+    """Choose the set whose best member is expected to be best. The top few are often all alike."""
+    if surrogate is None or len(candidates) <= count:
+        return candidates[:count]
+    candidates = candidates[:_MOST_CONSIDERED]
+    with one_blas_thread():
+        x = surrogate.features([f.params for f in candidates])
+        draws = surrogate.posterior.sample(x, np.random.default_rng(0), _DRAWS)
+    chosen = [0]
+    while len(chosen) < count:
+        gains = np.maximum(draws - draws[chosen].max(axis=0), 0).mean(axis=1)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+    return [candidates[i] for i in sorted(chosen)]
 
 
 def _rounds(trial: FrozenTrial) -> int | None:
@@ -151,16 +172,19 @@ def _confirm(
     for finalist, error in errors:
         warn(f"Trial {finalist.trial_number} failed in confirmation and is left out: {error!r}")
     table = np.array([[result.score for result in results] for _, results in survivors])
-    paired = table - np.median(table, axis=0) if len(table) > 1 else table
+    # Pooled, since a few folds say little about any one finalist's noise.
+    deviations = table - table.mean(axis=1, keepdims=True)
+    variances = deviations.var(axis=0, ddof=1) if len(table) > 1 else deviations**2
+    paired_error = math.sqrt(variances.mean() / (len(folds) - 1))
     confirmed = [
         replace(
             finalist,
             score=float(row.mean()),
-            std_error=float(differences.std(ddof=1) / math.sqrt(len(folds))),
+            std_error=paired_error,
             fold_scores=tuple(row.tolist()),
             rounds=median_rounds([result.rounds for result in results if result.rounds]),
         )
-        for (finalist, results), row, differences in zip(survivors, table, paired, strict=True)
+        for (finalist, results), row in zip(survivors, table, strict=True)
     ]
     return sorted(confirmed, key=lambda f: -round(f.score, 12))  # ties keep the surrogate's order
 

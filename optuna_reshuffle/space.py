@@ -1,6 +1,7 @@
 """From the user's search space to suggestions, and back to estimator parameters."""
 
 import collections
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -85,6 +86,8 @@ class Space:
 
     def rebuild(self, trial: BaseTrial) -> dict[str, Any]:
         """Return the parameters of a trial that has run, without writing to it."""
+        if isinstance(trial, FixedTrial):  # its `params` are empty until they are asked for
+            return self.suggest(copy.deepcopy(trial))
         try:
             return self.suggest(FixedTrial(trial.params, max(trial.number, 0)))
         except ValueError as error:

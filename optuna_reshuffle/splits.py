@@ -68,9 +68,9 @@ def split_of(trial: BaseTrial, plan: Plan) -> Split:
     if isinstance(trial, FrozenTrial):
         return _replay(trial, plan)
     pin = records.pinned(trial)
-    split = plan.at(*pin) if pin else plan.for_trial(trial.number)
+    split = plan.for_trial(trial.number) if pin is None else plan.at(pin)
     record = records.read(trial)
-    if record is None or record.hash != split.hash:
+    if record is None or (record.seed, record.hash) != (split.seed, split.hash):
         records.write_split(trial, split, plan.description)
     return split
 
@@ -82,7 +82,7 @@ def _replay(trial: FrozenTrial, plan: Plan) -> Split:
             f"Trial {trial.number} has no split record: it did not run through "
             "ReshufflingObjective or trial_splits, or it has not started."
         )
-    split = plan.at(record.seed, record.fold or 0)
+    split = plan.at(record.seed)
     if split.hash != record.hash:
         cause = "the rows, their order, the labels, the groups or the splitter's code differ"
         if record.scheme != plan.description:

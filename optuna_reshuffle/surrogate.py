@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 from optuna_reshuffle import records
 from optuna_reshuffle.encoding import Encoding, search_space
-from optuna_reshuffle.gp.fit import fit
+from optuna_reshuffle.gp.fit import SCEPTICAL, Prior, fit
 from optuna_reshuffle.gp.kernels import Array
 from optuna_reshuffle.gp.model import Observations, Posterior
 from optuna_reshuffle.gp.warp import Warp
@@ -112,6 +112,7 @@ class Surrogate:
         *,
         space: Mapping[str, BaseDistribution] | None = None,
         kernel: str = "matern52",
+        prior: Prior = SCEPTICAL,
         most: int = 3000,
         lazy: bool = False,
     ) -> None:
@@ -128,7 +129,7 @@ class Surrogate:
         kept, to_fit = np.searchsorted(needed, kept), np.searchsorted(needed, to_fit)
         self.points = self._points[kept]
         data, self.warp = self._observations(kept)
-        self.posterior = Posterior(data, fit(self._observations(to_fit)[0], kernel))
+        self.posterior = Posterior(data, fit(self._observations(to_fit)[0], kernel, prior))
 
     @property
     def noise(self) -> float:
@@ -140,7 +141,10 @@ class Surrogate:
 
     def predict(self, all_params: Sequence[Mapping[str, Any]]) -> tuple[Array, Array]:
         """Return the mean and standard deviation, on the warped scale."""
-        return self.posterior.predict(self.encoding.features(self.encoding.points(all_params)))
+        return self.posterior.predict(self.features(all_params))
+
+    def features(self, all_params: Sequence[Mapping[str, Any]]) -> Array:
+        return self.encoding.features(self.encoding.points(all_params))
 
     def to_score(self, warped: Any) -> Any:
         return self.sign * self.warp.inverse(warped)
@@ -192,7 +196,7 @@ def _thin(values: Array, most: int) -> Any:
     if count <= most:
         return np.arange(count)
     chosen = np.zeros(count, dtype=bool)
-    chosen[np.argsort(-values, kind="stable")[: most // 20]] = True
+    chosen[np.argsort(-values, kind="stable")[: min(most // 20, 20)]] = True
     chosen[-(most // 4) :] = True
     rest = np.flatnonzero(~chosen)
     chosen[rest[np.linspace(0, len(rest) - 1, most - chosen.sum()).astype(int)]] = True

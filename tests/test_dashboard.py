@@ -9,7 +9,6 @@ import sys
 import time
 
 import optuna
-import optuna_dashboard
 import pytest
 from optuna_dashboard import get_note, save_note
 from sklearn.datasets import load_iris
@@ -18,7 +17,6 @@ from sklearn.tree import DecisionTreeClassifier
 from optuna_reshuffle import HaltonSampler, ReshufflingObjective, dashboard, select
 from optuna_reshuffle.dashboard import publish
 
-SORTS_NUMBERS = tuple(map(int, optuna_dashboard.__version__.split(".")[:2])) >= (0, 21)
 NAME = "<b>n</b> **m** $x$ %{y}"
 LABELS = ["<i>a</i> `c` | &lt;", "[l](/x) ![i](/x) \\"]
 
@@ -253,4 +251,4 @@ def test_the_real_dashboard(page, served):
         header.get_by_role("button").first.click()
         values = [float(text) for text in cells.all_inner_texts()]
         expected = sorted(trial.user_attrs[key] for trial in study.trials)
-        assert (values if SORTS_NUMBERS else sorted(values)) in (expected, expected[::-1])
+        assert values in (expected, expected[::-1])

@@ -16,7 +16,7 @@ from optuna_reshuffle.gp.kernels import Array
 Acquisition: TypeAlias = Callable[[Array, Array, float], tuple[Array, Array, Array]]
 
 _UCB_WIDTH = 2.0
-_PI_MARGIN = 0.01  # without one, PI only ever creeps away from the incumbent
+_PI_MARGIN = 0.01  # without one, and without noise, PI only ever creeps away from the incumbent
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 

@@ -3,6 +3,7 @@
 theta holds the logarithms of (d lengths, signal, white) and, where folds overlap, (offset, tilt).
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -12,50 +13,70 @@ from scipy.optimize import minimize
 from optuna_reshuffle.gp.kernels import KERNELS, Array, squared_distances
 from optuna_reshuffle.gp.model import Hyperparameters, Observations, cholesky, covariance, solve
 
-# Normal priors on logarithms, as (median, standard deviation of the logarithm).
-_LENGTH = (0.25, 0.8)  # times sqrt(d), since distances in the unit cube grow that way
+
+@dataclass(frozen=True)
+class Prior:
+    """Pairs are normal priors on a logarithm: (median, standard deviation of the logarithm)."""
+
+    length: tuple[float, float]  # times sqrt(d), since distances in the unit cube grow that way
+    signal: tuple[float, float]
+    noise_penalty: float  # the rate of a Gamma prior on white noise that was not measured
+
+
+# A search loses most by missing a narrow optimum, so it is slow to call anything noise.
+HOPEFUL = Prior(length=(0.25, 0.8), signal=(1.0, 0.6), noise_penalty=5.0)
+# An estimate loses most by believing in luck.
+SCEPTICAL = Prior(length=(0.45, 0.7), signal=(0.7, 1.5), noise_penalty=0.3)
+
 _CHOICE = (1.5, 0.8)  # choices lie 1 apart, and usually have much in common
-_SIGNAL = (1.0, 0.6)
 _OFFSET = (0.1, 2.0)
 _TILT = (0.03, 1.5)
 _MEASURED_WIDTH = 0.6
-# A Gamma(shape, rate) prior on the white noise: nearly flat in its logarithm, so that noiseless
-# scores reach the floor, but reluctant to call everything noise.
-_WHITE = (0.05, 5.0)
-_WHITE_FLOOR = 1e-6
+_NOISE_SHAPE = 0.05  # nearly flat in the logarithm, so that noiseless scores reach the floor
+_LOG_FLOOR = float(np.log(1e-6))
 
 
 @lru_cache(maxsize=16)
-def fit(data: Observations, kernel: str) -> Hyperparameters:
-    """Always start from the priors, so that the result depends on the data alone."""
+def fit(data: Observations, kernel: str, prior: Prior) -> Hyperparameters:
+    return optimise(data, kernel, prior)[0]
+
+
+def optimise(
+    data: Observations, kernel: str, prior: Prior, *, white: float | None = None
+) -> tuple[Hyperparameters, float]:
+    """Return the best hyperparameters, with `white` held if it is given, and their loss.
+
+    It always starts from the priors, so that the result depends on the data alone.
+    """
     d = int(data.owner.max()) + 1
-    start = np.log([median for median, _ in _priors(data)])
-    bounds = (
-        [(-5.0, 4.0)] * d + [(-5.0, 6.0)] + [(np.log(_WHITE_FLOOR), 4.0)] * (len(start) - d - 1)
-    )
+    start = np.log([median for median, _ in _priors(data, prior)])
+    bounds = [(-5.0, 4.0)] * d + [(-5.0, 6.0)] + [(_LOG_FLOOR, 4.0)] * (len(start) - d - 1)
+    if white is not None:
+        start[d + 1] = np.log(white)
+        bounds[d + 1] = (start[d + 1], start[d + 1])
     result = minimize(
         loss,
         start,
-        args=(data, kernel),
+        args=(data, kernel, prior),
         jac=True,
         method="L-BFGS-B",
         bounds=bounds,
         options={"maxfun": 50, "ftol": 1e-4},
     )
-    return _unpack(result.x, d, kernel)
+    return _unpack(result.x, d, kernel), float(result.fun)
 
 
-def loss(theta: Array, data: Observations, kernel: str) -> tuple[float, Array]:
+def loss(theta: Array, data: Observations, kernel: str, prior: Prior) -> tuple[float, Array]:
     """Return the negative log posterior of theta, and its gradient."""
     value, gradient = negative_log_likelihood(theta, data, kernel)
-    medians, widths = np.array(_priors(data)).T
+    medians, widths = np.array(_priors(data, prior)).T
     deviation = (theta - np.log(medians)) / widths
     value += deviation @ deviation / 2
     gradient += deviation / widths
     at = int(data.owner.max()) + 2  # where the noise terms begin
     noises = np.exp(theta[at:])
     if data.measured_noise is None:
-        shape, rate = _WHITE
+        shape, rate = _NOISE_SHAPE, prior.noise_penalty
         typical = noises[0] / np.median(data.folds)
         value += rate * typical - shape * theta[at]
         gradient[at] += rate * typical - shape
@@ -93,13 +114,13 @@ def negative_log_likelihood(theta: Array, data: Observations, kernel: str) -> tu
     return float(value), np.append(np.bincount(data.owner, -2 * spread), variances)
 
 
-def _priors(data: Observations) -> list[tuple[float, float]]:
+def _priors(data: Observations, prior: Prior) -> list[tuple[float, float]]:
     d = int(data.owner.max()) + 1
     white = (data.measured_noise or 0.05, np.inf)  # only a start: `loss` adds its prior
     shared = [] if data.overlap is None else [_OFFSET, _TILT]
-    numeric = (_LENGTH[0] * np.sqrt(d), _LENGTH[1])
+    numeric = (prior.length[0] * np.sqrt(d), prior.length[1])
     lengths = [_CHOICE if columns > 1 else numeric for columns in np.bincount(data.owner)]
-    return [*lengths, _SIGNAL, white, *shared]
+    return [*lengths, prior.signal, white, *shared]
 
 
 def _unpack(theta: Array, d: int, kernel: str) -> Hyperparameters:

@@ -124,6 +124,16 @@ class Posterior:
         gradients = 2 * (by_r2.sum(axis=2, keepdims=True) * z - by_r2 @ self._z) / self._lengths
         return mean, std, gradients[0], gradients[1]
 
+    def sample(self, x: Array, rng: np.random.Generator, count: int) -> Array:
+        """Return `count` joint draws of the score at the rows of x, as an (m, count) array."""
+        z, signal = x / self._lengths, self.hyper.signal
+        mean, _, whitened = self._moments(self._kernel.value(squared_distances(z, self._z)))
+        joint = (
+            signal * self._kernel.value(squared_distances(z, z)) - signal**2 * whitened.T @ whitened
+        )
+        factor = cholesky(joint + 1e-8 * signal * np.eye(len(x)))
+        return mean[:, None] + factor @ rng.standard_normal((len(x), count))
+
     def believing(self, x: Array) -> "Posterior":
         """Return the posterior if the scores at x turned out exactly as predicted."""
         data, count = self.data, len(x)

@@ -21,11 +21,10 @@ _CONFIRMATION_FOLDS = 5
 
 @dataclass(frozen=True)
 class Split:
-    """The folds of one evaluation. `fold` is the turn within a rotating partition."""
+    """The folds of one evaluation."""
 
     seed: int
     folds: list[Fold]
-    fold: int | None = None
 
     @property
     def hash(self) -> str:
@@ -66,15 +65,20 @@ class Plan:
         return 1 if self._scheme == "rotating" else len(self._probe)
 
     def for_trial(self, number: int) -> Split:
-        position = number if self.reshuffled else 0
-        if self._scheme == "rotating":
-            position //= self._options["n_splits"] * self._options["n_rounds"]
-        split = self._choose(self._draw, self.missing_class is None, Stream.SPLIT, position)
-        return self._take_turn(split, number)
+        insist = self.missing_class is None
+        if self._scheme != "rotating":
+            return self._choose(self._draw, insist, Stream.SPLIT, number if self.reshuffled else 0)
+        n_splits = self._options["n_splits"]
+        n_rounds = self._options["n_rounds"] if self.reshuffled else schemes.TURNS // n_splits
+        position, turn = divmod(number, n_splits * n_rounds)
+        base = self._choose(self._draw, insist, Stream.SPLIT, position if self.reshuffled else 0)
+        # The partition is already drawn; `at` would give the same fold for this seed.
+        fold = base.folds[(turn - base.seed % schemes.TURNS) % n_splits]
+        return Split(base.seed - base.seed % schemes.TURNS + turn, [fold])
 
-    def at(self, seed: int, turn: int) -> Split:
-        """Return the split of a known seed; `turn` matters only to a rotating scheme."""
-        return self._take_turn(Split(seed, self._draw(seed)), turn)
+    def at(self, seed: int) -> Split:
+        folds = self._draw(seed)
+        return Split(seed, folds[:1] if self._scheme == "rotating" else folds)
 
     def confirmation(self, round_: int) -> Split:
         """Return fresh folds for finalists: a partition if built in, else the user's scheme."""
@@ -120,12 +124,6 @@ class Plan:
     def _draw(self, seed: int) -> list[Fold]:
         return self._source.draw(seed) if self.varies else self._probe
 
-    def _take_turn(self, split: Split, turn: int) -> Split:
-        if self._scheme != "rotating":
-            return split
-        turn %= len(split.folds)
-        return Split(split.seed, [split.folds[turn]], turn)
-
     def _choose(
         self, draw: Callable[[int], list[Fold]], insist: bool, stream: Stream, position: int
     ) -> Split:
@@ -138,7 +136,7 @@ class Plan:
         return Split(seed, folds)
 
     def _can_complete(self, draw: Callable[[int], list[Fold]]) -> bool:
-        return any(self._absent(draw(seed)) is None for seed in range(_PROBES))
+        return any(self._absent(draw(n * schemes.TURNS)) is None for n in range(_PROBES))
 
     def _absent(self, folds: list[Fold]) -> int | None:
         """Return a row of the rarest class that some side lacks."""
@@ -146,13 +144,13 @@ class Plan:
         if labels is None or not self.rows.classifying:
             return None
         n_classes = int(labels.max()) + 1
+        absent = np.zeros(n_classes, dtype=bool)
         for pair in folds:
             for side in pair:
-                absent = np.flatnonzero(np.bincount(labels[side], minlength=n_classes) == 0)
-                if absent.size:
-                    rarest = absent[np.argmin(np.bincount(labels)[absent])]
-                    return int(np.argmax(labels == rarest))
-        return None
+                absent |= np.bincount(labels[side], minlength=n_classes) == 0
+        if not absent.any():
+            return None
+        return int(np.argmax(labels == np.argmin(np.where(absent, np.bincount(labels), np.inf))))
 
     def _probe_variety(self, reshuffle: bool) -> bool:
         draw, name = self._source.draw, self._source.name

@@ -92,6 +92,8 @@ def make_splitter(name: str, *, stratify: bool | None = None, **options: Any) ->
     options = {p.name: p.default for p in own if p.default is not p.empty} | options
     if name in _BUILT_IN:
         options = {key: _check_option(key, value) for key, value in options.items()}
+    if name == "rotating" and options["n_splits"] * options["n_rounds"] > schemes.TURNS:
+        raise ValueError(f"n_splits times n_rounds must be at most {schemes.TURNS}.")
     return Splitter(name, scheme, options, stratify)
 
 

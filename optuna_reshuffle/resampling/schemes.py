@@ -18,6 +18,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Fold: TypeAlias = tuple[Indices, Indices]
 Codes: TypeAlias = Indices | None
 
+TURNS = 1024
 _MOST_BUNDLES = 200
 
 
@@ -57,8 +58,13 @@ def kfold(n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int
 def rotating(
     n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int = 5, n_rounds: int = 4
 ) -> list[Fold]:
-    """Return the partition; the plan deals it out, one fold per trial, `n_rounds` times over."""
-    return kfold(n_rows, seed=seed, labels=labels, groups=groups, n_splits=n_splits)
+    """Return a partition, led by the fold whose turn it is; a trial gets only that one.
+
+    The seed's low bits are the turn and the rest choose the partition, so one number replays both.
+    """
+    partition, turn = divmod(seed, TURNS)
+    folds = kfold(n_rows, seed=partition, labels=labels, groups=groups, n_splits=n_splits)
+    return folds[turn % n_splits :] + folds[: turn % n_splits]
 
 
 def loo(n_rows: int, *, seed: int, labels: Codes, groups: Codes) -> list[Fold]:

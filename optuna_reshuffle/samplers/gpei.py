@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_reshuffle.checks import check_choice, check_integer
 from optuna_reshuffle.encoding import search_space as space_of
 from optuna_reshuffle.gp.acquisition import ACQUISITIONS
+from optuna_reshuffle.gp.fit import HOPEFUL
 from optuna_reshuffle.gp.kernels import KERNELS
 from optuna_reshuffle.samplers.halton import HaltonSampler
 from optuna_reshuffle.samplers.proposal import propose
@@ -25,6 +26,9 @@ from optuna_reshuffle.surrogate import (
 )
 
 MOST_MODELLED = 400
+# Gains much smaller than the noise could never be confirmed. Chasing them would spend the whole
+# budget on the first decent region.
+_MARGIN = 1.0
 
 
 class GPEISampler(BaseSampler):
@@ -88,12 +92,18 @@ class GPEISampler(BaseSampler):
                 sign,
                 space=search_space,
                 kernel=self._kernel,
+                prior=HOPEFUL,
                 most=MOST_MODELLED,
                 lazy=True,
             )
             taken = surrogate.encoding.points([other.params for other in running if other.params])
             point, _ = propose(
-                surrogate, ACQUISITIONS[self._acquisition], rng, taken, polish=not racing
+                surrogate,
+                ACQUISITIONS[self._acquisition],
+                rng,
+                taken,
+                polish=not racing,
+                margin=_MARGIN,
             )
         return surrogate.encoding.params(point)
 

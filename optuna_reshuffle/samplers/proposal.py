@@ -1,5 +1,7 @@
 """Search the space for the point with the highest acquisition."""
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
@@ -18,16 +20,26 @@ _POLISH_STEPS = 12
 
 
 def propose(
-    surrogate: Surrogate, acquisition: Acquisition, rng: Generator, running: Array, *, polish: bool
+    surrogate: Surrogate,
+    acquisition: Acquisition,
+    rng: Generator,
+    running: Array,
+    *,
+    polish: bool,
+    margin: float = 0.0,
 ) -> tuple[Array, float]:
-    """Return the best point that no trial has taken, if one is left, and its acquisition."""
+    """Return the best point that no trial has taken, if one is left, and its acquisition.
+
+    An improvement counts from `margin` standard deviations of noise above the best mean.
+    """
     encoding, posterior = surrogate.encoding, surrogate.posterior
     conditions = Conditions(surrogate.points, encoding.categorical)
     centres = surrogate.points[np.argsort(-posterior.fitted, kind="stable")[:_CENTRES]]
     if len(running):
         posterior = posterior.believing(encoding.features(running))
     # The best posterior mean, since the best observation is mostly luck.
-    best = float(posterior.fitted.max())
+    noise = math.sqrt(posterior.hyper.white / np.median(surrogate.posterior.data.folds))
+    best = float(posterior.fitted.max()) + margin * noise
 
     def rate(candidates: Array) -> tuple[Array, Array, Array]:
         points = conditions.apply(encoding.snap(candidates))

@@ -9,6 +9,7 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_reshuffle.checks import check_integer, check_share
 from optuna_reshuffle.encoding import search_space
 from optuna_reshuffle.gp.acquisition import log_ei
+from optuna_reshuffle.gp.kernels import Array
 from optuna_reshuffle.samplers.gpei import MOST_MODELLED
 from optuna_reshuffle.samplers.proposal import propose
 from optuna_reshuffle.surrogate import (
@@ -32,7 +33,7 @@ class ConvergenceCallback:
         patience: The condition must hold after this many trials in a row.
     """
 
-    def __init__(self, *, tolerance: float = 0.1, min_trials: int = 25, patience: int = 5) -> None:
+    def __init__(self, *, tolerance: float = 0.05, min_trials: int = 25, patience: int = 5) -> None:
         self._tolerance = check_share("tolerance", tolerance)
         self._min_trials = check_integer("min_trials", min_trials, 2)
         self._patience = check_integer("patience", patience, 1)
@@ -45,17 +46,30 @@ class ConvergenceCallback:
         if complete < max(self._min_trials, self._patience + 1):
             return
         histories = (trials[: len(trials) - back] for back in range(self._patience))
-        if all(improvement_over_noise(history, sign) < self._tolerance for history in histories):
+        if all(self._converged(history, sign) for history in histories):
             study.stop()
 
+    def _converged(self, trials: list[FrozenTrial], sign: int) -> bool:
+        if not search_space(trials):
+            return True
+        with one_blas_thread():
+            surrogate = Surrogate(trials, sign, most=MOST_MODELLED, lazy=True)
+            # Without noise, a hundredth of the scores' spread stands in for it.
+            floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
+            return expected_gain(surrogate, surrogate.noise) < self._tolerance * floor
 
-def improvement_over_noise(trials: list[FrozenTrial], sign: int) -> float:
-    """Return the largest expected improvement in the space, in standard deviations of noise."""
-    if not search_space(trials):
-        return 0.0
-    with one_blas_thread():
-        surrogate = Surrogate(trials, sign, most=MOST_MODELLED, lazy=True)
-        rng = np.random.default_rng(len(trials))
-        _, value = propose(surrogate, log_ei, rng, surrogate.points[:0], polish=True)
-    # Without noise, gains below a hundredth of the scores' spread count as noise.
-    return math.exp(value) / max(surrogate.noise / surrogate.warp.unit, 0.01)
+
+def expected_gain(surrogate: Surrogate, noise: float) -> float:
+    """Return the largest expected improvement in the space, in the score's own unit."""
+    variance = (noise / surrogate.warp.unit) ** 2
+
+    def acquisition(mean: Array, std: Array, best: float) -> tuple[Array, Array, Array]:
+        # Count only how far one noisy score can move the mean. Otherwise the doubt about the best
+        # configuration's own score would pass for room to improve.
+        total = std**2 + variance
+        value, by_mean, by_move = log_ei(mean, std**2 / np.sqrt(total), best)
+        return value, by_mean, by_move * std * (total + variance) / total**1.5
+
+    rng = np.random.default_rng(len(surrogate.points))
+    _, log_gain = propose(surrogate, acquisition, rng, surrogate.points[:0], polish=True)
+    return math.exp(log_gain) * surrogate.warp.unit

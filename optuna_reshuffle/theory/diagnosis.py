@@ -11,10 +11,8 @@ from optuna.trial import FrozenTrial
 
 from optuna_reshuffle import records
 from optuna_reshuffle.encoding import search_space
-from optuna_reshuffle.gp.acquisition import log_ei
-from optuna_reshuffle.gp.kernels import Array
 from optuna_reshuffle.samplers.gpei import MOST_MODELLED
-from optuna_reshuffle.samplers.proposal import propose
+from optuna_reshuffle.samplers.stopping import expected_gain
 from optuna_reshuffle.selection import scored_trials
 from optuna_reshuffle.surrogate import (
     Surrogate,
@@ -138,7 +136,7 @@ def diagnose(study: Study) -> Diagnosis:
         data, spread = surrogate.posterior.data, surrogate.warp.unit
         low, middle, high = noise_quantiles(data, [0.1, 0.5, 0.9]).tolist()
         noise = middle * spread
-        gain = _expected_gain(informative(trials), sign, noise)
+        gain = expected_gain(Surrogate(informative(trials), sign, most=MOST_MODELLED), noise)
     # The quantiles leave out the doubt about luck that trials share through their folds.
     likely = (min(low, 1.0) ** 2, min(high, 1.0) ** 2) if data.overlap is None else None
     bound: Bound = "lower" if record and _is_fixed(record) else None
@@ -188,20 +186,3 @@ def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:
         return math.sqrt(luck.var(axis=0, ddof=1).mean() / (n_folds - 1)), None
     errors = [record.std_error for record in fixed if record.std_error is not None]
     return (math.sqrt(np.mean(np.square(errors))), "upper") if errors else None
-
-
-def _expected_gain(trials: list[FrozenTrial], sign: int, noise: float) -> float:
-    """Return the largest expected improvement in the space, in the score's own unit."""
-    surrogate = Surrogate(trials, sign, most=MOST_MODELLED)
-    variance = (noise / surrogate.warp.unit) ** 2
-
-    def acquisition(mean: Array, std: Array, best: float) -> tuple[Array, Array, Array]:
-        # Count only how far one noisy score can move the mean. Otherwise the doubt about the best
-        # configuration's own score would pass for room to improve.
-        total = std**2 + variance
-        value, by_mean, by_move = log_ei(mean, std**2 / np.sqrt(total), best)
-        return value, by_mean, by_move * std * (total + variance) / total**1.5
-
-    rng = np.random.default_rng(len(trials))
-    _, log_gain = propose(surrogate, acquisition, rng, surrogate.points[:0], polish=True)
-    return math.exp(log_gain) * surrogate.warp.unit

@@ -1,0 +1,104 @@
+"""The part of a search that is just its best estimator."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+
+def _best_has(method: str) -> Callable[[Any], bool]:
+    def check(search: Any) -> bool:
+        if not search.refit:
+            raise AttributeError(f"{method} needs a best_estimator_, but refit is False.")
+        return hasattr(getattr(search, "best_estimator_", search.estimator), method)
+
+    return check
+
+
+class Forwarding(MetaEstimatorMixin, BaseEstimator):
+    """Offers exactly the methods, attributes and tags of `best_estimator_` or `estimator`."""
+
+    estimator: Any
+    refit: bool | str
+    best_estimator_: Any
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "best_estimator_" if self.refit else "best_params_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        for name in (
+            "estimator_type",
+            "classifier_tags",
+            "regressor_tags",
+            "transformer_tags",
+            "input_tags",
+            "target_tags",
+            "non_deterministic",
+        ):
+            setattr(tags, name, getattr(inner, name))
+        return tags
+
+    @property
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    @property
+    def classes_(self) -> Any:
+        """The best estimator's class labels."""
+        return self._best.classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        """The number of features that the best estimator saw."""
+        return self._best.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the features that the best estimator saw."""
+        return self._best.feature_names_in_
+
+    @available_if(_best_has("predict"))
+    def predict(self, X: Any) -> Any:
+        """Call `predict` on the best estimator."""
+        return self._best.predict(X)
+
+    @available_if(_best_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Call `predict_proba` on the best estimator."""
+        return self._best.predict_proba(X)
+
+    @available_if(_best_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Any:
+        """Call `predict_log_proba` on the best estimator."""
+        return self._best.predict_log_proba(X)
+
+    @available_if(_best_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Call `decision_function` on the best estimator."""
+        return self._best.decision_function(X)
+
+    @available_if(_best_has("score_samples"))
+    def score_samples(self, X: Any) -> Any:
+        """Call `score_samples` on the best estimator."""
+        return self._best.score_samples(X)
+
+    @available_if(_best_has("transform"))
+    def transform(self, X: Any) -> Any:
+        """Call `transform` on the best estimator."""
+        return self._best.transform(X)
+
+    @available_if(_best_has("inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """Call `inverse_transform` on the best estimator."""
+        return self._best.inverse_transform(X)
+
+    @available_if(_best_has("transform"))
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Search, then call `transform` on the best estimator."""
+        return self.fit(X, y, **params).transform(X)

@@ -1,0 +1,71 @@
+"""Open the user's storage, and make one that lives in memory reachable by other processes."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import optuna
+from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+
+_RETRY_PAUSES = (0.2, 0.5, 1.0)
+
+
+def open_storage(storage: Any) -> BaseStorage:
+    """Accept None, a storage, a database URL, or the path of a journal file."""
+    if storage is None:
+        return InMemoryStorage()
+    if isinstance(storage, BaseStorage):
+        return storage
+    if isinstance(storage, str) and "://" in storage:
+        # Processes that start together race to create the tables, each losing in its own way.
+        for pause in _RETRY_PAUSES:
+            with contextlib.suppress(Exception):
+                return RDBStorage(storage)
+            time.sleep(pause)
+        return RDBStorage(storage)
+    if isinstance(storage, str | os.PathLike):
+        return _journal(os.path.abspath(storage))
+    raise TypeError(
+        f"storage must be a database URL, a journal file's path or an Optuna storage, "
+        f"got {storage!r}."
+    )
+
+
+def _journal(path: str) -> JournalStorage:
+    if os.path.exists(path):
+        with open(path, "rb") as file:
+            if file.read(1) not in (b"", b"{"):
+                raise ValueError(
+                    f"{path} is not an Optuna journal. For SQLite, pass 'sqlite:///{path}'."
+                )
+    # The default lock is a symbolic link, which Windows reserves for administrators.
+    return JournalStorage(JournalFileBackend(path, lock_obj=JournalFileOpenLock(path)))
+
+
+@contextlib.contextmanager
+def reachable(storage: BaseStorage, study_name: str) -> Iterator[BaseStorage]:
+    """Yield a storage that processes can share; whatever happens, bring their trials back."""
+    url = storage.engine.url if isinstance(storage, RDBStorage) else None
+    in_memory = (
+        url is not None
+        and url.get_backend_name() == "sqlite"
+        and url.database in (None, "", ":memory:")
+    )
+    if not in_memory and not isinstance(storage, InMemoryStorage):
+        yield storage
+        return
+    study = optuna.load_study(study_name=study_name, storage=storage)
+    known = len(study.get_trials(deepcopy=False))
+    with tempfile.TemporaryDirectory(prefix="optuna_reshuffle-") as folder:
+        shared = _journal(os.path.join(folder, "journal.log"))
+        optuna.copy_study(from_study_name=study_name, from_storage=storage, to_storage=shared)
+        try:
+            yield shared
+        finally:
+            study.add_trials(
+                optuna.load_study(study_name=study_name, storage=shared).trials[known:]
+            )

@@ -1,0 +1,92 @@
+"""`fixtures/format1.journal` was written by release 0.1.0. Never regenerate or edit it."""
+
+import shutil
+
+import numpy as np
+import optuna
+import pytest
+from optuna.distributions import FloatDistribution
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import ShuffleSplit
+
+from optuna_reshuffle import GPEISampler, ReshufflingObjective, select
+from tests.helpers import ROOT, X_SPACE, Bowl, luck, tune
+
+ROWS = np.arange(90)
+X = np.column_stack([ROWS % 7, ROWS * 5 % 11, ROWS % 3]).astype(float)
+Y = np.where((X[:, 0] + X[:, 1] + ROWS % 4) > 9, "high", "low")
+SPACE = {"alpha": FloatDistribution(0.1, 1000, log=True), "class_weight": [None, {"high": 2}]}
+STUDIES = {
+    "holdout": {"sample_weight": 1 + ROWS % 2},
+    "grouped": {
+        "cv": 3,
+        "groups": ROWS // 4,
+        "scoring": ["accuracy", "roc_auc"],
+        "metric": "roc_auc",
+    },
+    "rotating": {"cv": "rotating", "scoring": "roc_auc", "seed": 5},
+    "fixed": {"cv": "repeated_holdout", "reshuffle": False},
+    "splitter": {"cv": ShuffleSplit(2, test_size=0.3)},
+}
+
+
+def stored_objective(name):
+    return ReshufflingObjective(RidgeClassifier(), SPACE, X, Y, **STUDIES[name])
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_format_1_opens_replays_and_resumes(tmp_path, name):
+    path = shutil.copy(ROOT / "tests/fixtures/format1.journal", tmp_path)
+    storage = JournalStorage(JournalFileBackend(str(path)))
+    study = optuna.load_study(
+        study_name=name, storage=storage, sampler=GPEISampler(n_startup_trials=2)
+    )
+    objective = stored_objective(name)
+    assert [objective(t) for t in study.trials] == pytest.approx([t.value for t in study.trials])
+    study.optimize(objective, n_trials=1)
+    assert len(study.trials) == 4
+    assert objective.select(study, confirm_fits=4).score > 0.5
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"split_format": 2}, "format 2.*Upgrade"),
+        ({"split_format": "x"}, "damaged or foreign"),
+        ({"split_seed": "__import__('os')"}, "damaged.*'split_seed'"),
+        ({"split_hash": None}, "damaged.*'split_hash'"),
+        ({"fold_scores": "0.5"}, "damaged.*'fold_scores'"),
+        ({"n_train": 0}, "damaged.*'n_train'"),
+    ],
+)
+def test_damaged_trials(change, message):
+    objective = ReshufflingObjective(Bowl(), X_SPACE, *luck())
+    [trial] = tune(objective, 1).trials
+    trial.user_attrs.update(change)
+    study = optuna.create_study(direction="maximize")
+    study.add_trial(trial)
+    for action in (
+        lambda: objective.splits(trial),
+        lambda: objective.refit(trial),
+        lambda: select(study),
+    ):
+        with pytest.raises(ValueError, match=message):
+            action()
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("text", "foreign"), ({"format": 9}, "Upgrade"), ({"format": 1}, "lacks")],
+)
+def test_damaged_studies(value, message):
+    study = optuna.create_study(direction="maximize")
+    study.set_user_attr("reshuffle_setup", value)
+    with pytest.raises(ValueError, match=message):
+        study.optimize(ReshufflingObjective(Bowl(), X_SPACE, *luck()), n_trials=1)
+
+
+def test_a_foreign_trial_has_no_splits():
+    trial = optuna.create_trial(value=1, user_attrs={"split_seed": 3})
+    with pytest.raises(ValueError, match="no split record"):
+        ReshufflingObjective(Bowl(), X_SPACE, *luck()).splits(trial)

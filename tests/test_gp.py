@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
+
+from optuna_reshuffle.gp.acquisition import ACQUISITIONS, log_ei
+from optuna_reshuffle.gp.fit import HOPEFUL, SCEPTICAL, fit, loss, negative_log_likelihood
+from optuna_reshuffle.gp.kernels import KERNELS
+from optuna_reshuffle.gp.model import Hyperparameters, Observations, Posterior
+from optuna_reshuffle.gp.warp import Warp
+
+RNG = np.random.default_rng(0)
+X, QUERIES = RNG.random((25, 3)), RNG.random((4, 3))
+Y = np.sin(5 * X[:, 0]) + X[:, 1] + 0.1 * RNG.normal(size=25)
+FOLDS = RNG.integers(1, 4, 25).astype(float)
+LENGTHS = np.array([0.3, 0.8, 2.0])
+ORACLES = {
+    "matern52": Matern(LENGTHS, nu=2.5),
+    "rbf": RBF(LENGTHS),
+    "exponential": Matern(LENGTHS, nu=0.5),
+}
+
+
+def observe(x, y, split=None, folds=None, measured=None):
+    n = len(y)
+    split, folds = np.arange(n) if split is None else split, np.ones(n) if folds is None else folds
+    return Observations(x, y, np.arange(x.shape[1]), split, folds, measured)
+
+
+def central_differences(function, at, step=1e-5):
+    steps = step * np.eye(at.shape[-1])
+    return np.stack([(function(at + h) - function(at - h)) / (2 * step) for h in steps], axis=-1)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_posterior_and_likelihood_agree_with_scikit_learn(kernel):
+    data = observe(X, Y, folds=FOLDS)
+    ours = Posterior(data, Hyperparameters(kernel, LENGTHS, 1.5, 0.05))
+    oracle = GaussianProcessRegressor(
+        ConstantKernel(1.5) * ORACLES[kernel], alpha=0.05 / FOLDS, optimizer=None
+    )
+    mean, std = oracle.fit(X, Y - ours.constant).predict(QUERIES, return_std=True)
+    np.testing.assert_allclose(ours.predict(QUERIES), (mean + ours.constant, std), atol=1e-6)
+    value, _ = negative_log_likelihood(np.log([*LENGTHS, 1.5, 0.05]), data, kernel)
+    assert -value - 12.5 * np.log(2 * np.pi) == pytest.approx(
+        oracle.log_marginal_likelihood(), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("measured", [None, 0.2])
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_hyperparameter_gradient(kernel, shared, measured):
+    split = np.arange(25) % (4 if shared else 25)
+    data = Observations(X, Y, np.array([0, 1, 1]), split, FOLDS, measured)
+    theta = np.log([0.3, 0.9, 1.2, 0.1] + [0.2, 0.05] * shared)
+    numeric = central_differences(lambda t: loss(t, data, kernel, HOPEFUL)[0], theta, 1e-3)
+    np.testing.assert_allclose(loss(theta, data, kernel, HOPEFUL)[1], numeric, atol=2e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_posterior_gradients(kernel):
+    posterior = Posterior(observe(X, Y), Hyperparameters(kernel, LENGTHS, 1.5, 0.05))
+    numeric = central_differences(lambda x: np.array(posterior.predict(x)), QUERIES)
+    np.testing.assert_allclose(posterior.predict_with_gradients(QUERIES)[2:], numeric, atol=1e-5)
+
+
+@pytest.mark.parametrize("z", [-2000, -40, -3, -0.1, 0.5, 6, 50])
+@pytest.mark.parametrize("name", ACQUISITIONS)
+def test_acquisition_gradients_hold_in_the_tails(name, z):
+    at = np.array([0.5 * z, 0.5])
+    numeric = central_differences(lambda p: ACQUISITIONS[name](p[:1], p[1:], 0.0)[0][0], at)
+    np.testing.assert_allclose(
+        np.ravel(ACQUISITIONS[name](at[:1], at[1:], 0.0)[1:]), numeric, rtol=1e-5, atol=1e-8
+    )
+
+
+@pytest.mark.parametrize("z", [-300, -30, -2, 0, 3])
+def test_log_ei_agrees_with_quadrature(z):
+    scaled, _ = integrate.quad(
+        lambda gain: gain * np.exp(gain * z - gain**2 / 2), 0, 40 / max(-z, 1)
+    )
+    expected = np.log(2 * scaled) + stats.norm.logpdf(z)
+    assert log_ei(np.array([2.0 * z]), np.array([2.0]), 0.0)[0][0] == pytest.approx(
+        expected, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("prior", [HOPEFUL, SCEPTICAL])
+@pytest.mark.parametrize("noise", [0.0, 0.1, 0.5])
+def test_noise_and_relevance_are_learnt(noise, prior):
+    rng = np.random.default_rng(1)
+    x = rng.random((120, 2))
+    hyper = fit(observe(x, np.sin(6 * x[:, 0]) + noise * rng.normal(size=120)), "matern52", prior)
+    assert np.sqrt(hyper.white) == pytest.approx(noise, rel=0.25, abs=0.005)
+    assert hyper.lengths[1] > 2 * hyper.lengths[0]
+
+
+def test_measured_noise_settles_what_the_data_cannot():
+    rng = np.random.default_rng(2)
+    x, y = rng.random((20, 6)), rng.normal(size=20)
+    assert fit(observe(x, y, measured=1.0), "matern52", HOPEFUL).white > 1 / 3
+    assert fit(observe(x, y, measured=0.01), "matern52", HOPEFUL).white < 0.02
+
+
+def test_the_difficulty_of_rotating_folds_is_taken_out():
+    rng = np.random.default_rng(3)
+    x, turn = rng.random((40, 1)), np.arange(40) % 5
+    truth = 0.3 * np.sin(5 * x[:, 0])
+    y = truth + rng.normal(size=5)[turn] + 0.02 * rng.normal(size=40)
+
+    def error(data):
+        return np.std(Posterior(data, fit(data, "matern52", SCEPTICAL)).fitted - truth)
+
+    assert error(observe(x, y, split=turn)) < error(observe(x, y)) / 3
+
+
+def test_a_singular_matrix_is_survived():
+    data = observe(np.zeros((30, 2)), np.ones(30))
+    assert Posterior(data, Hyperparameters("rbf", np.ones(2), 1.0, 0.0)).fitted == pytest.approx(1)
+
+
+@given(st.lists(st.floats(-1e12, 1e12).map(lambda v: round(v, 6)), min_size=1, max_size=30))
+def test_the_warp_keeps_order_and_inverts_among_good_scores(values):
+    scores = np.sort(values)
+    warp = Warp.of(scores)
+    assert np.all(np.diff(warp.forward(scores)) >= 0)
+    assert warp.inverse(warp.forward(scores[-1:]))[0] == pytest.approx(
+        scores[-1], abs=1e-9 * warp.unit
+    )
