@@ -1,5 +1,6 @@
 """The objective that users pass to `study.optimize`."""
 
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -7,17 +8,24 @@ from typing import Any
 from optuna import Study, TrialPruned
 from optuna.study import StudyDirection
 from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from optuna_reshuffle import records
-from optuna_reshuffle.checks import check_integer
+from optuna_reshuffle.checks import check_integer, warn
 from optuna_reshuffle.choice import Finalist, Selection
 from optuna_reshuffle.evaluation.confirmation import Confirmation
 from optuna_reshuffle.evaluation.data import check_data, check_rows
 from optuna_reshuffle.evaluation.ensemble import average, check_averaging
 from optuna_reshuffle.evaluation.evaluator import Evaluator, FoldResult, median_rounds
 from optuna_reshuffle.evaluation.fingerprint import fingerprint
-from optuna_reshuffle.evaluation.models import check_estimator, check_names, configure, steps
+from optuna_reshuffle.evaluation.models import (
+    check_estimator,
+    check_names,
+    configure,
+    settings,
+    steps,
+)
 from optuna_reshuffle.evaluation.scoring import Scoring
 from optuna_reshuffle.pruner import report_fold
 from optuna_reshuffle.resampling.plan import Plan, Split
@@ -26,6 +34,7 @@ from optuna_reshuffle.selection import choose
 from optuna_reshuffle.space import Space
 from optuna_reshuffle.splits import copied, describe, split_of
 
+_logger = logging.getLogger("optuna.reshuffle")  # follows Optuna's verbosity
 _MEASURING_TRIALS = 10  # how many single-fold trials also measure their score's noise
 _HOPELESS_AFTER = 8  # failures in a study in which nothing has worked
 
@@ -35,6 +44,9 @@ class ReshufflingObjective:
 
     Calling it with a trial returns the mean validation score. Higher is better, so the study must
     maximise. Calling it with a finished trial replays that trial and writes nothing.
+
+    With several folds it reports to the study's pruner after each. On reshuffled folds,
+    `MedianPruner`, Optuna's default, is overruled where split luck could explain the gap.
 
     Args:
         estimator: Any scikit-learn-compatible estimator or Pipeline. It is copied, never changed.
@@ -82,6 +94,11 @@ class ReshufflingObjective:
         # A Pipeline whose last step is a placeholder gets its nature from the space.
         chosen_steps = [{k: v for k, v in e.items() if v is not None} for e in examples]
         model = configure(estimator, chosen_steps[0] if chosen_steps else {}, 0)
+        if isinstance(model, Pipeline) and not hasattr(model[-1], "fit"):
+            raise ValueError(
+                "The Pipeline's last step is a placeholder. Put one of the candidate estimators "
+                "there, so that it is known whether the task is classification."
+            )
         tags = get_tags(model)
         rows = check_rows(X, y, groups, classifying=tags.estimator_type == "classifier")
         if y is None and tags.estimator_type == "regressor":
@@ -97,6 +114,7 @@ class ReshufflingObjective:
             "sample_weight": fingerprint(data.metadata.get("sample_weight")),
             "scoring": scorers.description,
             "estimator": [type(step).__name__ for _, step in steps(estimator)],
+            "estimator settings": settings(estimator),
             "early_stopping": early_stopping,
         }
 
@@ -192,12 +210,12 @@ class ReshufflingObjective:
                     self._evaluator.score(params, fold, split.seed, measure_noise=measure)
                 )
             except Exception as error:
-                records.write_failure(
-                    trial, f"fold {len(results)}: {type(error).__name__}: {error}"
-                )
+                reason = f"fold {len(results)}: {type(error).__name__}: {error}"
+                records.write_failure(trial, reason)
                 if not isinstance(trial, Trial) or _hopeless(trial.study):
                     error.add_note(f"No trial has succeeded. This one had the parameters {params}.")
                     raise
+                _logger.warning("Trial %d failed in %s", trial.number, reason)
                 return math.nan  # Optuna fails the trial and goes on
             scores.append(results[-1].score)
             if isinstance(trial, Trial) and report_fold(
@@ -209,6 +227,15 @@ class ReshufflingObjective:
     def _replay(self, trial: FrozenTrial) -> float:
         split, params = split_of(trial, self._plan), self._space.rebuild(trial)
         scores = [self._evaluator.score(params, fold, split.seed).score for fold in split.folds]
+        stored = record.scores if (record := records.read(trial)) else []
+        if not all(
+            math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9)
+            for a, b in zip(scores, stored, strict=False)
+        ):
+            warn(
+                f"Trial {trial.number} was replayed on the same rows but scored differently. The "
+                "features, estimator or scorer differ, or the fit is not deterministic."
+            )
         return math.fsum(scores) / len(scores)
 
 

@@ -20,6 +20,7 @@ from optuna_reshuffle.resampling.plan import Split
 
 FORMAT = 1
 INTERRUPTED = "interrupted"
+WORKER_DIED = "A worker process died, perhaps for lack of memory."
 
 _SETUP = "reshuffle_setup"
 _METRIC = "fold_scores_"
@@ -36,7 +37,7 @@ class Record:
     n_train: int
     n_validation: int
     scores: list[float]
-    metrics: dict[str, list[float]]
+    metrics: dict[str, list[float | None]]
     rounds: list[int]
     fit_time: float | None
     score_time: float | None
@@ -96,9 +97,15 @@ def read(trial: BaseTrial) -> Record | None:
     attrs = trial.user_attrs
     if "split_format" not in attrs:
         return None
+    # A retry blanks what it inherits with None.
+    attrs = {key: value for key, value in attrs.items() if value is not None}
     owner = f"Trial {trial.number}"
-    _check_format(owner, attrs["split_format"])
-    metrics = {key: _list_of(_is_number) for key in attrs if key.startswith(_METRIC)}
+    _check_format(owner, attrs.get("split_format"))
+    metrics = {
+        key: _list_of(lambda value: value is None or _is_number(value))
+        for key in attrs
+        if key.startswith(_METRIC)
+    }
     for key, check in (_REQUIRED | _OPTIONAL | metrics).items():
         if not check(attrs[key]) if key in attrs else key in _REQUIRED:
             found = repr(attrs[key]) if key in attrs else "missing"
@@ -146,10 +153,8 @@ def write_split(trial: BaseTrial, split: Split, scheme: str) -> None:
 def clear_results(trial: BaseTrial) -> None:
     """Blank what a retry has inherited; Optuna cannot delete an attribute."""
     for key in list(trial.user_attrs):
-        if key in ("fold_scores", "boosting_rounds") or key.startswith(_METRIC):
-            trial.set_user_attr(key, [])
-        elif key == "failure":
-            trial.set_user_attr(key, "")
+        if key in _OPTIONAL or key in ("fold_min", "fold_max") or key.startswith(_METRIC):
+            trial.set_user_attr(key, None)
 
 
 def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
@@ -169,7 +174,9 @@ def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
     if rounds := [result.rounds for result in results if result.rounds]:
         attrs["boosting_rounds"] = rounds
     for name in results[0].metrics:
-        attrs[_METRIC + name] = [result.metrics[name] for result in results]
+        attrs[_METRIC + name] = [
+            v if math.isfinite(v := r.metrics[name]) else None for r in results
+        ]
     _write(trial, attrs)
 
 
@@ -201,7 +208,9 @@ def failure(trial: FrozenTrial) -> str | None:
 
 def interrupted(trial: FrozenTrial) -> bool:
     """Whether a trial ended for a reason that says nothing about its parameters."""
-    return trial.state == TrialState.FAIL and failure(trial) == INTERRUPTED
+    # A worker's trial that failed without a reason was failed from outside, as by a heartbeat.
+    unexplained = INTERRUPTED if worker(trial) else None
+    return trial.state == TrialState.FAIL and (failure(trial) or unexplained) == INTERRUPTED
 
 
 def has_constraints(trial: FrozenTrial) -> bool:

@@ -28,6 +28,7 @@ from optuna_reshuffle.surrogate import (
 
 _FINALISTS = 10  # without confirmation
 _LEAST_FOR_SURROGATE = 4
+_LEAST_TO_TRIM = 10
 _MOST_CONSIDERED = 500
 _DRAWS = 1000
 
@@ -48,7 +49,7 @@ def choose(
 ) -> Selection:
     sign, trials = direction(study, "select"), study.get_trials(deepcopy=False)
     refuse_constraints(trials, "select")
-    scored = scored_trials(study)
+    scored = _fitting(scored_trials(study), rebuild)
     candidates, surrogate = _candidates(trials, scored, sign)
 
     def finalists(ranked: list[Finalist]) -> list[Finalist]:
@@ -87,6 +88,22 @@ def scored_trials(study: Study) -> list[FrozenTrial]:
     return scored
 
 
+def _fitting(trials: list[FrozenTrial], rebuild: Callable[[FrozenTrial], Any]) -> list[FrozenTrial]:
+    """Leave out trials from before the space was changed, which lack some of its parameters."""
+    errors = {}
+    for names, trial in {frozenset(trial.params): trial for trial in trials}.items():
+        try:
+            rebuild(trial)
+        except ValueError as error:
+            errors[names] = error
+    fitting = [trial for trial in trials if frozenset(trial.params) not in errors]
+    if not fitting:
+        raise next(iter(errors.values()))
+    if errors:
+        warn(f"{len(trials) - len(fitting)} trials do not fit the current space and are left out.")
+    return fitting
+
+
 def corrected(scores: Array, validation_per_training_row: float) -> tuple[float, float]:
     """Return the winner's score and its error from a (finalists, folds) table, best row first.
 
@@ -108,7 +125,7 @@ def _candidates(
     # Far worse scores are left out: a GP overshoots at the edge of a cliff, which is where the
     # best configuration often lies. Nor does a failure say how well its neighbours score.
     knee = Warp.of(np.array([sign * trial.values[0] for trial in scored])).knee
-    if len(scored) >= _FINALISTS:
+    if len(scored) >= _LEAST_TO_TRIM:
         scored = [trial for trial in scored if sign * trial.values[0] >= knee]
     pruned = [t for t in trials if t.state is TrialState.PRUNED and score_of(t, sign).value >= knee]
     observed = sorted(scored + pruned, key=lambda trial: trial.number)

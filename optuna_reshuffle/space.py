@@ -2,8 +2,10 @@
 
 import collections
 import copy
+import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,11 +25,12 @@ _TAIL = 1e-3  # unbounded SciPy distributions are searched between this quantile
 
 @dataclass(frozen=True)
 class _Dimension:
-    """What Optuna samples, and what stands behind it: labelled objects or a SciPy distribution."""
+    """What Optuna samples, and what stands behind it: labelled objects or quantiles."""
 
     distribution: BaseDistribution
     objects: Mapping[Any, Any] | None = None
-    quantiles_of: Any = None
+    quantile: Callable[[float], Any] | None = None
+    suffix: str = ""
 
     def suggest(self, trial: BaseTrial, name: str) -> Any:
         d = self.distribution
@@ -37,10 +40,8 @@ class _Dimension:
         if isinstance(d, IntDistribution):
             return trial.suggest_int(name, d.low, d.high, step=d.step, log=d.log)
         assert isinstance(d, FloatDistribution)
-        if self.quantiles_of is None:
-            return trial.suggest_float(name, d.low, d.high, step=d.step, log=d.log)
-        value = self.quantiles_of.ppf(trial.suggest_float(f"{name}_quantile", d.low, d.high))
-        return int(value) if hasattr(self.quantiles_of, "pmf") else float(value)
+        value = trial.suggest_float(name + self.suffix, d.low, d.high, step=d.step, log=d.log)
+        return value if self.quantile is None else self.quantile(value)
 
 
 class Space:
@@ -62,12 +63,6 @@ class Space:
             for name, dimension in branch.items():
                 variants[name].add(repr(dimension.distribution))
         self._ambiguous = {name for name, seen in variants.items() if len(seen) > 1}
-
-    @property
-    def description(self) -> str:
-        if self.function:
-            return label(self.function)
-        return repr([{k: v.distribution for k, v in sorted(b.items())} for b in self._branches])
 
     def suggest(self, trial: BaseTrial) -> dict[str, Any]:
         if self.function:
@@ -114,12 +109,20 @@ def _dimension(name: Any, values: Any) -> _Dimension:
         return _Dimension(values)
     if hasattr(values, "ppf") and hasattr(values, "dist"):
         return _from_scipy(name, values)
+    if hasattr(values, "rvs") and not callable(values):  # all that RandomizedSearchCV asks for
+        rng = np.random.RandomState(0)
+        draws = sorted((values.rvs(random_state=rng) for _ in range(1000)), key=_sort_key)
+        return _by_quantile(values, partial(_sample_quantile, draws))
     if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str | bytes):
         return _choices(name, values)
     raise TypeError(
         f"space[{name!r}] must be an Optuna distribution, a frozen SciPy distribution or a list of "
         f"choices, got {values!r}. For one fixed value, write [{values!r}]."
     )
+
+
+def _sort_key(value: Any) -> tuple[float, str]:
+    return (float(value), "") if isinstance(value, numbers.Real) else (0, label(value))
 
 
 def _from_scipy(name: str, frozen: Any) -> _Dimension:
@@ -133,7 +136,20 @@ def _from_scipy(name: str, frozen: Any) -> _Dimension:
     )
     if kind == "uniform" or unshifted:
         return _Dimension(FloatDistribution(low, high, log=kind != "uniform"))
-    return _Dimension(FloatDistribution(_TAIL, 1 - _TAIL), quantiles_of=frozen)
+    return _by_quantile(frozen, partial(_scipy_quantile, frozen))
+
+
+def _by_quantile(source: Any, quantile: Callable[[float], Any]) -> _Dimension:
+    """The stored name says which distribution, so a quantile is never read under another."""
+    return _Dimension(FloatDistribution(_TAIL, 1 - _TAIL), None, quantile, f"~{label(source)}")
+
+
+def _scipy_quantile(frozen: Any, share: float) -> float:
+    return (int if hasattr(frozen, "pmf") else float)(frozen.ppf(share))
+
+
+def _sample_quantile(ordered: list[Any], share: float) -> Any:
+    return ordered[min(max(int(share * len(ordered)), 0), len(ordered) - 1)]
 
 
 def _choices(name: str, values: Any) -> _Dimension:

@@ -25,7 +25,8 @@ def trial_splits(
 
     A finished trial is replayed, and nothing is written. Splits are stratified if y looks like
     class labels: text, booleans, or whole numbers with at most sqrt(n) different values. To
-    decide that yourself, pass `cv=make_splitter(..., stratify=...)`.
+    decide that yourself, pass `cv=make_splitter(..., stratify=...)`. The attribute names of the
+    stored format, such as `fold_scores` and `fit_time`, are reserved.
 
     Args:
         trial: The running trial, or a stored one.

@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -165,3 +165,52 @@ def test_misspelt_names():
         ReshufflingObjective(BOOSTERS["catboost"](), {"l2_leaf": [2]}, X, Y)
     native = ReshufflingObjective(BOOSTERS["xgboost"](), {"eta": [0.0]}, X, Y, scoring="roc_auc")
     assert native(FixedTrial({"eta": 0.0})) == 0.5
+
+
+@pytest.mark.parametrize("labels", [[1, 2], ["a", "b"]])
+@pytest.mark.parametrize("name", ["lightgbm", "catboost"])
+def test_other_labels_stop_alike(name, labels):
+    def score(y):
+        model = pipeline(BOOSTERS[name](early_stopping_rounds=5))
+        return tune(
+            ReshufflingObjective(model, SPACE, FRAME, y, scoring="neg_log_loss"), 1
+        ).best_value
+
+    assert score(np.array(labels)[Y]) == pytest.approx(score(Y))
+
+
+def test_rows_sorted_by_class_keep_every_class_when_stopping():
+    y, model = np.sort(Y), pipeline(BOOSTERS["xgboost"](early_stopping_rounds=5))
+    tune(ReshufflingObjective(model, SPACE, FRAME, y, cv=StratifiedKFold(2), reshuffle=False), 1)
+    assert all(set(y[rows]) == {0, 1} for rows in CALLS)
+
+
+def test_interleaved_groups_do_not_break_the_order_of_time():
+    model, cv = (
+        pipeline(BOOSTERS["xgboost"](early_stopping_rounds=5)),
+        [(range(200), range(200, 300))],
+    )
+    tune(
+        ReshufflingObjective(
+            model, SPACE, FRAME, Y, cv=cv, reshuffle=False, groups=np.arange(300) % 5
+        ),
+        1,
+    )
+    assert CALLS[0].max() < CALLS[1].min()
+
+
+def test_offsets_reach_the_stopping_rows():
+    offset = np.random.default_rng(0).normal(50, 20, 300)
+    model = xgboost.XGBRegressor(early_stopping_rounds=5, n_jobs=1)
+    objective = ReshufflingObjective(
+        model, {"max_depth": [2]}, X, offset + X[:, 0], fit_params={"base_margin": offset}
+    )
+    assert tune(objective, 1).trials[0].user_attrs["boosting_rounds"][0] > 10
+
+
+def test_xgboost_never_loses_a_class_by_luck():
+    y, model = np.where(GROUPS == 3, 0, Y + 1), xgboost.XGBClassifier(n_estimators=1, n_jobs=1)
+    study = tune(ReshufflingObjective(model, {"max_depth": [1]}, X, y, groups=GROUPS), 15)
+    assert {trial.state.name for trial in study.trials} == {"COMPLETE"}
+    with pytest.raises(ValueError, match="XGBoost.*class 0 has 10 row.* in 1 group"):
+        ReshufflingObjective(model, {"max_depth": [1]}, X, y, groups=GROUPS, cv="rotating")

@@ -94,5 +94,9 @@ def test_metadata_is_never_dropped_in_silence(regression):
         ReshufflingObjective(pipeline(), SPACE, *regression, fit_params={"modle__sample_weight": W})
     with pytest.warns(UserWarning, match="unweighted"):
         ReshufflingObjective(
+            pipeline(), SPACE, *regression, sample_weight=W, scoring="neg_max_error"
+        )
+    with pytest.warns(UserWarning, match="unweighted"):
+        ReshufflingObjective(
             pipeline(), SPACE, *regression, sample_weight=W, scoring=lambda m, X, y: 0
         )

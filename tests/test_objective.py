@@ -342,3 +342,9 @@ def test_the_measured_error_matches_the_true_sampling_error():
     studies = [tune(ReshufflingObjective(Bowl(), space, X, y, seed=s), 10) for s in range(15)]
     errors = [t.user_attrs["score_std_error"] for study in studies for t in study.trials]
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(1 / np.sqrt(200), rel=0.2)
+
+
+def test_a_replay_that_scores_differently_warns(binary):
+    [trial] = tune(logistic(binary), 1).trials
+    with pytest.warns(UserWarning, match="scored differently"):
+        logistic((binary[0][::-1], binary[1]))(trial)

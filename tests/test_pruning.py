@@ -86,7 +86,7 @@ def test_a_hopeless_trial_stops_within_two_folds(sign):
     table[30] -= 7
     study = scripted(sign * table, ReshufflingPruner(), "maximize" if sign > 0 else "minimize")
     assert states(study)[30] == "PRUNED"
-    assert len(study.trials[30].intermediate_values) <= most
+    assert len(study.trials[30].intermediate_values) <= 2
 
 
 def test_a_hard_shared_fold_is_not_held_against_a_trial():

@@ -247,3 +247,18 @@ def test_the_callback_stops_a_converged_study_but_not_an_open_one(noise):
     assert 25 <= len(converged.trials) < 60
     assert select(converged).params["x0"] == pytest.approx(0.3, abs=0.15)
     assert len(run(12, 35).trials) == 35
+
+
+def test_scrambled_halton_is_not_locked_to_five_rotating_folds():
+    fifths = (5 * cube(HaltonSampler(seed=0), 30, 6)[::5]).astype(int)
+    assert all(len(set(column)) > 1 for column in fifths.T)
+
+
+def test_gp_repeats_good_discrete_points_rather_than_try_failing_ones():
+    rng = np.random.default_rng(0)
+
+    def objective(trial):
+        x = trial.suggest_int("x", 1, 40)
+        return math.nan if x > 20 else -((x - 8) ** 2) / 100 + 0.1 * rng.normal()
+
+    assert states(tune(objective, 45, sampler=GPEISampler(seed=0)))[25:].count("FAIL") <= 4

@@ -9,9 +9,10 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import make_scorer, r2_score, roc_auc_score
+from sklearn.metrics import hinge_loss, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, RandomizedSearchCV, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -211,6 +212,7 @@ def test_failures_are_summarised_or_raised(binary):
         {"n_jobs": 0},
         {"sampler": "tpe"},
         {"storage": 3},
+        {"verbose": None},
         {"refit": max},
         {"top_k": 2, "refit": False},
         {"refit": True, "scoring": ["r2", "max_error"]},
@@ -219,3 +221,83 @@ def test_failures_are_summarised_or_raised(binary):
 def test_bad_arguments(options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         ReshufflingSearchCV(Bowl(), X_SPACE, **options).fit(*luck())
+
+
+def bounded(low):
+    return lambda trial: {"alpha": trial.suggest_float("alpha", low, 2 * low)}
+
+
+def test_only_the_same_search_resumes(regression, tmp_path):
+    def name(space=None, model=None, scoring=None, **params):
+        search = ReshufflingSearchCV(
+            model or Ridge(),
+            space or {"alpha": stats.expon(scale=1)},
+            n_trials=1,
+            confirm_fits=0,
+            scoring=scoring,
+            storage=tmp_path / "journal",
+        )
+        return search.fit(*regression, **params).study_.study_name
+
+    def all_names():
+        return [
+            name(),
+            name({"alpha": stats.expon(scale=9)}),
+            name(bounded(1)),
+            name(bounded(9)),
+            name(model=Ridge(fit_intercept=False)),
+            name(scoring=lambda model, X, y: 1),
+            name(scoring=lambda model, X, y: 2),
+            name(scoring=make_scorer(lambda y, predicted: 1)),
+            name(scoring=make_scorer(lambda y, predicted: 2)),
+            name(sample_weight=np.arange(100)),
+        ]
+
+    names = all_names()
+    assert len(set(names)) == len(names)
+    assert all_names() == names
+
+
+def test_a_named_study_notices_other_settings_and_a_grown_space(binary, tmp_path):
+    search = ReshufflingSearchCV(
+        SVC(), C_SPACE, storage=tmp_path / "journal", study_name="s", **SMALL
+    ).fit(*binary)
+    with pytest.raises(ValueError, match="estimator settings.*linear"):
+        clone(search).set_params(estimator__kernel="linear").fit(*binary)
+    with pytest.warns(UserWarning, match="2 trials do not fit"):
+        search.set_params(space=C_SPACE | {"gamma": [0.1]}, n_trials=4).fit(*binary)
+    assert search.best_index_ >= 2
+
+
+def test_a_mended_fault_does_not_block_the_study(tmp_path, monkeypatch):
+    search = ReshufflingSearchCV(Bowl(), X_SPACE, storage=tmp_path / "journal", **SMALL)
+    monkeypatch.setattr(Bowl, "fit", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        search.fit(*luck())
+    monkeypatch.undo()
+    with pytest.warns(UserWarning, match="2 of 4 trials failed"):
+        assert states(search.fit(*luck()).study_)[2:] == ["COMPLETE"] * 2
+
+
+def test_a_trial_failed_from_outside_costs_no_budget(tmp_path):
+    search = ReshufflingSearchCV(Bowl(), X_SPACE, storage=tmp_path / "journal", **SMALL)
+    study = search.fit(*luck()).study_
+    stale = study.ask()
+    stale.set_user_attr("worker", "another-host:1:token")
+    study.tell(stale, state=optuna.trial.TrialState.FAIL)  # as a heartbeat does
+    assert states(search.set_params(n_trials=3).fit(*luck()).study_).count("COMPLETE") == 3
+
+
+def test_a_pickled_search_needs_no_database(sqlite, tmp_path):
+    search = ReshufflingSearchCV(Bowl(), X_SPACE, storage=sqlite, **SMALL).fit(*luck())
+    pickled, trials = pickle.dumps(search), search.study_.trials
+    (tmp_path / "study.db").write_bytes(b"gone")
+    assert [t.params for t in pickle.loads(pickled).study_.trials] == [t.params for t in trials]
+
+
+def test_a_placeholder_step_and_a_scorer_that_needs_margins(binary):
+    space = {"model": [LogisticRegression(), LogisticRegression(C=0.1)]}
+    search = ReshufflingSearchCV(Pipeline([("model", "passthrough")]), space, top_k=2, **SMALL)
+    assert search.fit(*binary).score(*binary) > 0.6
+    hinge = make_scorer(hinge_loss, greater_is_better=False, response_method="decision_function")
+    assert search.set_params(scoring=hinge).fit(*binary).score(*binary) > -1

@@ -124,3 +124,12 @@ def test_a_placeholder_step_takes_its_nature_from_the_space(binary):
         Pipeline([("model", "passthrough")]), {"model": [SVC()]}, *binary
     )
     assert "stratified" in tune(objective, 1).trials[0].user_attrs["split_scheme"]
+
+
+class Even:
+    def rvs(self, random_state):
+        return 2 * random_state.randint(4)
+
+
+def test_anything_with_rvs_is_a_distribution():
+    assert {params["n"] for params in sample({"n": Even()}, 16)[1]} == {0, 2, 4, 6}

@@ -21,16 +21,19 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 class Scripted(Bowl):
     """Counts fits across processes, through files, and meets its fate at one of them."""
 
-    def __init__(self, x=0.5, folder=None, fate=None, at=None, company=1):
-        self.x, self.folder, self.fate, self.at, self.company = x, folder, fate, at, company
+    def __init__(self, x=0.5, script=None):
+        self.x, self.script = x, script
 
     def fit(self, X, y):
-        folder, number = Path(self.folder), 0
+        return self.act(**self.script)
+
+    def act(self, folder, fate=None, at=None, company=1):
+        folder, number = Path(folder), 0
         (folder / f"pid-{os.getpid()}").write_text(
             str(max(p["num_threads"] for p in threadpool_info()))
         )
         for _ in range(1200):  # wait for the other processes, so that all take part
-            if len(list(folder.glob("pid-*"))) >= self.company:
+            if len(list(folder.glob("pid-*"))) >= company:
                 break
             time.sleep(0.05)
         while True:
@@ -39,19 +42,19 @@ class Scripted(Bowl):
                 break
             except FileExistsError:
                 number += 1
-        if number == self.at or self.at == "always":
-            if self.fate == "interrupt":
+        if number == at or at == "always":
+            if fate == "interrupt":
                 raise KeyboardInterrupt
             os.kill(
-                os.getpid() if self.fate == "kill" else os.getppid(),
-                signal.SIGKILL if self.fate == "kill" else signal.SIGINT,
+                os.getpid() if fate == "kill" else os.getppid(),
+                signal.SIGKILL if fate == "kill" else signal.SIGINT,
             )
         return self
 
 
 def search(folder, storage=None, n_trials=12, n_jobs=None, cv="holdout", **script):
     return ReshufflingSearchCV(
-        Scripted(folder=str(folder), **script),
+        Scripted(script={"folder": str(folder), **script}),
         X_SPACE,
         n_trials=n_trials,
         confirm_fits=10,
@@ -156,7 +159,7 @@ def test_dask_cluster_survives_a_killed_worker(tmp_path):
         )
     assert_whole(fitted.study_, 12)
     assert states(fitted.study_).count("FAIL") == 1
-    assert not (tmp_path / f"pid-{os.getpid()}").exists()
+    assert not any(f":{os.getpid()}:" in t.user_attrs["worker"] for t in fitted.study_.trials)
 
 
 @posix

@@ -2,8 +2,12 @@
 
 import copy
 import inspect
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
 
 from optuna_reshuffle.evaluation.models import library
 
@@ -18,8 +22,11 @@ class Booster(ABC):
     def stops_early(self) -> bool: ...
 
     @abstractmethod
-    def watch(self, X: Any, y: Any, weights: Any) -> None:
-        """Stop on these rows."""
+    def watch(self, X: Any, y: Any, arguments: dict[str, Any]) -> None:
+        """Stop on these rows; `arguments` are those that `fit` would get for them."""
+
+    def fit(self, X: Any, y: Any) -> None:
+        self.model.fit(X, y, **self.arguments)
 
     @abstractmethod
     def best_rounds(self) -> int: ...
@@ -53,11 +60,11 @@ class XGBoost(Booster):
             self.params.get("callbacks")
         )
 
-    def watch(self, X: Any, y: Any, weights: Any) -> None:
+    def watch(self, X: Any, y: Any, arguments: dict[str, Any]) -> None:
         self.arguments.setdefault("verbose", False)
         self.arguments["eval_set"] = [(X, y)]
-        if weights is not None:
-            self.arguments["sample_weight_eval_set"] = [weights]
+        for name in arguments.keys() & {"sample_weight", "base_margin"}:
+            self.arguments[f"{name}_eval_set"] = [arguments[name]]
 
     def best_rounds(self) -> int:
         return int(self.model.best_iteration) + 1
@@ -92,15 +99,24 @@ class LightGBM(Booster):
             self.arguments.get("callbacks")
         )
 
-    def watch(self, X: Any, y: Any, weights: Any) -> None:
-        if "eval_X" in inspect.signature(self.model.fit).parameters:  # since LightGBM 4.7
-            self.arguments.update(eval_X=X, eval_y=y)
-        else:
-            self.arguments["eval_set"] = [(X, y)]
-        if weights is not None:
-            self.arguments["eval_sample_weight"] = [weights]
+    def watch(self, X: Any, y: Any, arguments: dict[str, Any]) -> None:
+        self._watched = X, y
+        for name in arguments.keys() & {"sample_weight", "init_score"}:
+            self.arguments[f"eval_{name}"] = [arguments[name]]
         if "callbacks" in self.arguments:  # they keep state, which threads must not share
             self.arguments["callbacks"] = copy.deepcopy(self.arguments["callbacks"])
+
+    def fit(self, X: Any, y: Any) -> None:
+        # LightGBM 4.7 deprecates eval_set, but does not encode the labels in eval_y.
+        classes = np.unique(y).tolist() if is_classifier(self.model) else []
+        if "eval_X" in inspect.signature(self.model.fit).parameters and classes == list(
+            range(len(classes))
+        ):
+            self.model.fit(X, y, eval_X=self._watched[0], eval_y=self._watched[1], **self.arguments)
+            return
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*eval_set.*deprecated")
+            self.model.fit(X, y, eval_set=[self._watched], **self.arguments)
 
     def best_rounds(self) -> int:
         return int(self.model.best_iteration_ or self.model.n_iter_)
@@ -120,14 +136,20 @@ class CatBoost(Booster):
     def stops_early(self) -> bool:
         return bool(self._set_among(self._PATIENCE) or self.arguments.get("early_stopping_rounds"))
 
-    def watch(self, X: Any, y: Any, weights: Any) -> None:
+    def watch(self, X: Any, y: Any, arguments: dict[str, Any]) -> None:
         from catboost import Pool
 
         settings = self.params | self.arguments
         columns = {
             k: settings.get(k) for k in ("cat_features", "text_features", "embedding_features")
         }
-        self.arguments["eval_set"] = Pool(X, y, weight=weights, **columns)
+        self.arguments["eval_set"] = Pool(
+            X,
+            y,
+            weight=arguments.get("sample_weight"),
+            baseline=arguments.get("baseline"),
+            **columns,
+        )
 
     def best_rounds(self) -> int:
         return int(self.model.tree_count_)

@@ -1,6 +1,8 @@
 """Spend a budget of fits on folds that all finalists share and that no trial has used."""
 
+import copy
 from collections.abc import Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,9 +46,11 @@ class Confirmation:
         tasks = [(params, fold, seed) for params in all_params for seed, fold in folds]
         # One batch per worker, so that the data travels once.
         workers = min(effective_n_jobs(self.n_jobs), len(tasks))
-        batches = Parallel(workers)(
-            delayed(_score)(self.evaluator, tasks[w::workers]) for w in range(workers)
-        )
+        jobs = [delayed(_score)(self.evaluator, tasks[w::workers]) for w in range(workers)]
+        try:
+            batches = Parallel(workers)(jobs)
+        except BrokenExecutor:  # a worker died; once may be chance
+            batches = Parallel(workers)(jobs)
         flat = [batches[i % workers][i // workers] for i in range(len(tasks))]
         rows = [flat[start : start + len(folds)] for start in range(0, len(flat), len(folds))]
         return [next((r for r in row if isinstance(r, Exception)), row) for row in rows]
@@ -60,5 +64,14 @@ def _score(
         try:
             results.append(evaluator.score(*task))
         except Exception as error:
-            results.append(error)
+            results.append(_portable(error))
     return results
+
+
+def _portable(error: Exception) -> Exception:
+    """An exception that cannot be rebuilt from its arguments would break the pool of workers."""
+    try:
+        copy.copy(error)
+    except Exception:
+        return RuntimeError(repr(error))
+    return error

@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Perceptron
 
 from optuna_reshuffle.evaluation.evaluator import Evaluator
+from optuna_reshuffle.labels import label
 
 _SAMPLE_ROWS = 2000
 
@@ -43,7 +44,8 @@ def average(
             return _vote(VotingRegressor([]), models, X, y)
         if not is_classifier(models[0]):
             raise ValueError("top_k > 1 needs a classifier or a regressor. Use top_k=1.")
-        if all(hasattr(model, "predict_proba") for model in models):
+        by_margin = "response_method='decision_function'" in label(evaluator.scoring.scorers)
+        if not by_margin and all(hasattr(model, "predict_proba") for model in models):
             return _vote(VotingClassifier([], voting="soft"), models, X, y)
         if weights := _margin_weights(models, X, len(np.unique(y))):
             return _stack(models, weights, X, y)

@@ -13,7 +13,7 @@ from sklearn import config_context, get_config
 from optuna_reshuffle.checks import check_choice
 from optuna_reshuffle.evaluation.boosters import Booster, stopping_booster
 from optuna_reshuffle.evaluation.data import Data
-from optuna_reshuffle.evaluation.models import configure, last_step, steps
+from optuna_reshuffle.evaluation.models import configure, last_step, library, steps
 from optuna_reshuffle.evaluation.routing import fit_arguments, routing_enabled
 from optuna_reshuffle.evaluation.scoring import Scoring, takes_keyword
 from optuna_reshuffle.resampling.plan import Plan
@@ -42,8 +42,10 @@ class Evaluator:
         self, estimator: Any, data: Data, scoring: Scoring, plan: Plan, early_stopping: str
     ) -> None:
         check_choice("early_stopping", early_stopping, ("inner", "validation"))
-        if scoring.needs_every_class and plan.missing_class is not None:
-            raise ValueError(_too_rare(plan, plan.missing_class))
+        # XGBoost refuses labels with a gap, which a training fold without some class would have.
+        gaps = library(last_step(estimator)) == "xgboost" and not plan.trains_on_all_classes
+        if plan.rare_row is not None and (scoring.needs_every_class or gaps):
+            raise ValueError(_too_rare(plan, plan.rare_row, gaps))
         if routing_enabled() and data.rows.groups is not None:
             data = replace(data, metadata={**data.metadata, "groups": data.rows.group_values})
         self.estimator, self.data, self.scoring, self.plan = estimator, data, scoring, plan
@@ -132,9 +134,8 @@ class Evaluator:
             X_stop = step.transform(X_stop)
         booster = _booster(model, routed)
         assert booster is not None
-        weights = fit_arguments(model, metadata_stop)[-1][0].get("sample_weight")
-        booster.watch(X_stop, y_stop, weights)
-        booster.model.fit(X, y, **booster.arguments)
+        booster.watch(X_stop, y_stop, fit_arguments(model, metadata_stop)[-1][0])
+        booster.fit(X, y)
         return booster.best_rounds(), train
 
     def _std_error(
@@ -156,14 +157,19 @@ class Evaluator:
         return abs(first - second) / 2 if math.isfinite(first - second) else None
 
 
-def _too_rare(plan: Plan, row: int) -> str:
+def _too_rare(plan: Plan, row: int, for_training: bool) -> str:
     rows = plan.rows
     members = rows.y == rows.y[row]
     where = "" if rows.groups is None else f" in {len(np.unique(rows.groups[members]))} group(s)"
+    need = (
+        "XGBoost needs every class in"
+        if for_training
+        else "The scorer needs every class on both sides of"
+    )
     return (
-        f"The scorer needs every class on both sides of every fold, but {plan.description} cannot "
+        f"{need} every fold, but {plan.description} cannot "
         f"give that: class {rows.y[[row]].tolist()[0]!r} has {members.sum()} row(s){where}. "
-        "Use fewer folds or a holdout, merge or drop the class, or score by accuracy."
+        "Use fewer folds or a holdout, or merge or drop the class."
     )
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import numbers
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,21 @@ _NATIVE_NAMES = {
     "early_stopping_rounds extra_trees feature_fraction lambda_l1 lambda_l2 max_bin "
     "min_data_in_leaf min_gain_to_split min_sum_hessian_in_leaf path_smooth scale_pos_weight",
 }
+
+
+WITHOUT_EFFECT = {"n_jobs", "nthread", "thread_count", "verbose", "verbosity", "memory", "silent"}
+
+
+def settings(estimator: Any) -> dict[str, str]:
+    """Return the plain parameters that the user has set. Defaults change between releases."""
+    params, found = estimator.get_params(), {}
+    for name, value in params.items():
+        path, _, leaf = name.rpartition("__")
+        if isinstance(value, numbers.Real | str) and value == value and leaf not in WITHOUT_EFFECT:
+            declared = inspect.signature(type(params.get(path, estimator))).parameters.get(leaf)
+            if declared is None or str(declared.default) != str(value):
+                found[name] = str(value)
+    return found
 
 
 def library(model: Any) -> str | None:

@@ -51,11 +51,15 @@ class Scoring:
             "score" if chosen is None else chosen if isinstance(chosen, str) else label(chosen)
         )
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
-        self.needs_every_class = bool(_NEEDS_EVERY_CLASS.search(label(list(self.scorers.values()))))
+        self.needs_every_class = any(
+            _NEEDS_EVERY_CLASS.search(text) and "labels=" not in text
+            for text in map(label, self.scorers.values())
+        )
         self._unweighted = {
             name
             for name, scorer in self.scorers.items()
-            if weighted and not takes_keyword(scorer or last_step(estimator).score, "sample_weight")
+            if weighted
+            and not takes_keyword(_metric(scorer) or last_step(estimator).score, "sample_weight")
         }
         for name in self._unweighted:
             warn(f"The scorer {name!r} takes no sample_weight, so its scores are unweighted.")
@@ -93,6 +97,11 @@ def _resolve(estimator: Any, scorer: Any) -> Any:
     if inspect.isfunction(scorer) and scorer.__module__.startswith("sklearn.metrics."):
         raise TypeError(f"{scorer.__name__} is a metric; wrap it in sklearn.metrics.make_scorer.")
     return scorer
+
+
+def _metric(scorer: Any) -> Any:
+    """A scikit-learn scorer accepts weights even where the metric inside it does not."""
+    return getattr(scorer, "_score_func", scorer)
 
 
 def takes_keyword(function: Any, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Stationary kernels as functions of the squared scaled distance r2."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -15,17 +16,24 @@ class Kernel(NamedTuple):
 
 
 def squared_distances(a: Array, b: Array) -> Array:
-    r2: Array = a @ (-2 * b.T)
-    r2 += np.einsum("ij,ij->i", a, a)[:, None]
-    r2 += np.einsum("ij,ij->i", b, b)
+    # |a|^2 + |b|^2 - 2 a.b, as one matrix product.
+    left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), b.shape[1] + 2))
+    left[:, 2:], left[:, 0] = a, np.einsum("ij,ij->i", a, a)
+    right[:, 2:], right[:, 1] = -2 * b, np.einsum("ij,ij->i", b, b)
+    r2: Array = left @ right.T
     np.maximum(r2, 0, out=r2)
     return r2
 
 
 def _matern52(r2: Array) -> Array:
-    s = np.sqrt(5 * r2)
-    k: Array = np.exp(-s)
-    k *= 1 + s + 5 / 3 * r2
+    # In place: fresh arrays of this size cost more than the arithmetic.
+    s = np.sqrt(r2)
+    s *= -math.sqrt(5)
+    k: Array = s - 3
+    k *= s
+    k += 3
+    k *= np.exp(s, out=s)
+    k *= 1 / 3
     return k
 
 

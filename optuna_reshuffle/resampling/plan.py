@@ -17,6 +17,7 @@ from optuna_reshuffle.seeds import Stream, derive, root_seed
 _PROBES = 16
 _ATTEMPTS = 400  # enough never to run out when one probe in _PROBES succeeded
 _CONFIRMATION_FOLDS = 5
+_BOTH, _TRAIN = (0, 1), (0,)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Plan:
     Attributes:
         varies: Whether another seed gives other folds.
         reshuffled: Whether the seed changes from trial to trial.
-        missing_class: The row of a class that no seed puts on both sides of every fold, or None.
+        rare_row: A row whose class no seed puts on both sides of every fold, or None.
+        trains_on_all_classes: Whether every training fold has every class.
     """
 
     def __init__(self, cv: Any, rows: Rows, *, reshuffle: bool, seed: int) -> None:
@@ -56,22 +58,28 @@ class Plan:
         self.varies = self._scheme != "loo" if self._scheme else self._probe_variety(reshuffle)
         self.reshuffled = bool(reshuffle and self.varies)
         self.description = f"{source.name}, {'reshuffled' if self.reshuffled else 'fixed'}"
-        self.missing_class = self._absent(self._probe)
-        if self.missing_class is not None and self.varies and self._can_complete(source.draw):
-            self.missing_class = None
+        self._in_time_order = all(train.max() < test.min() for train, test in self._probe)
+        # The sides that must hold every class: as many as some seed can manage.
+        self._sides = next(
+            sides
+            for sides in (_BOTH, _TRAIN, ())
+            if self._absent(self._probe, sides) is None
+            or (self.varies and self._can_complete(source.draw, sides))
+        )
+        self.rare_row = None if self._sides == _BOTH else self._absent(self._probe, _BOTH)
+        self.trains_on_all_classes = bool(self._sides)
 
     @property
     def folds_per_trial(self) -> int:
         return 1 if self._scheme == "rotating" else len(self._probe)
 
     def for_trial(self, number: int) -> Split:
-        insist = self.missing_class is None
         if self._scheme != "rotating":
-            return self._choose(self._draw, insist, Stream.SPLIT, number if self.reshuffled else 0)
+            return self._choose(self._draw, Stream.SPLIT, number if self.reshuffled else 0)
         n_splits = self._options["n_splits"]
         n_rounds = self._options["n_rounds"] if self.reshuffled else schemes.TURNS // n_splits
         position, turn = divmod(number, n_splits * n_rounds)
-        base = self._choose(self._draw, insist, Stream.SPLIT, position if self.reshuffled else 0)
+        base = self._choose(self._draw, Stream.SPLIT, position if self.reshuffled else 0)
         # The partition is already drawn; `at` would give the same fold for this seed.
         fold = base.folds[(turn - base.seed % schemes.TURNS) % n_splits]
         return Split(base.seed - base.seed % schemes.TURNS + turn, [fold])
@@ -82,16 +90,16 @@ class Plan:
 
     def confirmation(self, round_: int) -> Split:
         """Return fresh folds for finalists: a partition if built in, else the user's scheme."""
-        draw, insist = self._draw, self.missing_class is None
+        draw = self._draw
         if self._scheme and self.varies:
             rows, wanted = self.rows, self._options.get("n_splits", _CONFIRMATION_FOLDS)
             units = rows.n if rows.groups is None else int(rows.groups.max()) + 1
             for n_splits in range(min(wanted, units), 1, -1):
                 partition = partial(_kfold, rows, self._source.labels, n_splits)
-                if not insist or self._can_complete(partition):
+                if self._can_complete(partition, self._sides):
                     draw = partition
                     break
-        return self._choose(draw, insist, Stream.CONFIRMATION, round_)
+        return self._choose(draw, Stream.CONFIRMATION, round_)
 
     def cut(self, within: Indices, share: float, seed: int) -> Fold:
         """Split some rows again, keeping groups whole, and classes balanced or rows in order."""
@@ -100,10 +108,12 @@ class Plan:
             for codes in (self._source.labels, self.rows.groups)
         )
         if not self.varies and not self._source.shuffles:
-            units = np.arange(len(within)) if groups is None else groups
-            ends = np.cumsum(np.bincount(units))
-            last = units >= max(int(np.sum(ends <= len(within) * (1 - share))), 1)
-            return within[~last], within[last]
+            kept, cut = _tail(within, groups, share, whole_groups=not self._in_time_order)
+            # Without a time order to keep, rows sorted by class are better cut at random.
+            if self._in_time_order or self.n_classes(kept) == self.n_classes(cut) == self.n_classes(
+                within
+            ):
+                return kept, cut
         for attempt in range(_PROBES):
             [(kept, cut)] = schemes.holdout(
                 len(within),
@@ -124,21 +134,19 @@ class Plan:
     def _draw(self, seed: int) -> list[Fold]:
         return self._source.draw(seed) if self.varies else self._probe
 
-    def _choose(
-        self, draw: Callable[[int], list[Fold]], insist: bool, stream: Stream, position: int
-    ) -> Split:
+    def _choose(self, draw: Callable[[int], list[Fold]], stream: Stream, position: int) -> Split:
         """Pass over seeds that leave a class out, so that no failure depends on luck."""
         for attempt in range(_ATTEMPTS):
             seed = derive(self.seed, stream, position, attempt)
             folds = draw(seed)
-            if not insist or not self.varies or self._absent(folds) is None:
+            if not self.varies or self._absent(folds, self._sides) is None:
                 break
         return Split(seed, folds)
 
-    def _can_complete(self, draw: Callable[[int], list[Fold]]) -> bool:
-        return any(self._absent(draw(n * schemes.TURNS)) is None for n in range(_PROBES))
+    def _can_complete(self, draw: Callable[[int], list[Fold]], sides: tuple[int, ...]) -> bool:
+        return any(self._absent(draw(n * schemes.TURNS), sides) is None for n in range(_PROBES))
 
-    def _absent(self, folds: list[Fold]) -> int | None:
+    def _absent(self, folds: list[Fold], sides: tuple[int, ...]) -> int | None:
         """Return a row of the rarest class that some side lacks."""
         labels = self.rows.labels
         if labels is None or not self.rows.classifying:
@@ -146,8 +154,8 @@ class Plan:
         n_classes = int(labels.max()) + 1
         absent = np.zeros(n_classes, dtype=bool)
         for pair in folds:
-            for side in pair:
-                absent |= np.bincount(labels[side], minlength=n_classes) == 0
+            for side in sides:
+                absent |= np.bincount(labels[pair[side]], minlength=n_classes) == 0
         if not absent.any():
             return None
         return int(np.argmax(labels == np.argmin(np.where(absent, np.bincount(labels), np.inf))))
@@ -174,6 +182,15 @@ class Plan:
                 "Pass reshuffle=False to confirm that and silence this warning."
             )
         return varies or len(seen) > 1
+
+
+def _tail(within: Indices, groups: schemes.Codes, share: float, *, whole_groups: bool) -> Fold:
+    """Cut off the last rows. Interleaved groups can be kept whole or in order, but not both."""
+    if groups is None or not (whole_groups or np.all(np.diff(groups) >= 0)):
+        groups = np.arange(len(within))
+    ends = np.cumsum(np.bincount(groups))
+    last = groups >= max(int(np.sum(ends <= len(within) * (1 - share))), 1)
+    return within[~last], within[last]
 
 
 def _kfold(rows: Rows, labels: schemes.Codes, n_splits: int, seed: int) -> list[Fold]:

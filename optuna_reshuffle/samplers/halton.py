@@ -50,6 +50,8 @@ class HaltonSampler(BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         dimension = _dimension(study, trial, param_name)
+        if self._scrambling is not None and dimension >= 2:
+            dimension += 1  # base 5 would move in lockstep with five rotating folds
         # Unscrambled, the sequence opens with a corner of the space, which is skipped.
         index = trial.number + (self._scrambling is None)
         table = _table(self._scrambling, _room(index, 128), _room(dimension, 8))

@@ -16,6 +16,7 @@ from optuna_reshuffle.surrogate import Surrogate
 _GLOBAL, _LOCAL = 300, 200  # candidates anywhere, and near the best points
 _CENTRES = 5
 _POLISHED = 4
+_HOPELESS = 2.0  # a shortfall in acquisition
 _POLISH_STEPS = 12
 
 
@@ -28,7 +29,7 @@ def propose(
     polish: bool,
     margin: float = 0.0,
 ) -> tuple[Array, float]:
-    """Return the best point that no trial has taken, if one is left, and its acquisition.
+    """Return the best point that no trial has taken, if one is worthwhile, and its acquisition.
 
     An improvement counts from `margin` standard deviations of noise above the best mean.
     """
@@ -63,6 +64,10 @@ def propose(
     order = np.argsort(-values, kind="stable")
     fresh = (i for i in order if squared_distances(x[i : i + 1], posterior.data.x).min() > 1e-12)
     chosen = next(fresh, order[0])
+    # In a small discrete space the points left may all be bad; a second look at a good one is then
+    # worth more.
+    if all(axis.step for axis in encoding.axes) and values[chosen] < values[order[0]] - _HOPELESS:
+        chosen = order[0]
     return points[chosen], float(values[chosen])
 
 

@@ -1,7 +1,6 @@
 """`ReshufflingSearchCV`."""
 
 import copy
-import hashlib
 import math
 import numbers
 import time
@@ -22,17 +21,16 @@ from sklearn.utils.metaestimators import available_if
 from optuna_reshuffle import records
 from optuna_reshuffle.checks import check_integer, warn
 from optuna_reshuffle.evaluation.ensemble import check_averaging
+from optuna_reshuffle.evaluation.models import configure
 from optuna_reshuffle.evaluation.scoring import Scoring
-from optuna_reshuffle.labels import label
 from optuna_reshuffle.objective import ReshufflingObjective
 from optuna_reshuffle.pruner import ReshufflingPruner
 from optuna_reshuffle.samplers.gpei import GPEISampler
 from optuna_reshuffle.search.forwarding import Forwarding
+from optuna_reshuffle.search.naming import study_name
 from optuna_reshuffle.search.results import cv_results
-from optuna_reshuffle.search.storage import open_storage
+from optuna_reshuffle.search.storage import detached, open_storage
 from optuna_reshuffle.search.workers import Job, logging_level, run
-
-_WITHOUT_EFFECT_ON_SCORES = ("n_jobs", "nthread", "thread_count", "verbose", "verbosity", "memory")
 
 
 class ReshufflingSearchCV(Forwarding):
@@ -40,21 +38,23 @@ class ReshufflingSearchCV(Forwarding):
 
     Args:
         estimator: Any scikit-learn-compatible estimator or Pipeline.
-        space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work as they are.
+        space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work too.
         n_trials: The number of trials. With a storage, the total over all calls of `fit`.
-        confirm_fits: The most fits to spend on the finalists.
+        confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
         cv: As for `ReshufflingObjective`. The default costs one fit per trial, like a holdout, and
             picked better models in our benchmark.
         reshuffle: False gives every trial the same splits.
         scoring: One scorer, or a list or dict of them.
-        top_k: Make `best_estimator_` an average of this many finalists.
+        top_k: Make `best_estimator_` an average of this many finalists, or of all if there
+            are fewer.
         sampler: By default `GPEISampler`.
         pruner: By default `ReshufflingPruner`, which matters only with several folds.
         storage: A database URL, the path of a journal file, or an Optuna storage.
         study_name: By default derived from the data and the settings, so that the same search
             resumes and a different one, such as another outer fold, gets its own study.
         timeout: Start no trial after this many seconds. Confirmation and refit still follow.
-        n_jobs: The number of joblib workers, for trials and for confirmation.
+        n_jobs: The number of joblib workers, for trials and for confirmation. With several,
+            proposals depend on timing, so `random_state` does not fix the result.
         refit: Whether to fit `best_estimator_`. With several scorers, the one to optimise.
         random_state: Seeds the splits and the default sampler. None draws a seed, except with a
             storage, where it means 0 so that all workers and later fits agree.
@@ -148,7 +148,7 @@ class ReshufflingSearchCV(Forwarding):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # an interrupted fit must not leave the previous one's results
         with logging_level(self.verbose):
-            self._search(objective, seed)
+            self._search(objective, seed, params)
         self._conclude(objective)
         return self
 
@@ -168,20 +168,34 @@ class ReshufflingSearchCV(Forwarding):
         scores = (
             MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
         )
-        router.add(scorer=check_scoring(self.estimator, self.scoring), method_mapping=scores)
+        router.add(
+            scorer=check_scoring(self.estimator, self.scoring, allow_none=True),
+            method_mapping=scores,
+        )
         # Named schemes take groups whenever there are any, which GroupKFold's request expresses.
         splitter = self.cv if hasattr(self.cv, "get_metadata_routing") else GroupKFold()
         return router.add(
             splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
 
-    def _search(self, objective: ReshufflingObjective, seed: int) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "study_" in state and self.storage is not None:  # a model must load without its database
+            state["study_"] = detached(self.study_)
+        return state
+
+    def _search(self, objective: ReshufflingObjective, seed: int, params: dict[str, Any]) -> None:
+        name = self.study_name or type(self.estimator).__name__
+        if self.storage is not None and not self.study_name:
+            name = study_name(
+                self.estimator, objective._setup, self.space, self.scoring, params, seed
+            )
         storage = open_storage(self.storage)
         sampler = GPEISampler(seed=seed) if self.sampler is None else copy.deepcopy(self.sampler)
         pruner = ReshufflingPruner() if self.pruner is None else copy.deepcopy(self.pruner)
         self.study_ = optuna.create_study(
             storage=storage,
-            study_name=self.study_name or self._default_name(objective, seed),
+            study_name=name,
             sampler=sampler,
             pruner=pruner,
             direction="maximize",
@@ -205,13 +219,15 @@ class ReshufflingSearchCV(Forwarding):
         trials = self.study_.get_trials(deepcopy=False)
         failed = [t for t in trials if t.state is TrialState.FAIL and not records.interrupted(t)]
         if failed and not any(t.state is TrialState.COMPLETE for t in trials):
-            objective(failed[0])  # the replay raises the original error
+            if records.failure(failed[-1]) == records.WORKER_DIED:
+                raise RuntimeError(f"No trial succeeded. {records.WORKER_DIED}")
+            objective(failed[-1])  # the replay raises the original error
         self.selection_ = objective.select(
             self.study_, confirm_fits=self.confirm_fits, n_jobs=self.n_jobs
         )
         if failed:
             warn(
-                f"{len(failed)} of {self.n_trials} trials failed. "
+                f"{len(failed)} of {len(trials)} trials failed. "
                 f"Trial {failed[0].number}: {records.failure(failed[0])}"
             )
         # Read again: another script may have finished the winner in the meantime.
@@ -222,7 +238,8 @@ class ReshufflingSearchCV(Forwarding):
         ]
         scoring = objective._evaluator.scoring
         self.multimetric_, self.n_splits_ = scoring.several, objective._plan.folds_per_trial
-        scorers = {name: check_scoring(self.estimator, s) for name, s in scoring.scorers.items()}
+        winner = configure(self.estimator, self.selection_.params, 0)
+        scorers = {name: check_scoring(winner, s) for name, s in scoring.scorers.items()}
         self.scorer_ = scorers if scoring.several else scorers[scoring.metric]
         self.cv_results_ = cv_results(
             trials,
@@ -243,6 +260,8 @@ class ReshufflingSearchCV(Forwarding):
         check_integer("n_trials", self.n_trials, 1)
         check_integer("confirm_fits", self.confirm_fits, 0)
         check_integer("top_k", self.top_k, 1)
+        if not isinstance(self.verbose, bool):
+            check_integer("verbose", self.verbose, 0)
         if self.timeout is not None and not (
             isinstance(self.timeout, numbers.Real) and self.timeout > 0
         ):
@@ -281,14 +300,3 @@ class ReshufflingSearchCV(Forwarding):
         if isinstance(self.random_state, numbers.Integral):
             return check_integer("random_state", self.random_state, 0)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _default_name(self, objective: ReshufflingObjective, seed: int) -> str:
-        settings = [
-            (name, type(value).__name__ if hasattr(value, "get_params") else label(value))
-            for name, value in sorted(self.estimator.get_params().items())
-            if name.rpartition("__")[2] not in (*_WITHOUT_EFFECT_ON_SCORES, "steps", "transformers")
-        ]
-        identity = repr((objective._setup, objective._space.description, settings, seed))
-        return (
-            f"{type(self.estimator).__name__}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-        )

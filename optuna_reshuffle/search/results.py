@@ -53,7 +53,7 @@ def cv_results(
                 if metrics
                 else record.scores
             )
-            row[: len(scores)] = scores[:n_splits]
+            row[: len(scores)] = np.array(scores[:n_splits], dtype=float)
         results |= {f"split{k}_test_{metric}": table[:, k] for k in range(n_splits)}
         means_ = np.where(complete, table.mean(axis=1), math.nan)
         results[f"mean_test_{metric}"] = means_

@@ -36,14 +36,27 @@ def open_storage(storage: Any) -> BaseStorage:
 
 
 def _journal(path: str) -> JournalStorage:
+    foreign = path.endswith((".db", ".sqlite", ".sqlite3"))
     if os.path.exists(path):
         with open(path, "rb") as file:
-            if file.read(1) not in (b"", b"{"):
-                raise ValueError(
-                    f"{path} is not an Optuna journal. For SQLite, pass 'sqlite:///{path}'."
-                )
+            foreign = file.read(1) not in (b"", b"{")
+    if foreign:
+        raise ValueError(f"{path} is not an Optuna journal. For SQLite, pass 'sqlite:///{path}'.")
     # The default lock is a symbolic link, which Windows reserves for administrators.
     return JournalStorage(JournalFileBackend(path, lock_obj=JournalFileOpenLock(path)))
+
+
+def detached(study: optuna.Study) -> optuna.Study:
+    """Return a copy of the study that lives in memory."""
+    storage = InMemoryStorage()
+    storage.create_new_study(study.directions, study.study_name)
+    twin = optuna.load_study(
+        study_name=study.study_name, storage=storage, sampler=study.sampler, pruner=study.pruner
+    )
+    for key, value in study.user_attrs.items():
+        twin.set_user_attr(key, value)
+    twin.add_trials(study.get_trials(deepcopy=False))
+    return twin
 
 
 @contextlib.contextmanager

@@ -47,7 +47,7 @@ class Job:
     verbose: int
     deadline: float = math.inf
     token: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
-    doubtful: frozenset[int] = frozenset()  # were running before this job, and may be dead
+    uncounted: frozenset[int] = frozenset()
 
     def load(self) -> optuna.Study:
         return optuna.load_study(
@@ -59,9 +59,9 @@ class Job:
 
     def spent(self, trials: list[FrozenTrial]) -> int:
         return sum(
-            trial.number not in self.doubtful
-            if trial.state is TrialState.RUNNING
-            else trial.state.is_finished() and not records.interrupted(trial)
+            trial.number not in self.uncounted
+            and trial.state is not TrialState.WAITING
+            and not records.interrupted(trial)
             for trial in trials
         )
 
@@ -89,9 +89,12 @@ def run(job: Job, n_jobs: int | None) -> None:
     study = job.load()
     _abandon(job, study, _is_dead, records.INTERRUPTED)
     trials = study.get_trials(deepcopy=False)
-    job = replace(
-        job, doubtful=frozenset(t.number for t in trials if t.state is TrialState.RUNNING)
-    )
+    # Trials that are running already may be dead. And if nothing has worked so far, the user has
+    # probably mended the cause.
+    doubtful = [TrialState.RUNNING]
+    if not any(t.state is TrialState.COMPLETE for t in trials):
+        doubtful.append(TrialState.FAIL)
+    job = replace(job, uncounted=frozenset(t.number for t in trials if t.state in doubtful))
     if trials:
         job.sampler.reseed_rng()  # Optuna's seeded samplers would start over with the same points
     with tqdm(
@@ -182,7 +185,7 @@ def _supervise(job: Job, workers: int) -> None:
             if idle_crashes > (job.n_trials if complete else _CRASHES_WITHOUT_PROGRESS):
                 raise
             if crashes > _FREE_CRASHES:
-                reason = "A worker process died, perhaps for lack of memory."
+                reason = records.WORKER_DIED
             warn("A worker process died. The search goes on with new workers.")
         finally:
             _abandon(job, study, lambda worker: worker.endswith(job.token), reason)

@@ -1,0 +1,1 @@
+"""Quality and cost of samplers on test functions."""

@@ -1,0 +1,31 @@
+"""Results as JSON lines, so that an interrupted benchmark continues where it stopped."""
+
+import json
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def read(name):
+    path = RESULTS / f"{name}.jsonl"
+    if not path.exists():
+        return []
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def append(name, row):
+    RESULTS.mkdir(exist_ok=True)
+    with (RESULTS / f"{name}.jsonl").open("a") as file:
+        file.write(json.dumps(row) + "\n")
+
+
+def print_table(rows):
+    """Print dicts with the same keys as a Markdown table."""
+    rows = list(rows)
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    print("\n".join(f"| {' | '.join(map(str, line))} |" for line in lines), end="\n\n")
+
+
+def with_interval(values, form):
+    """Format a pandas Series as its mean and the half-width of a 95% interval."""
+    return f"{values.mean():{form}} ± {1.96 * values.sem():{form.lstrip('+')}}"

@@ -1,0 +1,29 @@
+site_name: optuna_reshuffle
+nav:
+  - Guide: guide.md
+  - Choosing a scheme: schemes.md
+  - Samplers: samplers.md
+  - Selection and pruning: selection.md
+  - Scaling: scaling.md
+  - Dashboard and plots: dashboard.md
+  - Theory: theory.md
+  - Stored format: format.md
+  - Benchmarks: benchmarks.md
+  - Architecture and contributing: contributing.md
+  - API reference: api.md
+not_in_nav: /index.md
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_source: false
+            merge_init_into_class: true
+            filters: ["!^_"]
