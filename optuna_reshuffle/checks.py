@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import math
 import numbers
 import os
 import warnings
@@ -19,6 +20,18 @@ def check_integer(name: str, value: object, least: int) -> int:
 def check_share(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be a number between 0 and 1, exclusive, got {value!r}.")
+    return float(value)
+
+
+def check_positive(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number above 0, got {value!r}.")
+    return float(value)
+
+
+def check_correlation(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}.")
     return float(value)
 
 

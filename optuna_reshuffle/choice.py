@@ -66,18 +66,15 @@ class Selection:
         return self.finalists[0].trial_number
 
     def __repr__(self) -> str:
-        verdict = "overstates" if self.optimism >= 0 else "understates"
-        basis = f"{self.n_fits} confirmation fits" if self.n_fits else "no confirmation fits"
         lines = [
-            f"Selected trial {self.trial_number}: score {_with_error(self.score, self.std_error)}",
+            f"Selected trial {self.trial_number}: score {with_error(self.score, self.std_error)}",
             *(f"  {name} = {_short(value)}" for name, value in self.params.items()),
-            f"study.best_value is {self.best_value:.4g} "
-            f"and {verdict} it by {abs(self.optimism):.2g}.",
-            f"Finalists, after {basis}:",
+            luck(self),
+            f"Finalists, after {basis(self)}:",
             "  rank  trial  in search  as finalist",
             *(
-                f"  {rank:4}  {f.trial_number:5}  {f.trial_value:#9.4g}  "
-                f"{_with_error(f.score, f.std_error)}"
+                f"  {rank:4}  {f.trial_number:5}  {formatted(f.trial_value, f.std_error):>9}  "
+                f"{with_error(f.score, f.std_error)}"
                 for rank, f in enumerate(self.finalists[:_SHOWN], 1)
             ),
         ]
@@ -86,8 +83,26 @@ class Selection:
         return "\n".join(lines)
 
 
-def _with_error(score: float, error: float) -> str:
-    return f"{score:#.4g}" + ("" if math.isnan(error) else f" +/- {error:.2g}")
+def formatted(score: float, error: float) -> str:
+    """Format a score with four significant digits, or as many as its error makes meaningful."""
+    digits = 4
+    if score and error > 0 and math.isfinite(score / error):
+        digits = min(max(digits, math.ceil(math.log10(abs(score) / error)) + 1), 12)
+    return f"{score:#.{digits}g}"
+
+
+def with_error(score: float, error: float, sign: str = " +/- ") -> str:
+    return formatted(score, error) + ("" if math.isnan(error) else f"{sign}{error:.2g}")
+
+
+def luck(selection: Selection) -> str:
+    verdict = "overstates" if selection.optimism >= 0 else "understates"
+    best = formatted(selection.best_value, selection.std_error)
+    return f"The best trial value, {best}, {verdict} it by {abs(selection.optimism):.2g}."
+
+
+def basis(selection: Selection) -> str:
+    return f"{selection.n_fits or 'no'} confirmation fits"
 
 
 def _short(value: Any) -> str:

@@ -8,7 +8,7 @@ from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_reshuffle.checks import warn
-from optuna_reshuffle.choice import Selection
+from optuna_reshuffle.choice import Selection, basis, formatted, luck
 from optuna_reshuffle.encoding import search_space
 from optuna_reshuffle.objective import ReshufflingObjective
 from optuna_reshuffle.selection import scored_trials
@@ -24,7 +24,7 @@ try:
 except ImportError as error:
     raise ImportError(
         "optuna_reshuffle.dashboard needs optuna-dashboard and Plotly: "
-        "pip install 'optuna-reshuffle[dashboard]'"
+        "install the 'dashboard' extra."
     ) from error
 
 __all__ = ["publish"]
@@ -59,7 +59,8 @@ def publish(
 
     Args:
         study: A single-objective study, in either direction.
-        trial: The trial that just finished, which Optuna passes to a callback.
+        trial: The trial that just finished, which Optuna passes to a callback. Leave it out in a
+            call of your own, or the update may be skipped.
         selection: The result of `objective.select(study)`. By default the surrogate selects
             alone, as in `optuna_reshuffle.select`.
         splits: As for `plot_splits`, usually the objective. Without it, that figure is not drawn.
@@ -117,15 +118,13 @@ def _merge(note: str, section: str) -> str:
 
 
 def _section(selection: Selection, n_trials: int) -> str:
-    verdict = "overstates" if selection.optimism >= 0 else "understates"
-    basis = f"{selection.n_fits} confirmation fits" if selection.n_fits else "no confirmation fits"
     lines = [
         _BEGIN,
         "",
-        f"## Selected trial {selection.trial_number}",
+        f"## Selected trial {selection.trial_number}"
+        + ("" if selection.n_fits else " (unconfirmed)"),
         "",
-        f"Expected score on new data: **{estimate(selection)}**. The best trial value, "
-        f"{selection.best_value:.4g}, {verdict} it by {abs(selection.optimism):.2g}.",
+        f"Expected score on new data: **{estimate(selection)}**. {luck(selection)}",
         "",
         *(f"- {_code(name)} = {_code(value)}" for name, value in selection.params.items()),
         "",
@@ -133,13 +132,14 @@ def _section(selection: Selection, n_trials: int) -> str:
         "| Rank | &emsp;Trial | &emsp;In the search | &emsp;As finalist | &emsp;Standard error |",
         "|--:|--:|--:|--:|--:|",
         *(
-            f"| {rank} | {f.trial_number} | {f.trial_value:#.4g} | {f.score:#.4g} | "
+            f"| {rank} | {f.trial_number} | {formatted(f.trial_value, f.std_error)} | "
+            f"{formatted(f.score, f.std_error)} | "
             f"{'unknown' if math.isnan(f.std_error) else format(f.std_error, '.2g')} |"
             for rank, f in enumerate(selection.finalists[:_MOST_FINALISTS], 1)
         ),
         "",
-        f"Complete trials: {n_trials:,}, with {basis}. optuna_reshuffle replaces this section on "
-        "every update; write your own notes above or below it.",
+        f"Complete trials: {n_trials:,}, with {basis(selection)}. optuna_reshuffle replaces this "
+        "section on every update; write your own notes above or below it.",
         "",
         _END,
     ]

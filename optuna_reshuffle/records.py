@@ -42,7 +42,6 @@ class Record:
     fit_time: float | None
     score_time: float | None
     std_error: float | None
-    failure: str | None
 
     @property
     def samples_rows(self) -> bool:
@@ -122,7 +121,6 @@ def read(trial: BaseTrial) -> Record | None:
         fit_time=attrs.get("fit_time"),
         score_time=attrs.get("score_time"),
         std_error=attrs.get("score_std_error"),
-        failure=attrs.get("failure") or None,
     )
 
 

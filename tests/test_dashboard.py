@@ -84,7 +84,7 @@ def test_the_users_note_survives_on_both_sides():
     assert note.startswith("Before \\1\n\n")
     assert note.endswith("\nAfter")
     assert re.findall(r"Complete trials: (\d+)", note) == ["6"]
-    assert f"Selected trial {select(study).trial_number}\n" in note
+    assert f"Selected trial {select(study).trial_number} (unconfirmed)\n" in note
 
 
 def test_the_users_note_survives_a_deleted_end_marker():
@@ -150,7 +150,7 @@ def test_misuse_is_refused_at_once():
 def test_missing_dashboard_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna_dashboard", None)
     monkeypatch.delitem(sys.modules, "optuna_reshuffle.dashboard")
-    with pytest.raises(ImportError, match=r"optuna-reshuffle\[dashboard\]"):
+    with pytest.raises(ImportError, match="'dashboard' extra"):
         importlib.import_module("optuna_reshuffle.dashboard")
 
 

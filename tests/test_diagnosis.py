@@ -75,7 +75,7 @@ def hand_written(noise, n_params=1):
 )
 def test_advice_follows_the_known_noise(cv, reshuffle, noise, advice, bound):
     found = diagnose(on_rows(cv, noise, reshuffle=reshuffle))
-    assert (found.advice, found.bound) == (advice, bound)
+    assert (found.advice, found.errs) == (advice, bound)
     assert found.noise_share < 0.05 if advice == "stop" else found.noise_share > 0.35
 
 
@@ -152,7 +152,7 @@ def test_a_hand_written_fixed_holdout_is_recognised():
         return hand_written(2)(trial)
 
     found = diagnose(run(objective))
-    assert (found.advice, found.bound) == ("reshuffle", "lower")
+    assert (found.advice, found.errs) == ("reshuffle", "lower")
     assert "at least" in str(found)
 
 

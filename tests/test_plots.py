@@ -272,5 +272,15 @@ def test_markup_stays_text(plot):
 def test_missing_plotly_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly.graph_objects", None)
     monkeypatch.delitem(sys.modules, "optuna_reshuffle.plots.drawing")
-    with pytest.raises(ImportError, match=r"optuna-reshuffle\[plots\]"):
+    with pytest.raises(ImportError, match="'plots' extra"):
         importlib.import_module("optuna_reshuffle.plots.drawing")
+
+
+def test_a_selection_from_another_study_is_refused():
+    studies = [optuna.create_study() for _ in range(2)]
+    for shift, study in enumerate(studies):
+        study.optimize(
+            lambda trial, shift=shift: shift + trial.suggest_float("x", 0, 1), n_trials=2
+        )
+    with pytest.raises(ValueError, match="another study"):
+        plot_history(studies[0], select(studies[1]))

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from optuna.trial import FixedTrial
 from sklearn.model_selection import (
+    GroupShuffleSplit,
     KFold,
     PredefinedSplit,
     ShuffleSplit,
-    StratifiedGroupKFold,
     TimeSeriesSplit,
 )
 from sklearn.utils.parallel import Parallel, delayed
@@ -212,9 +212,8 @@ def test_unequal_groups_really_reshuffle(cv, least):
 
 
 def test_a_splitter_that_hardly_varies_gets_a_warning():
-    y = np.arange(len(UNEQUAL)) % 5 == 0
-    with pytest.warns(UserWarning, match="different splits|cannot be reshuffled"):
-        draw(StratifiedGroupKFold(3, shuffle=True), len(y), y, groups=UNEQUAL)
+    with pytest.warns(UserWarning, match="only 3 different splits"):
+        draw(GroupShuffleSplit(1), 30, groups=np.arange(30) % 3)
 
 
 @pytest.mark.parametrize(

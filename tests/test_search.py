@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.utils import get_tags
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from optuna_reshuffle import ReshufflingSearchCV
 from tests.helpers import C_SPACE, X_SPACE, Bowl, luck, states
@@ -24,14 +24,14 @@ SMALL = {"n_trials": 2, "confirm_fits": 4, "random_state": 0}
 
 
 @pytest.mark.filterwarnings("ignore")  # the checks feed data on which fits and scores complain
-@parametrize_with_checks(
-    [
-        ReshufflingSearchCV(LogisticRegression(), {"C": [1.0, 9.0]}, **SMALL),
-        ReshufflingSearchCV(Ridge(), {"alpha": [0.01, 1.0]}, **SMALL),
-    ]
+@pytest.mark.parametrize(
+    ("estimator", "space"),
+    [(LogisticRegression(), {"C": [1.0, 9.0]}), (Ridge(), {"alpha": [0.01, 1.0]})],
 )
-def test_estimator_checks(estimator, check):
-    check(estimator)
+def test_estimator_checks(estimator, space):
+    results = check_estimator(ReshufflingSearchCV(estimator, space, **SMALL), on_fail=None)
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+    assert sum(r["status"] == "passed" for r in results) > 40
 
 
 def test_cv_results_read_like_scikit_learns(binary):
@@ -168,7 +168,13 @@ def test_nested_with_routed_weights(regression):
             Ridge().set_fit_request(sample_weight=True), {"alpha": [50]}, scoring=scorer, **SMALL
         )
         [score] = cross_validate(
-            search, X, y, cv=[(train, test)], params={"sample_weight": weights}, error_score="raise"
+            search,
+            X,
+            y,
+            cv=[(train, test)],
+            params={"sample_weight": weights},
+            scoring=scorer,
+            error_score="raise",
         )["test_score"]
     assert score == pytest.approx(
         Ridge(50).fit(X[train], y[train], weights[train]).score(X[test], y[test], weights[test])

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
 from optuna_reshuffle.evaluation.models import steps
 
@@ -35,6 +35,11 @@ def route(
                 raise  # requested in one place and left open in another: sklearn says which
             if key in default:
                 unrequested[key] = value
+    # A consumer that declares nothing about weights, like scikit-learn 1.6's scorers, has not
+    # declined them either.
+    declared = getattr(get_routing_for_object(consumer), method, None)
+    if "sample_weight" in default and declared and "sample_weight" not in declared.requests:
+        unrequested["sample_weight"] = default["sample_weight"]
     return unrequested | requested, bool(requested)
 
 

@@ -22,11 +22,9 @@ from optuna_reshuffle.labels import label
 try:
     import plotly.graph_objects as go
 except ImportError as error:
-    raise ImportError(
-        "optuna_reshuffle.plots needs Plotly: pip install 'optuna-reshuffle[plots]'"
-    ) from error
+    raise ImportError("optuna_reshuffle.plots needs Plotly: install the 'plots' extra.") from error
 
-__all__ = ["go"]
+__all__ = ["go"]  # for the sibling modules, so that Plotly is imported in one place
 
 # From Okabe and Ito's palette, which suits colour-blind readers.
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8a939b"

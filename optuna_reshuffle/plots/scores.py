@@ -6,7 +6,7 @@ import math
 import numpy as np
 from optuna import Study
 
-from optuna_reshuffle.choice import Finalist, Selection
+from optuna_reshuffle.choice import Finalist, Selection, with_error
 from optuna_reshuffle.plots.drawing import (
     BLUE,
     GREEN,
@@ -155,12 +155,14 @@ def given_or_selected(study: Study, selection: Selection | None) -> Selection:
         return select(study)
     if not isinstance(selection, Selection):
         raise TypeError(f"selection must be the result of select(study), got {selection!r}.")
+    values = {trial.number: trial.values for trial in study.get_trials(deepcopy=False)}
+    if any(values.get(f.trial_number) != [f.trial_value] for f in selection.finalists):
+        raise ValueError("selection comes from another study: its finalists are not these trials.")
     return selection
 
 
 def estimate(selection: Selection) -> str:
-    error = "" if math.isnan(selection.std_error) else f"\xa0±\xa0{selection.std_error:.2g}"
-    return f"{selection.score:#.4g}{error}"
+    return with_error(selection.score, selection.std_error, "\xa0±\xa0")
 
 
 def _parameters(finalist: Finalist) -> str:

@@ -100,7 +100,11 @@ def plot_surrogate(
             *scale.cloud(observed[shown], [using[i] for i in shown]),
             *draw(x, mean, np.sort([worse, better], axis=0), worth / (worth.max() or 1)),
         ],
-        xaxis={"title": text(cut.name), "anchor": "y2", **_ticks(cut)},
+        xaxis={
+            "title": text(cut.name) + " (quantile)" * ("~" in cut.name),
+            "anchor": "y2",
+            **_ticks(cut),
+        },
         yaxis={"title": score_name(study), "domain": [0.27, 1], "range": scale.range},
         yaxis2={
             "title": acquisition.upper(),

@@ -34,14 +34,14 @@ _NEGLIGIBLE = 0.03  # a gain below this share of the spread is not worth more tr
 
 _WORDS: dict[Advice, str] = {
     "reshuffle": (
-        "Reshuffle. All trials validate on the same rows, so the search can fit their quirks. "
-        "Start a new study with reshuffle=True, and take its winner from select(), because the "
-        "best trial will then be a lucky one."
+        "Reshuffle. All trials validate on the same rows, so the search may have fitted their "
+        "quirks. Start a new study on a scheme that can be reshuffled, with reshuffle=True, and "
+        "take its winner from select(), because the best trial will then be a lucky one."
     ),
     "more_folds": (
         "Use more folds. Noise hides the differences between configurations. Score the best few "
         "again on fresh, shared folds, as ReshufflingObjective.select() does, or start a new study "
-        "with more folds or repeats in each trial."
+        "that scores several folds in each trial, such as cv=5 or cv='repeated_kfold'."
     ),
     "continue": "Go on searching. More trials are likely to find a better configuration.",
     "stop": "Stop. More trials in this space are unlikely to find a noticeably better score.",
@@ -63,7 +63,7 @@ class Diagnosis:
             turn or the noise is read from the stored scores of a fixed holdout.
         noise: The standard deviation of one trial's score around its configuration's mean.
         spread: The standard deviation of the scores, with very bad ones pulled in.
-        bound: `"upper"` or `"lower"` where fixed splits make `noise` and `noise_share` err to
+        errs: `"upper"` or `"lower"` where fixed splits make `noise` and `noise_share` err to
             that side, otherwise None.
         expected_gain: The improvement to expect from the most promising next trial.
         n_trials: The complete trials with a finite value.
@@ -75,20 +75,20 @@ class Diagnosis:
     noise_share_range: tuple[float, float] | None
     noise: float
     spread: float
-    bound: Bound
+    errs: Bound
     expected_gain: float
     n_trials: int
     scheme: str | None
 
     def __repr__(self) -> str:
-        qualifier = {"upper": "up to about", "lower": "at least", None: "about"}[self.bound]
+        qualifier = {"upper": "up to about", "lower": "at least", None: "about"}[self.errs]
         finding = f"Split noise is {qualifier} {self.noise_share:.0%} of the scores' variance"
-        if self.noise_share_range:
+        if self.noise_share_range and self.errs is None:
             low, high = self.noise_share_range
             finding += f" (likely {low:.0%} to {high:.0%})"
         finding += "."
-        if self.bound:
-            finding += " " + _CAVEATS[self.bound]
+        if self.errs:
+            finding += " " + _CAVEATS[self.errs]
         elif self.scheme is None:
             finding += " If the splits are fixed, it may be more."
         lines = [
@@ -173,7 +173,7 @@ def _is_fixed(record: records.Record) -> bool:
 def _is_fixed_holdout(record: records.Record) -> bool:
     """Whether reshuffling would bring other rows into validation, unlike for a partition."""
     reshuffled = replace(record, scheme=record.scheme.removesuffix("fixed") + "reshuffled")
-    return _is_fixed(record) and reshuffled.samples_rows
+    return _is_fixed(record) and (reshuffled.samples_rows or len(record.scores) == 1)
 
 
 def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:

@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from optuna_reshuffle.checks import check_integer, check_share
-from optuna_reshuffle.theory.arguments import check_positive, check_tau
+from optuna_reshuffle.checks import check_correlation, check_integer, check_positive, check_share
 
 
 class RegretBound(NamedTuple):
@@ -48,7 +47,7 @@ def regret_bound(
         n_params: The dimension d of the space.
         sigma_min: The smallest standard deviation of a validation score; by default `sigma`.
     """
-    sigma, tau = check_positive("sigma", sigma), check_tau(tau)
+    sigma, tau = check_positive("sigma", sigma), check_correlation("tau", tau)
     sigma_min = sigma if sigma_min is None else check_positive("sigma_min", sigma_min)
     if sigma_min > sigma:
         raise ValueError(f"sigma_min must not exceed sigma, got {sigma_min} and {sigma}.")

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from optuna_reshuffle.checks import check_integer
-from optuna_reshuffle.theory.arguments import check_positive, check_tau
+from optuna_reshuffle.checks import check_correlation, check_integer, check_positive
 
 _BATCH = 10_000  # replicates held in memory at once
 
@@ -33,7 +32,7 @@ def simulate_regret(
         seed: Calls with one seed share their random numbers, which makes curves smooth.
     """
     curvature, kappa = check_positive("curvature", curvature), check_positive("kappa", kappa)
-    tau = check_tau(tau)
+    tau = check_correlation("tau", tau)
     x = np.linspace(0, 1, check_integer("n_points", n_points, 2))
     n_replicates = check_integer("n_replicates", n_replicates, 1)
     rng = np.random.default_rng(check_integer("seed", seed, 0))

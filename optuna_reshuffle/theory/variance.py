@@ -33,6 +33,11 @@ class VarianceFactors(NamedTuple):
     sigma2: float
     tau2: float
 
+    @property
+    def tau(self) -> float:
+        """The root of `tau2`, which `regret_bound` and `simulate_regret` take."""
+        return float(self.tau2**0.5)
+
 
 def variance_factors(cv: str | int | Splitter, *, reshuffle: bool = True) -> VarianceFactors:
     """Return sigma^2 and tau^2 of a built-in scheme, in closed form.
