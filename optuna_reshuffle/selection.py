@@ -125,6 +125,7 @@ def _candidates(
     # Far worse scores are left out: a GP overshoots at the edge of a cliff, which is where the
     # best configuration often lies. Nor does a failure say how well its neighbours score.
     knee = Warp.of(np.array([sign * trial.values[0] for trial in scored])).knee
+    everything = scored
     if len(scored) >= _LEAST_TO_TRIM:
         scored = [trial for trial in scored if sign * trial.values[0] >= knee]
     pruned = [t for t in trials if t.state is TrialState.PRUNED and score_of(t, sign).value >= knee]
@@ -142,6 +143,10 @@ def _candidates(
     if len(scored) >= _LEAST_FOR_SURROGATE and np.ptp(means) > 0 and search_space(observed):
         with one_blas_thread():
             surrogate = Surrogate(observed, sign)
+            # Without the slopes between them, separate peaks can pass for noise. Unless the noise
+            # was measured, keep whichever model explains more.
+            if len(everything) > len(scored) and not _measured(everything):
+                surrogate = min(surrogate, Surrogate(everything, sign), key=lambda s: s.noise)
             mean, std = surrogate.predict([group[0].params for group in groups])
         means = surrogate.to_score(mean)
         errors = np.abs(surrogate.to_score(mean + std) - means)
@@ -206,9 +211,13 @@ def _confirm(
     return sorted(confirmed, key=lambda f: -round(f.score, 12))  # ties keep the surrogate's order
 
 
+def _measured(trials: list[FrozenTrial]) -> list[tuple[FrozenTrial, records.Record]]:
+    return [(t, r) for t in trials if (r := records.read(t)) and r.std_error is not None]
+
+
 def _with_sampling_noise(error: float, scored: list[FrozenTrial], sign: int) -> float:
     """Add the measured noise that all trials share, and that no surrogate can therefore see."""
-    measured = [(t, r) for t in scored if (r := records.read(t)) and r.std_error is not None]
+    measured = _measured(scored)
     if not measured:
         return error
     measured.sort(key=lambda pair: -sign * pair[0].values[0])

@@ -164,8 +164,8 @@ def test_a_long_study_gives_small_figures_that_say_so():
         create_trial(params={"x": x}, distributions=space, value=x + rng.normal(0, 0.1))
         for x in rng.random(2000).tolist()
     )
-    choice = select(run(bowl, 5))
-    choice = dataclasses.replace(choice, finalists=choice.finalists * 10)
+    choice = select(study)
+    choice = dataclasses.replace(choice, finalists=choice.finalists * 5)
     figures = plot_history(study, choice), plot_surrogate(study), plot_finalists(study, choice)
     for figure, total in zip(figures, ["of 2,000", "of 2,000", "of 50"], strict=True):
         assert total in notes(figure)

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from optuna_reshuffle import ReshufflingObjective, list_splitters, select, trial_splits
+from optuna_reshuffle import GPEISampler, ReshufflingObjective, list_splitters, select, trial_splits
 from tests.helpers import C_SPACE, X_SPACE, Bowl, luck, tune
 
 SCORED = []
@@ -218,3 +218,15 @@ def test_a_cliff_beside_the_optimum_does_not_inflate_the_score():
     choice = select(tune(objective, 150))
     assert choice.params["x"] > 0.85
     assert choice.score == pytest.approx(choice.params["x"], abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_noise_the_best_trial_wins_among_several_peaks(seed):
+    def branin(trial):
+        x, y = trial.suggest_float("x", -5, 10), trial.suggest_float("y", 0, 15)
+        return -((y - 0.129 * x**2 + 1.592 * x - 6) ** 2) - 9.6 * math.cos(x)
+
+    study = tune(branin, 50, sampler=GPEISampler(seed=seed))
+    assert study.trials[select(study).trial_number].value == pytest.approx(
+        study.best_value, abs=0.01
+    )
