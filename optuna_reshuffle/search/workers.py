@@ -32,6 +32,7 @@ from optuna_reshuffle.search.storage import reachable
 _FREE_CRASHES = 2  # after these, the parameters are taken to be the cause
 _CRASHES_WITHOUT_PROGRESS = 5
 _STAGGER = 0.03
+_RESTART_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,10 @@ def _supervise(job: Job, workers: int) -> None:
     """Start workers, and start them again for what a dead one left undone."""
     study, crashes, idle_crashes = job.load(), 0, 0
     while (left := job.remaining(study)) > 0:
+        # While a Dask worker restarts, joblib may see only one and run the trials in this process.
+        patience = time.monotonic() + _RESTART_SECONDS
+        while effective_n_jobs(workers) < 2 and time.monotonic() < patience:
+            time.sleep(0.2)
         count, reason = min(workers, left), records.INTERRUPTED
         complete = len(study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,)))
         try:
