@@ -231,3 +231,10 @@ try:
 except KeyboardInterrupt:
     print(states(s.study_).count("COMPLETE"))"""
     assert 5 <= int(python("-c", code).communicate()[0]) < 500
+
+
+def test_a_dead_writers_lock_expires(tmp_path, journal):
+    lock = Path(f"{journal}.lock")
+    lock.touch()
+    os.utime(lock, (0, 0))
+    assert_whole(search(tmp_path, journal, 2).fit(*luck()).study_, 2)

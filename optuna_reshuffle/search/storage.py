@@ -9,8 +9,9 @@ from typing import Any
 
 import optuna
 from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.storages.journal import JournalFileBackend
 
+_LOCK_SECONDS = 10  # a write takes milliseconds
 _RETRY_PAUSES = (0.2, 0.5, 1.0)
 
 
@@ -42,8 +43,31 @@ def _journal(path: str) -> JournalStorage:
             foreign = file.read(1) not in (b"", b"{")
     if foreign:
         raise ValueError(f"{path} is not an Optuna journal. For SQLite, pass 'sqlite:///{path}'.")
-    # The default lock is a symbolic link, which Windows reserves for administrators.
-    return JournalStorage(JournalFileBackend(path, lock_obj=JournalFileOpenLock(path)))
+    lock: Any = _ExpiringLock(f"{path}.lock")
+    return JournalStorage(JournalFileBackend(path, lock_obj=lock))
+
+
+class _ExpiringLock:
+    """A worker that is killed in mid-write leaves its lock, on which Optuna 4.0 waits for ever."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def acquire(self) -> bool:
+        pause = 0.001
+        while True:
+            with contextlib.suppress(FileExistsError):
+                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+                return True
+            with contextlib.suppress(FileNotFoundError):
+                if time.time() - os.lstat(self._path).st_mtime > _LOCK_SECONDS:
+                    self.release()
+            time.sleep(pause)
+            pause = min(2 * pause, 1.0)
+
+    def release(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self._path)
 
 
 def detached(study: optuna.Study) -> optuna.Study:
