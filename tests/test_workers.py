@@ -145,7 +145,8 @@ def test_dask_cluster_survives_a_killed_worker(tmp_path):
         "n_workers": 2,
         "threads_per_worker": 1,
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",  # a free port, since other tests start clusters too
+        "scheduler_kwargs": {"dashboard": False},
     }
     with (
         LocalCluster(**settings) as cluster,
