@@ -1,0 +1,68 @@
+"""The benchmarks' own parts, on which every published figure rests."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
+
+from benchmarks.tuning import metrics, tables
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "size": rng.normal(size=200).round(3),
+            "rooms": rng.choice(["1", "2", "3+"], 200),
+            "target": rng.choice(["no", "yes"], 200),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sep": ";"},
+        {"sep": "\t"},
+        {"encoding": "utf-8-sig", "lineterminator": "\r\n"},
+        {"header": ["Size", "Rooms ", " Target"]},
+    ],
+)
+def test_usual_forms_of_a_file_read_alike(table, tmp_path, options):
+    table.to_csv(tmp_path / "t.csv", index=False, **options)
+    X, y = tables.load(tmp_path / "t.csv")
+    pd.testing.assert_frame_equal(X.assign(target=y), table)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t: t.to_csv(index=False, sep=";", decimal=","), "'size' holds numbers"),
+        (lambda t: t.to_csv(index=False) + "#DIV/0!,1,no\n", "but also '#DIV/0!'"),
+        (lambda t: t.to_csv(index=False) + "inf,1,no\n", "but also 'inf'"),
+        (lambda t: t.to_csv(index=False) + "0.5,1,\n", "1 rows have no target"),
+        (lambda t: t.to_csv(index=False) + "0.5,1,maybe\n", "'maybe' is too rare"),
+        (lambda t: t.to_csv(index=False, header=False), "first line must name"),
+        (lambda t: t[:50].to_csv(index=False), "has 50 rows"),
+        (lambda t: "", "Cannot read"),
+    ],
+)
+def test_a_doubtful_file_is_refused(table, tmp_path, spoil, message):
+    (tmp_path / "t.csv").write_text(spoil(table))
+    with pytest.raises(SystemExit, match=message):
+        tables.subsample(tmp_path / "t.csv", 100, 0)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("roc_auc", "roc_auc_ovr"), ("accuracy", "accuracy"), ("log_loss", "neg_log_loss")],
+)
+def test_the_quick_metrics_are_scikit_learns(n_classes, ours, theirs):
+    X, y = load_digits(n_class=n_classes, return_X_y=True)
+    X = X[:, 2:5] / 16
+    model = LogisticRegression().fit(X, y)
+    assert getattr(metrics, ours)(model, X, y) == pytest.approx(get_scorer(theirs)(model, X, y))
