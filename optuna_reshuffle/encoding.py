@@ -6,6 +6,7 @@ value of a discrete parameter owns an interval and is represented inside it.
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Axis:
     def to_unit(self, values: Array) -> Array:
         # An enqueued value may lie anywhere, even where a logarithm is undefined.
         scaled = np.log(np.maximum(values, 1e-300)) if self.log else values
-        return np.clip((scaled - self._start) / self._length, -1, 2)
+        return np.minimum(np.maximum((scaled - self._start) / self._length, -1), 2)
 
     def from_unit(self, unit: Any) -> Any:
         values = self._start + unit * self._length
@@ -65,18 +66,17 @@ class Encoding:
         self.names = list(space)
         self.axes = [Axis(distribution) for distribution in space.values()]
         self.categorical = np.array([axis.n_choices > 0 for axis in self.axes], dtype=bool)
+        self._choices = {n: d for n, d in space.items() if isinstance(d, CategoricalDistribution)}
         # The parameter behind each feature column.
         self.owner = np.repeat(np.arange(len(space)), [axis.n_choices or 1 for axis in self.axes])
 
     def points(self, all_params: Sequence[Mapping[str, Any]]) -> Array:
-        points = np.empty((len(all_params), len(self.names)))
-        for j, (name, axis) in enumerate(zip(self.names, self.axes, strict=True)):
-            if axis.n_choices:
-                index = axis.distribution.to_internal_repr
-                values = [index(p[name]) if name in p else math.nan for p in all_params]
-            else:
-                values = [p.get(name, math.nan) for p in all_params]
-            points[:, j] = axis.to_unit(np.array(values, dtype=float))
+        shape = len(all_params), len(self.names)
+        # Row by row in C, since a proposal reads the whole history.
+        rows = (map(p.get, self.names, repeat(math.nan)) for p in map(self._indexed, all_params))
+        points = np.fromiter(chain.from_iterable(rows), float, math.prod(shape)).reshape(shape)
+        for j, axis in enumerate(self.axes if all_params else ()):
+            points[:, j] = axis.to_unit(points[:, j])
         return points
 
     def params(self, point: Array) -> dict[str, Any]:
@@ -102,3 +102,10 @@ class Encoding:
             chosen = np.floor(points[:, j, None] * count) == np.arange(count)
             x[:, self.owner == j] = chosen * math.sqrt(0.5)
         return x
+
+    def _indexed(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Replace each choice with its index."""
+        if not self._choices:
+            return params
+        chosen = self._choices.items()
+        return {**params, **{n: d.to_internal_repr(params[n]) for n, d in chosen if n in params}}

@@ -50,6 +50,19 @@ def test_posterior_and_likelihood_agree_with_scikit_learn(kernel):
     )
 
 
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_many_queries_and_their_novelty(kernel):
+    queries = np.random.default_rng(1).random((1500, 3))  # several blocks
+    ours = Posterior(observe(X, Y), Hyperparameters(kernel, LENGTHS, 1.5, 0.05))
+    oracle = GaussianProcessRegressor(
+        ConstantKernel(1.5) * ORACLES[kernel], alpha=0.05, optimizer=None
+    )
+    mean, std = oracle.fit(X, Y - ours.constant).predict(queries, return_std=True)
+    differences = 2 * 1.5 - 2 * oracle.kernel_(queries, X)
+    expected = mean + ours.constant, std, differences.min(axis=1)
+    np.testing.assert_allclose(ours.predict_with_novelty(queries), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("measured", [None, 0.2])
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -6,6 +6,7 @@ import numpy as np
 import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from scipy.spatial.distance import pdist
 from scipy.stats import qmc
 
 from optuna_reshuffle import (
@@ -262,3 +263,15 @@ def test_gp_repeats_good_discrete_points_rather_than_try_failing_ones():
         return math.nan if x > 20 else -((x - 8) ** 2) / 100 + 0.1 * rng.normal()
 
     assert states(tune(objective, 45, sampler=GPEISampler(seed=0)))[25:].count("FAIL") <= 4
+
+
+def test_under_noise_near_copies_are_not_tried():
+    rng = np.random.default_rng(0)
+
+    def objective(trial):
+        x, y = (trial.suggest_float(name, 0, 1) for name in "xy")
+        return -((x - 0.3) ** 2) - (y - 1) ** 2 + 0.1 * rng.normal()
+
+    study = tune(objective, 50, sampler=GPEISampler(seed=0))
+    assert np.sum(pdist([list(t.params.values()) for t in study.trials]) < 0.02) <= 3
+    assert select(study).params == pytest.approx({"x": 0.3, "y": 1}, abs=0.2)

@@ -1,15 +1,20 @@
 """CPU time per trial through `study.optimize`, on a noisy bowl that costs next to nothing."""
 
 import argparse
+import itertools
 import os
 import resource
 import time
 
 import numpy as np
 import optuna
+import pandas as pd
 
 from benchmarks import store
-from benchmarks.samplers.peers import OPTUNA, make_sampler
+from benchmarks.samplers.peers import make_sampler
+
+COMPARED = ["GPEISampler", "GPSampler", "TPESampler"]
+TURN = 25  # trials
 
 
 def bowl(dimensions):
@@ -28,11 +33,19 @@ def seconds(study, objective, n_trials):
     return time.process_time() - start
 
 
-def per_trial(name, dimensions):
-    seconds(optuna.create_study(sampler=make_sampler(name, 1)), bowl(2), 12)  # lazy imports
-    study, objective = optuna.create_study(sampler=make_sampler(name, 0)), bowl(dimensions)
-    first, rest = seconds(study, objective, 100), seconds(study, objective, 200)
-    return {"ms over 100": round(10 * first, 1), "ms over 300": round((first + rest) / 0.3, 1)}
+def per_trial(names, dimensions, seed):
+    """The samplers take turns, so that a change in the machine's load hits all alike."""
+    studies, spent = {}, {name: [] for name in names}
+    for name in names:
+        seconds(optuna.create_study(sampler=make_sampler(name, 0)), bowl(2), 12)  # lazy imports
+        studies[name] = optuna.create_study(sampler=make_sampler(name, seed)), bowl(dimensions)
+    for _ in range(300 // TURN):
+        for name in names:
+            spent[name].append(seconds(*studies[name], TURN))
+    for trials in (100, 300):
+        yield {"trials": trials} | {
+            name: 1000 * sum(spent[name][: trials // TURN]) / trials for name in names
+        }
 
 
 def growth(dimensions):
@@ -55,21 +68,29 @@ def growth(dimensions):
         }
 
 
+def compare(seeds):
+    threads = os.environ.get("OMP_NUM_THREADS", "default")
+    for seed, dimensions in itertools.product(range(seeds), (6, 20)):
+        key = {"threads": threads, "dimensions": dimensions, "seed": seed}
+        if not any(key.items() <= row.items() for row in store.read("sampler-cost")):
+            for row in per_trial(COMPARED, dimensions, seed):
+                store.append("sampler-cost", key | row)
+    runs = pd.DataFrame(store.read("sampler-cost")).eval("ratio = GPSampler / GPEISampler")
+    for (threads, dimensions, trials), part in runs.groupby(["threads", "dimensions", "trials"]):
+        yield (
+            {"BLAS threads": threads, "dimensions": dimensions, "trials": trials}
+            | {f"`{name}`": f"{part[name].mean():.1f}" for name in COMPARED}
+            | {"ratio, by run": ", ".join(f"{ratio:.1f}" for ratio in part.ratio)}
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("samplers", nargs="*", help=f"among {OPTUNA}; none measures growth")
-    samplers = parser.parse_args().samplers
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--growth", action="store_true", help="ours alone, after long histories")
+    args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    if not samplers:
-        return store.print_table(row for dimensions in (6, 20) for row in growth(dimensions))
-    threads = os.environ.get("OMP_NUM_THREADS", "default")
-    keys = [
-        {"sampler": name, "dimensions": d, "threads": threads} for name in samplers for d in (6, 20)
-    ]
-    for key in keys:
-        if not any(key.items() <= row.items() for row in store.read("sampler-cost")):
-            store.append("sampler-cost", key | per_trial(key["sampler"], key["dimensions"]))
-    return store.print_table(store.read("sampler-cost"))
+    store.print_table([*growth(6), *growth(20)] if args.growth else compare(args.seeds))
 
 
 if __name__ == "__main__":

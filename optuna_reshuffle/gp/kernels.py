@@ -15,14 +15,22 @@ class Kernel(NamedTuple):
     slope: Callable[[Array, Array], Array]  # d value / d r2, from r2 and the value
 
 
+class Distances:
+    """Squared distances to fixed points: |a|^2 + |b|^2 - 2 a.b, as one matrix product."""
+
+    def __init__(self, b: Array) -> None:
+        self._right = np.vstack([np.ones(len(b)), np.einsum("ij,ij->i", b, b), -2 * b.T])
+
+    def __call__(self, a: Array) -> Array:
+        left = np.empty((len(a), a.shape[1] + 2))
+        left[:, 0], left[:, 1], left[:, 2:] = np.einsum("ij,ij->i", a, a), 1, a
+        r2: Array = left @ self._right
+        np.maximum(r2, 0, out=r2)
+        return r2
+
+
 def squared_distances(a: Array, b: Array) -> Array:
-    # |a|^2 + |b|^2 - 2 a.b, as one matrix product.
-    left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), b.shape[1] + 2))
-    left[:, 2:], left[:, 0] = a, np.einsum("ij,ij->i", a, a)
-    right[:, 2:], right[:, 1] = -2 * b, np.einsum("ij,ij->i", b, b)
-    r2: Array = left @ right.T
-    np.maximum(r2, 0, out=r2)
-    return r2
+    return Distances(b)(a)
 
 
 def _matern52(r2: Array) -> Array:

@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
-from optuna_reshuffle.gp.kernels import KERNELS, Array, squared_distances
+from optuna_reshuffle.gp.kernels import KERNELS, Array, Distances, squared_distances
+
+_BLOCK = 12_000  # kernel values at a time: larger arrays leave the cache and cost page faults
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,8 @@ class Posterior:
         self._kernel = KERNELS[hyper.kernel]
         self._lengths = hyper.lengths[data.owner]
         self._z = data.x / self._lengths
-        k = self._kernel.value(squared_distances(self._z, self._z))
+        self._distances = Distances(self._z)
+        k = np.vstack([self._kernel_to(block) for block in self._blocks(data.x)])
         factor = cholesky(covariance(k, data, hyper))
         self.constant, weights = solve(factor, data.y)
         self._weights = hyper.signal * weights
@@ -104,30 +107,34 @@ class Posterior:
         self._whiten, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
 
     def mean(self, x: Array) -> Array:
-        k = self._kernel.value(squared_distances(x / self._lengths, self._z))
-        return self.constant + k @ self._weights
+        return self.constant + self._kernel_to(x) @ self._weights
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         """Return the mean and standard deviation at each row of x."""
-        k = self._kernel.value(squared_distances(x / self._lengths, self._z))
-        return self._moments(k)[:2]
+        return self.predict_with_novelty(x)[:2]
+
+    def predict_with_novelty(self, x: Array) -> tuple[Array, Array, Array]:
+        """Also return the prior variance of the difference to the most similar observed point."""
+        kernels = map(self._kernel_to, self._blocks(x))
+        mean, std, nearest = np.hstack([(*self._moments(k)[:2], k.max(axis=1)) for k in kernels])
+        return mean, std, 2 * self.hyper.signal * np.maximum(1 - nearest, 0)
 
     def predict_with_gradients(self, x: Array) -> tuple[Array, Array, Array, Array]:
         """Return the mean, the standard deviation and the (m, D) gradient of each."""
         z = x / self._lengths
-        r2 = squared_distances(z, self._z)
+        r2 = self._distances(z)
         k = self._kernel.value(r2)
         mean, std, whitened = self._moments(k)
         slope = self._kernel.slope(r2, k)
         by_k = whitened.T @ self._whiten * (-(self.hyper.signal**2) / std[:, None])
-        by_r2 = np.stack([slope * self._weights, slope * by_k])
+        by_r2 = np.array([slope * self._weights, slope * by_k])
         gradients = 2 * (by_r2.sum(axis=2, keepdims=True) * z - by_r2 @ self._z) / self._lengths
         return mean, std, gradients[0], gradients[1]
 
     def sample(self, x: Array, rng: np.random.Generator, count: int) -> Array:
         """Return `count` joint draws of the score at the rows of x, as an (m, count) array."""
         z, signal = x / self._lengths, self.hyper.signal
-        mean, _, whitened = self._moments(self._kernel.value(squared_distances(z, self._z)))
+        mean, _, whitened = self._moments(self._kernel_to(x))
         joint = (
             signal * self._kernel.value(squared_distances(z, z)) - signal**2 * whitened.T @ whitened
         )
@@ -145,6 +152,13 @@ class Posterior:
             np.append(data.folds, np.full(count, 100.0)),
         )
         return Posterior(extended, self.hyper)
+
+    def _kernel_to(self, x: Array) -> Array:
+        return self._kernel.value(self._distances(x / self._lengths))
+
+    def _blocks(self, x: Array) -> list[Array]:
+        rows = max(_BLOCK // len(self._z), 32)
+        return [x[start : start + rows] for start in range(0, len(x) or 1, rows)]
 
     def _moments(self, k: Array) -> tuple[Array, Array, Array]:
         signal = self.hyper.signal

@@ -28,7 +28,7 @@ from optuna_reshuffle.surrogate import (
 MOST_MODELLED = 400
 # Gains much smaller than the noise could never be confirmed. Chasing them would spend the whole
 # budget on the first decent region.
-_MARGIN = 1.0
+_RESOLUTION = 1.0
 
 
 class GPEISampler(BaseSampler):
@@ -103,7 +103,7 @@ class GPEISampler(BaseSampler):
                 rng,
                 taken,
                 polish=not racing,
-                margin=_MARGIN,
+                resolution=_RESOLUTION,
             )
         return surrogate.encoding.params(point)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from optuna_reshuffle.conditions import Conditions
 from optuna_reshuffle.encoding import Encoding
@@ -17,7 +17,7 @@ _GLOBAL, _LOCAL = 300, 200  # candidates anywhere, and near the best points
 _CENTRES = 5
 _POLISHED = 4
 _HOPELESS = 2.0  # a shortfall in acquisition
-_POLISH_STEPS = 12
+_POLISH_STEPS = 8
 
 
 def propose(
@@ -27,47 +27,53 @@ def propose(
     running: Array,
     *,
     polish: bool,
-    margin: float = 0.0,
+    resolution: float = 0.0,
 ) -> tuple[Array, float]:
     """Return the best point that no trial has taken, if one is worthwhile, and its acquisition.
 
-    An improvement counts from `margin` standard deviations of noise above the best mean.
+    Differences below `resolution` standard deviations of noise are not worth a trial. An
+    improvement counts from that far above the best mean, and a point is marked down if its score
+    is expected to lie that close to a tried one's: on the same fold, a near copy repeats its luck.
     """
     encoding, posterior = surrogate.encoding, surrogate.posterior
     conditions = Conditions(surrogate.points, encoding.categorical)
     centres = surrogate.points[np.argsort(-posterior.fitted, kind="stable")[:_CENTRES]]
     if len(running):
         posterior = posterior.believing(encoding.features(running))
-    # The best posterior mean, since the best observation is mostly luck.
     noise = math.sqrt(posterior.hyper.white / np.median(surrogate.posterior.data.folds))
-    best = float(posterior.fitted.max()) + margin * noise
+    margin = resolution * noise
+    # The best posterior mean, since the best observation is mostly luck.
+    best = float(posterior.fitted.max()) + margin
 
-    def rate(candidates: Array) -> tuple[Array, Array, Array]:
+    def rate(candidates: Array) -> tuple[Array, Array, Array, Array]:
         points = conditions.apply(encoding.snap(candidates))
         x = encoding.features(points)
-        return points, x, acquisition(*posterior.predict(x), best)[0]
+        mean, std, novelty = posterior.predict_with_novelty(x)
+        values = acquisition(mean, std, best)[0]
+        crowding = 2 * np.log1p(margin**2 / (novelty + 1e-12))
+        return points, x, values, values - crowding
 
     candidates = _candidates(centres, encoding, rng)
-    points, x, values = rate(candidates)
+    points, x, values, merits = rate(candidates)
     if polish and not encoding.categorical.all():
         # Half from each kind: the local ones alone would all climb the same hill.
-        order = np.argsort(-values, kind="stable")
+        order = np.argsort(-merits, kind="stable")
         top = np.append(
             order[order < _GLOBAL][: _POLISHED // 2], order[order >= _GLOBAL][: _POLISHED // 2]
         )
         free = ~encoding.categorical & ~np.isnan(points[top])
         polished = candidates[top]
         polished[free] = _climb(x[top], free[:, encoding.owner], posterior, acquisition, best)
-        points, x, values = map(
-            np.concatenate, zip((points, x, values), rate(polished), strict=True)
+        points, x, values, merits = map(
+            np.concatenate, zip((points, x, values, merits), rate(polished), strict=True)
         )
-    order = np.argsort(-values, kind="stable")
+    order = np.argsort(-merits, kind="stable")
     fresh = (i for i in order if squared_distances(x[i : i + 1], posterior.data.x).min() > 1e-12)
-    chosen = next(fresh, order[0])
+    chosen = next(fresh, values.argmax())
     # In a small discrete space the points left may all be bad; a second look at a good one is then
     # worth more.
-    if all(axis.step for axis in encoding.axes) and values[chosen] < values[order[0]] - _HOPELESS:
-        chosen = order[0]
+    if all(axis.step for axis in encoding.axes) and values[chosen] < values.max() - _HOPELESS:
+        chosen = values.argmax()
     return points[chosen], float(values[chosen])
 
 
@@ -109,7 +115,7 @@ def _climb(
         x[free] / scale,
         jac=True,
         method="L-BFGS-B",
-        bounds=[(0, 1 / s) for s in scale],
+        bounds=Bounds(0 * scale, 1 / scale),
         options={"maxfun": _POLISH_STEPS, "maxls": 5, "ftol": 1e-4},
     )
     return np.asarray(np.clip(result.x * scale, 0, 1))
