@@ -10,7 +10,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import ShuffleSplit
 
-from optuna_reshuffle import GPEISampler, ReshufflingObjective, select
+from optuna_reshuffle import GPEISampler, ReshufflingObjective, make_splitter, select
 from tests.helpers import ROOT, X_SPACE, Bowl, luck, tune
 
 ROWS = np.arange(90)
@@ -25,7 +25,7 @@ STUDIES = {
         "scoring": ["accuracy", "roc_auc"],
         "metric": "roc_auc",
     },
-    "rotating": {"cv": "rotating", "scoring": "roc_auc", "seed": 5},
+    "rotating": {"cv": make_splitter("rotating", n_rounds=4), "scoring": "roc_auc", "seed": 5},
     "fixed": {"cv": "repeated_holdout", "reshuffle": False},
     "splitter": {"cv": ShuffleSplit(2, test_size=0.3)},
 }

@@ -110,7 +110,8 @@ def golden_indices(name, kind):
 
 
 def golden_hash(name):
-    trial, rows = FixedTrial({}, 23), np.arange(3000)
+    # For rotating folds, a trial in the second partition.
+    trial, rows = FixedTrial({}, 53 if name == "rotating" else 23), np.arange(3000)
     trial_splits(trial, rows, rows**2 % 7, cv=name, groups=rows**3 % 1009, seed=7)
     return trial.user_attrs["split_seed"], trial.user_attrs["split_hash"]
 
@@ -196,9 +197,9 @@ def test_reshuffle_false_is_one_split(name):
 
 
 def test_rotating_renews_its_partition_only_when_reshuffled():
-    assert partition(draw("rotating", 50, number=2)) == partition(draw("rotating", 50, number=17))
-    assert partition(draw("rotating", 50, number=2)) != partition(draw("rotating", 50, number=22))
-    fixed = [partition(draw("rotating", 50, number=j, reshuffle=False)) for j in (2, 22)]
+    assert partition(draw("rotating", 50, number=2)) == partition(draw("rotating", 50, number=47))
+    assert partition(draw("rotating", 50, number=2)) != partition(draw("rotating", 50, number=52))
+    fixed = [partition(draw("rotating", 50, number=j, reshuffle=False)) for j in (2, 52)]
     assert fixed[0] == fixed[1]
 
 

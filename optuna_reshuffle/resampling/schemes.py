@@ -56,7 +56,7 @@ def kfold(n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int
 
 
 def rotating(
-    n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int = 5, n_rounds: int = 4
+    n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int = 5, n_rounds: int = 10
 ) -> list[Fold]:
     """Return a partition, led by the fold whose turn it is; a trial gets only that one.
 
