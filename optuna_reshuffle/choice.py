@@ -46,6 +46,9 @@ class Selection:
         best_value: The study's best, and luckiest, trial value.
         optimism: How much better `best_value` is than `score`.
         n_fits: The fits that confirmation spent.
+        ensemble_order: The finalists' trial numbers, in the order in which `refit(top_k=...)`
+            takes them: the winner, then whichever improves the average most. If empty, as
+            without confirmation, they are taken by rank.
     """
 
     finalists: tuple[Finalist, ...]
@@ -54,6 +57,7 @@ class Selection:
     best_value: float
     optimism: float
     n_fits: int
+    ensemble_order: tuple[int, ...] = ()
 
     @property
     def params(self) -> dict[str, Any]:

@@ -168,11 +168,15 @@ class ReshufflingObjective:
 
         Args:
             choice: The result of `select`, one of its finalists, or any trial.
-            top_k: Average this many of the best finalists, or all if there are fewer.
+            top_k: Average this many finalists, or all if there are fewer: the winner, and those
+                that scored best together with it. See `Selection.ensemble_order`.
         """
         check_integer("top_k", top_k, 1)
         if isinstance(choice, Selection):
-            chosen = [(f.params, f.rounds) for f in choice.finalists[:top_k]]
+            place = {number: i for i, number in enumerate(choice.ensemble_order)}
+            winner, *others = choice.finalists
+            others.sort(key=lambda f: place.get(f.trial_number, len(place)))
+            chosen = [(f.params, f.rounds) for f in (winner, *others)][:top_k]
         elif top_k > 1:
             raise ValueError("top_k > 1 needs finalists: pass the result of select(study).")
         elif isinstance(choice, Finalist):

@@ -15,6 +15,7 @@ from optuna_reshuffle.choice import Finalist, Selection
 from optuna_reshuffle.encoding import search_space
 from optuna_reshuffle.evaluation.confirmation import Confirmation
 from optuna_reshuffle.evaluation.evaluator import median_rounds
+from optuna_reshuffle.evaluation.members import member_order
 from optuna_reshuffle.evaluation.models import fresh
 from optuna_reshuffle.gp.kernels import Array
 from optuna_reshuffle.gp.warp import Warp
@@ -62,17 +63,18 @@ def choose(
 
     count, folds = confirmation.layout(len(candidates)) if confirmation else (0, [])
     if confirmation and count:
-        ranked = _confirm(finalists(_shortlist(candidates, surrogate, count)), confirmation, folds)
+        shortlist = finalists(_shortlist(candidates, surrogate, count))
+        ranked, order = _confirm(shortlist, confirmation, folds)
         train, validation = folds[0][1]
         score, error = corrected(
             np.array([f.fold_scores for f in ranked]), len(validation) / len(train)
         )
     else:
-        ranked = finalists(candidates[:_FINALISTS])
+        ranked, order = finalists(candidates[:_FINALISTS]), ()
         score, error = ranked[0].score, _with_sampling_noise(ranked[0].std_error, scored, sign)
     best = max(sign * trial.values[0] for trial in scored)
     return Selection(
-        tuple(ranked), score, error, sign * best, best - sign * score, count * len(folds)
+        tuple(ranked), score, error, sign * best, best - sign * score, count * len(folds), order
     )
 
 
@@ -184,7 +186,8 @@ def _rounds(trial: FrozenTrial) -> int | None:
 
 def _confirm(
     shortlist: list[Finalist], confirmation: Confirmation, folds: list[Any]
-) -> list[Finalist]:
+) -> tuple[list[Finalist], tuple[int, ...]]:
+    """Return the finalists by rank, and their trial numbers in the order for an ensemble."""
     outcomes = confirmation.run([f.params for f in shortlist], folds)
     errors = [(f, o) for f, o in zip(shortlist, outcomes, strict=True) if isinstance(o, Exception)]
     survivors = [(f, o) for f, o in zip(shortlist, outcomes, strict=True) if isinstance(o, list)]
@@ -208,7 +211,11 @@ def _confirm(
         )
         for (finalist, results), row in zip(survivors, table, strict=True)
     ]
-    return sorted(confirmed, key=lambda f: -round(f.score, 12))  # ties keep the surrogate's order
+    # Ties keep the surrogate's order.
+    ranks = sorted(range(len(confirmed)), key=lambda i: -round(confirmed[i].score, 12))
+    ranked = [confirmed[i] for i in ranks]
+    order = member_order([survivors[i][1] for i in ranks], confirmation.evaluator)
+    return ranked, tuple(ranked[i].trial_number for i in order)
 
 
 def _measured(trials: list[FrozenTrial]) -> list[tuple[FrozenTrial, records.Record]]:

@@ -66,3 +66,13 @@ def test_the_quick_metrics_are_scikit_learns(n_classes, ours, theirs):
     X = X[:, 2:5] / 16
     model = LogisticRegression().fit(X, y)
     assert getattr(metrics, ours)(model, X, y) == pytest.approx(get_scorer(theirs)(model, X, y))
+
+
+def test_a_table_as_openml_gives_it(table, monkeypatch):
+    table = table.astype({"rooms": "category", "target": "category"})
+    table.loc[:3, ["size", "rooms"]] = np.nan
+    y = table.pop("target").cat.add_categories("unused")
+    monkeypatch.setattr(tables, "fetch_openml", lambda **options: (table, y))
+    sample = tables.subsample(tables.find(None, [0])["openml0"], 100, 0)
+    assert (len(sample.X), sample.n_classes) == (200, 2)
+    assert np.isfinite(sample.X).all()

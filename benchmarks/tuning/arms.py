@@ -1,5 +1,6 @@
 """The searches that are compared. Each takes a cell and a metric, and returns a Selection."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -83,6 +84,11 @@ def ours(cell, metric, sampler=GPEISampler, confirm_fits=50, select=True, cv="ro
     return objective.select(study, confirm_fits=confirm_fits) if select else best_trial(study)
 
 
+def ours_by_rank(cell, metric):
+    """The same winner, but an ensemble of the three best ranks, as the baselines get."""
+    return replace(ours(cell, metric), ensemble_order=())
+
+
 HEADLINE = {
     "holdout, fixed": partial(paper, cv="holdout", reshuffle=False),
     "RandomizedSearchCV, 100 fits": partial(randomized_search_cv, fits=FITS),
@@ -99,6 +105,7 @@ OTHERS = {
     "OptunaSearchCV, 500 fits": partial(optuna_search_cv, fits=5 * FITS),
     "ours, fixed holdout": partial(ours, cv="holdout", reshuffle=False),
     "ours, reshuffled holdout": partial(ours, cv="holdout"),
+    "ours, top 3 by rank": ours_by_rank,
     "ours, Halton sampler": partial(ours, sampler=HaltonSampler),
     "ours, no confirmation": partial(ours, confirm_fits=0),
     "ours, best trial": partial(ours, confirm_fits=0, select=False),

@@ -85,7 +85,7 @@ def compare(seeds, pruners):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(10))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 20))
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")
     compare(parser.parse_args().seeds, PRUNERS)

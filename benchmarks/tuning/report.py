@@ -98,7 +98,7 @@ def honesty(runs, arm):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--n", type=int, default=500)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(10))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 20))
     parser.add_argument("--learners", nargs="+", default=["svm", "elastic_net", "xgboost"])
     parser.add_argument("--all-arms", action="store_true", help="on the runs that all arms have")
     args = parser.parse_args()

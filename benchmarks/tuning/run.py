@@ -45,8 +45,8 @@ def main():
     parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=list(LEARNERS)[:3])
     parser.add_argument("--skip", nargs="+", default=[], metavar="TABLE:LEARNER")
     parser.add_argument("--n", type=int, default=500)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(10))
-    parser.add_argument("--all-arms", action="store_true", help="not only the headline's")
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 20))
+    parser.add_argument("--arms", nargs="+", choices=[*ARMS, "all"], default=list(HEADLINE))
     parser.add_argument("--first-metric", action="store_true", help="AUC where there is one")
     args = parser.parse_args()
     sources = tables.find(args.data, args.openml)
@@ -72,7 +72,7 @@ def main():
         if key not in pooled:
             store.append("pool", where | {"scores": pool_scores(cell)})
         metrics = list(cell.metrics)[: 1 if args.first_metric else None]
-        for metric, arm in itertools.product(metrics, ARMS if args.all_arms else HEADLINE):
+        for metric, arm in itertools.product(metrics, ARMS if "all" in args.arms else args.arms):
             if (*key, metric, arm) not in done:
                 store.append(
                     "tuning", where | {"metric": metric, "arm": arm} | run_arm(cell, metric, arm)

@@ -62,7 +62,7 @@ def _score(
     results: list[FoldResult | Exception] = []
     for task in tasks:
         try:
-            results.append(evaluator.score(*task))
+            results.append(evaluator.score(*task, keep_outputs=True))
         except Exception as error:
             results.append(_portable(error))
     return results

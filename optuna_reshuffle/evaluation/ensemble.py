@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Perceptron
 
 from optuna_reshuffle.evaluation.evaluator import Evaluator
-from optuna_reshuffle.labels import label
+from optuna_reshuffle.evaluation.outputs import averaged_methods
 
 _SAMPLE_ROWS = 2000
 
@@ -30,7 +30,7 @@ def check_averaging(evaluator: Evaluator) -> None:
 def average(
     configurations: Sequence[tuple[Mapping[str, Any], int | None]], evaluator: Evaluator
 ) -> Any:
-    """Refit each (parameters, rounds) and combine the models, best first."""
+    """Refit each (parameters, rounds) and combine the models."""
     data = evaluator.data
     models = [evaluator.refit(*configuration) for configuration in configurations]
     everything = np.arange(data.rows.n)
@@ -44,8 +44,7 @@ def average(
             return _vote(VotingRegressor([]), models, X, y)
         if not is_classifier(models[0]):
             raise ValueError("top_k > 1 needs a classifier or a regressor. Use top_k=1.")
-        by_margin = "response_method='decision_function'" in label(evaluator.scoring.scorers)
-        if not by_margin and all(hasattr(model, "predict_proba") for model in models):
+        if all("predict_proba" in averaged_methods(model, evaluator.scoring) for model in models):
             return _vote(VotingClassifier([], voting="soft"), models, X, y)
         if weights := _margin_weights(models, X, len(np.unique(y))):
             return _stack(models, weights, X, y)
@@ -57,7 +56,7 @@ def average(
 
 
 def _named(models: Iterable[Any]) -> list[tuple[str, Any]]:
-    return [(f"rank_{rank}", model) for rank, model in enumerate(models, 1)]
+    return [(f"member_{place}", model) for place, model in enumerate(models, 1)]
 
 
 def _vote(ensemble: Any, models: list[Any], X: Any, y: Any) -> Any:

@@ -14,6 +14,7 @@ from optuna_reshuffle.checks import check_choice
 from optuna_reshuffle.evaluation.boosters import Booster, stopping_booster
 from optuna_reshuffle.evaluation.data import Data
 from optuna_reshuffle.evaluation.models import configure, last_step, library, steps
+from optuna_reshuffle.evaluation.outputs import Outputs, outputs_of
 from optuna_reshuffle.evaluation.routing import fit_arguments, routing_enabled
 from optuna_reshuffle.evaluation.scoring import Scoring, takes_keyword
 from optuna_reshuffle.resampling.plan import Plan
@@ -31,6 +32,7 @@ class FoldResult:
     score_time: float
     rounds: int | None
     std_error: float | None
+    outputs: Outputs | None = None
 
 
 def median_rounds(rounds: Sequence[int]) -> int | None:
@@ -74,7 +76,13 @@ class Evaluator:
                 raise ValueError(f"No step or scorer takes the fit parameter {key!r}.")
 
     def score(
-        self, params: Mapping[str, Any], fold: Fold, seed: int, *, measure_noise: bool = False
+        self,
+        params: Mapping[str, Any],
+        fold: Fold,
+        seed: int,
+        *,
+        measure_noise: bool = False,
+        keep_outputs: bool = False,
     ) -> FoldResult:
         train, validation = fold
         with config_context(**self._config):
@@ -95,8 +103,16 @@ class Evaluator:
                     f"is {score}."
                 )
             error = self._std_error(model, validation, fitted_on, seed) if measure_noise else None
+            outputs = None
+            if keep_outputs:
+                outputs = outputs_of(model, self.scoring, self.data, validation, fitted_on)
         metrics = scores if self.scoring.several else {}
-        return FoldResult(score, metrics, fitted - start, scored - fitted, rounds, error)
+        return FoldResult(score, metrics, fitted - start, scored - fitted, rounds, error, outputs)
+
+    def score_model(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float:
+        """Return the optimised score of a fitted model."""
+        with config_context(**self._config):
+            return self.scoring.score(self.scoring.metric, model, X, y, metadata)
 
     def refit(self, params: Mapping[str, Any], rounds: int | None) -> Any:
         """Fit on all rows. A booster that stops early trains for `rounds`, found here if None."""
@@ -149,8 +165,7 @@ class Evaluator:
             ):
                 return None
             first, second = (
-                self.scoring.score(self.scoring.metric, model, *self.data.take(half, train))
-                for half in halves
+                self.score_model(model, *self.data.take(half, train)) for half in halves
             )
         except (ValueError, ZeroDivisionError):  # too few rows or groups for this scorer
             return None
