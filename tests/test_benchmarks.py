@@ -17,7 +17,7 @@ def table():
         {
             "size": rng.normal(size=200).round(3),
             "rooms": rng.choice(["1", "2", "3+"], 200),
-            "target": rng.choice(["no", "yes"], 200),
+            "target": rng.choice(["None", "yes"], 200),
         }
     )
 
@@ -26,13 +26,14 @@ def table():
     "options",
     [
         {"sep": ";"},
+        {"index": True},
         {"sep": "\t"},
         {"encoding": "utf-8-sig", "lineterminator": "\r\n"},
         {"header": ["Size", "Rooms ", " Target"]},
     ],
 )
 def test_usual_forms_of_a_file_read_alike(table, tmp_path, options):
-    table.to_csv(tmp_path / "t.csv", index=False, **options)
+    table.to_csv(tmp_path / "t.csv", **{"index": False, **options})
     X, y = tables.load(tmp_path / "t.csv")
     pd.testing.assert_frame_equal(X.assign(target=y), table)
 
@@ -41,12 +42,16 @@ def test_usual_forms_of_a_file_read_alike(table, tmp_path, options):
     ("spoil", "message"),
     [
         (lambda t: t.to_csv(index=False, sep=";", decimal=","), "'size' holds numbers"),
-        (lambda t: t.to_csv(index=False) + "#DIV/0!,1,no\n", "but also '#DIV/0!'"),
-        (lambda t: t.to_csv(index=False) + "inf,1,no\n", "but also 'inf'"),
+        (lambda t: t.to_csv(index=False) + "#DIV/0!,1,yes\n", "but also '#DIV/0!'"),
+        (lambda t: t.to_csv(index=False) + "inf,1,yes\n", "but also 'inf'"),
         (lambda t: t.to_csv(index=False) + "0.5,1,\n", "1 rows have no target"),
         (lambda t: t.to_csv(index=False) + "0.5,1,maybe\n", "'maybe' is too rare"),
         (lambda t: t.to_csv(index=False, header=False), "first line must name"),
         (lambda t: t[:50].to_csv(index=False), "has 50 rows"),
+        (lambda t: t.to_csv(index=False, header=["a", "A", "target"]), "each once"),
+        (lambda t: t.to_csv(index=False, header=["a", "target", "target"]), "each once"),
+        (lambda t: t.assign(size=[np.inf, 1] * 100).to_csv(), "but also 'inf'"),
+        (lambda t: t.assign(target=["yes", "yes "] * 100).to_csv(), "target that varies"),
         (lambda t: "", "Cannot read"),
     ],
 )

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 TEST_ROWS, LEAST_TEST_ROWS = 5000, 40
+MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]
 FEW_CODES = 10  # up to so many distinct numbers among text may be categories, as in 1, 2, 3+
 MOST_CLASSES = 50  # a numeric target with more values than this is a regression
 
@@ -39,27 +40,39 @@ def find(folder, openml_ids):
 
 def read_csv(path):
     """Return the features and the target, or raise a ValueError that says what to change."""
-    table = pd.read_csv(
-        path, sep=None, engine="python", skipinitialspace=True, encoding="utf-8-sig"
-    )
-    table = table.dropna(how="all").rename(columns=lambda name: name.strip().lower())
-    if list(table).count("target") != 1 or table.shape[1] < 2:
+    options = {"sep": None, "engine": "python", "encoding": "utf-8-sig", "skipinitialspace": True}
+    cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, **options)
+    cells = cells.fillna("").apply(lambda column: column.str.strip())
+    names = cells.iloc[0].str.lower().tolist()
+    if names.count("target") != 1 or len(set(names)) < len(names):
         raise ValueError(
-            "the first line must name the columns, with the label under 'target'. "
-            f"Found: {list(table)[:5]}"
+            "the first line must name the columns, each once, with the label under 'target'. "
+            f"Found: {names[:8]}"
         )
-    for name, column in table.items():
-        column = column.dropna().drop_duplicates()
-        plain = np.isfinite(pd.to_numeric(column, errors="coerce").astype(float))
-        numeric = plain | column.astype(str).str.fullmatch(r"-?\d[\d,.\s]*")
-        # One stray cell or a decimal comma would silently turn numbers into categories.
-        if not plain.all() and numeric.sum() > max(len(column) / 2, FEW_CODES):
-            raise ValueError(
-                f"column {name!r} holds numbers, but also {str(column[~plain].iloc[0])!r}. Write "
-                "finite numbers like 1234.5, and leave missing values empty."
-            )
+    # A column without a name is a saved index, which gives away the label in a sorted file.
+    cells = cells[1:].set_axis(names, axis=1).drop(columns="", errors="ignore")
+    cells = cells[(cells != "").any(axis=1)].reset_index(drop=True)
+    table = cells.apply(parse)
     y = table.pop("target")
     return table, y
+
+
+def parse(column):
+    """Return a column of text as numbers if it holds them."""
+    column = column.mask(column.isin([""] if column.name == "target" else MISSING))
+    values = column.dropna().drop_duplicates()
+    numbers = pd.to_numeric(values, errors="coerce").astype(float)
+    plain = np.isfinite(numbers)
+    if plain.all():
+        return pd.to_numeric(column)
+    # One stray cell or a decimal comma would silently turn numbers into categories.
+    numeric = plain | values.str.fullmatch(r"-?\d[\d\s.]*,[\d,.]+|-?\d+(\s\d{3})+(\.\d+)?")
+    if numbers.notna().all() or numeric.sum() > max(len(values) / 2, FEW_CODES):
+        raise ValueError(
+            f"column {column.name!r} holds numbers, but also {values[~plain].iloc[0]!r}. Write "
+            "finite numbers like 1234.5, and leave missing values empty."
+        )
+    return column
 
 
 @cache
@@ -84,9 +97,11 @@ def subsample(source, n, seed):
     X, y = load(source)
     if len(y) < n + LEAST_TEST_ROWS:
         raise SystemExit(f"{source} has {len(y)} rows; --n {n} needs {n + LEAST_TEST_ROWS}.")
+    if X.empty or y.nunique() < 2:
+        raise SystemExit(f"{source} needs a usable feature, and a target that varies.")
     regression = pd.api.types.is_numeric_dtype(y) and y.nunique() > MOST_CLASSES
     if not regression and (counts := y.value_counts().replace(0, np.nan)).min() * n < 5 * len(y):
-        raise SystemExit(f"{source}: class {counts.idxmin()!r} is too rare for five folds.")
+        raise SystemExit(f"{source}: class {str(counts.idxmin())!r} is too rare for five folds.")
     y = y.to_numpy(float) if regression else pd.factorize(y, sort=True)[0]
     train, test = train_test_split(
         np.arange(len(y)),
