@@ -10,6 +10,7 @@ from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
@@ -61,6 +62,11 @@ def search_space(trials: Sequence[FrozenTrial]) -> dict[str, BaseDistribution]:
     return {name: space[name] for name in sorted(space) if not space[name].single()}
 
 
+def inside(points: Array) -> NDArray[np.bool_]:
+    """Return which points lie within every range, rounding apart."""
+    return np.asarray(~(np.abs(points - 0.5) > 0.5 + 1e-9).any(axis=1))
+
+
 class Encoding:
     def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
         self.names = list(space)
@@ -74,7 +80,11 @@ class Encoding:
         shape = len(all_params), len(self.names)
         # Row by row in C, since a proposal reads the whole history.
         rows = (map(p.get, self.names, repeat(math.nan)) for p in map(self._indexed, all_params))
-        points = np.fromiter(chain.from_iterable(rows), float, math.prod(shape)).reshape(shape)
+        try:
+            points = np.fromiter(chain.from_iterable(rows), float, math.prod(shape)).reshape(shape)
+        except (TypeError, ValueError):
+            self._explain(all_params)
+            raise
         for j, axis in enumerate(self.axes if all_params else ()):
             points[:, j] = axis.to_unit(points[:, j])
         return points
@@ -102,6 +112,17 @@ class Encoding:
             chosen = np.floor(points[:, j, None] * count) == np.arange(count)
             x[:, self.owner == j] = chosen * math.sqrt(0.5)
         return x
+
+    def _explain(self, all_params: Sequence[Mapping[str, Any]]) -> None:
+        for name, axis in zip(self.names, self.axes, strict=True):
+            for value in (params[name] for params in all_params if name in params):
+                try:
+                    axis.distribution.to_internal_repr(value)
+                except ValueError:
+                    raise ValueError(
+                        f"A trial has {name}={value!r}, which does not fit {axis.distribution}. "
+                        "Give a parameter a new name when its kind or its choices change."
+                    ) from None
 
     def _indexed(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
         """Replace each choice with its index."""

@@ -275,3 +275,66 @@ def test_under_noise_near_copies_are_not_tried():
     study = tune(objective, 50, sampler=GPEISampler(seed=0))
     assert np.sum(pdist([list(t.params.values()) for t in study.trials]) < 0.02) <= 3
     assert select(study).params == pytest.approx({"x": 0.3, "y": 1}, abs=0.2)
+
+
+def test_a_better_trial_out_of_range_is_not_the_one_to_beat():
+    def objective(trial):
+        x = trial.suggest_float("x", *((0, 10) if trial.number < 30 else (6, 7)))
+        return -((x - 1) ** 2) / 10 - (trial.suggest_float("y", 0, 1) - 0.37) ** 2
+
+    study = tune(objective, 30, sampler=GPEISampler(seed=0))
+    study.optimize(objective, n_trials=60, callbacks=[ConvergenceCallback()])
+    assert max(trial.value for trial in study.trials[30:]) == pytest.approx(-2.5, abs=5e-3)
+    assert len(study.trials) < 90
+
+
+def test_the_callback_waits_after_a_leap():
+    def objective(trial):
+        x = [trial.suggest_float(name, 0, 1) for name in "xyz"]
+        return 0.06 if trial.number == 23 else 0 * sum(x)
+
+    study = optuna.create_study(direction="maximize", sampler=HaltonSampler(seed=0))
+    study.optimize(objective, n_trials=29, callbacks=[ConvergenceCallback(tolerance=0.9)])
+    assert len(study.trials) == 29
+
+
+@pytest.mark.parametrize("acquisition", ["ei", "pi", "ucb"])
+def test_every_acquisition_settles_under_noise(acquisition):
+    rng = np.random.default_rng(0)
+
+    def bowl(x, y):
+        return (x - 0.3) ** 2 + (y - 0.6) ** 2
+
+    study = tune(
+        lambda t: 0.05 * rng.normal() - bowl(*(t.suggest_float(name, 0, 1) for name in "xy")),
+        45,
+        sampler=GPEISampler(seed=0, acquisition=acquisition),
+    )
+    assert np.median([bowl(**trial.params) for trial in study.trials[30:]]) < 0.04
+
+
+def test_without_noise_no_point_of_a_grid_is_repeated():
+    def objective(trial):
+        return -((trial.suggest_int("x", 0, 5) - 2) ** 2) - (trial.suggest_int("y", 0, 5) - 3) ** 2
+
+    study = tune(objective, 30, sampler=GPEISampler(seed=0))
+    later = [tuple(trial.params.values()) for trial in study.trials[10:]]
+    assert len(set(later)) >= 18
+
+
+def test_a_range_that_keeps_changing_is_pointed_out():
+    with pytest.warns(UserWarning, match="range of 'x' differs"):
+        tune(lambda t: t.suggest_float("x", 0, 1 + t.number % 2), 6, sampler=GPEISampler(seed=0))
+
+
+@pytest.mark.parametrize("now", [CategoricalDistribution(["a", "b"]), FloatDistribution(0, 1)])
+def test_a_parameter_that_changed_its_kind_is_named(now):
+    study = optuna.create_study()
+    old = CategoricalDistribution(["a", "z"])
+    for i, (distribution, inner) in enumerate([(old, 1), *[(now, 0), (now, 1)] * 2]):
+        params = {"k": distribution.to_external_repr(inner)}
+        study.add_trial(
+            optuna.create_trial(params=params, distributions={"k": distribution}, value=i)
+        )
+    with pytest.raises(ValueError, match="k='z'.*new name"):
+        select(study)

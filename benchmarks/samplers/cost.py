@@ -64,7 +64,7 @@ def growth(dimensions):
             "history": history,
             "median ms": round(np.median(times), 1),
             "slowest ms": round(max(times)),
-            "peak MB of the process": round(peak),
+            "peak MB of the process so far": round(peak),
         }
 
 

@@ -9,7 +9,7 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_reshuffle.checks import check_choice, check_integer
+from optuna_reshuffle.checks import check_choice, check_integer, warn
 from optuna_reshuffle.encoding import search_space as space_of
 from optuna_reshuffle.gp.acquisition import ACQUISITIONS
 from optuna_reshuffle.gp.fit import HOPEFUL
@@ -26,6 +26,7 @@ from optuna_reshuffle.surrogate import (
 )
 
 MOST_MODELLED = 400
+_RECENT = 6
 # Gains much smaller than the noise could never be confirmed. Chasing them would spend the whole
 # budget on the first decent region.
 _RESOLUTION = 1.0
@@ -69,6 +70,7 @@ class GPEISampler(BaseSampler):
         trials = study.get_trials(deepcopy=False)
         refuse_constraints(trials, type(self).__name__)
         finished = informative(trials)
+        _check_ranges(finished[-_RECENT:])
         return space_of(finished) if self._ready(finished) else {}
 
     def sample_relative(
@@ -103,7 +105,7 @@ class GPEISampler(BaseSampler):
                 rng,
                 taken,
                 polish=not racing,
-                resolution=_RESOLUTION,
+                resolution=0 if self._acquisition == "ucb" else _RESOLUTION,
             )
         return surrogate.encoding.params(point)
 
@@ -120,6 +122,24 @@ class GPEISampler(BaseSampler):
     def _ready(self, finished: Sequence[FrozenTrial]) -> bool:
         enough = len(finished) >= max(self._n_startup_trials, 2)
         return enough and any(trial.state is TrialState.COMPLETE for trial in finished)
+
+
+def _check_ranges(recent: Sequence[FrozenTrial]) -> None:
+    """One change of a range is a new space. Several in a row mean that it depends on something."""
+    latest: dict[str, BaseDistribution] = {}
+    changed = set()
+    for trial in recent:
+        for name, distribution in trial.distributions.items():
+            if latest.setdefault(name, distribution) != distribution:
+                if name in changed:
+                    warn(
+                        f"The range of {name!r} differs from trial to trial, but GPEISampler "
+                        "models only the latest. Use one name for each range, or suggest a share "
+                        "in [0, 1] and scale it."
+                    )
+                    return
+                latest[name] = distribution
+                changed.add(name)
 
 
 def _running(trials: Sequence[FrozenTrial], current: FrozenTrial) -> list[FrozenTrial]:

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.optimize import Bounds, minimize
 
 from optuna_reshuffle.conditions import Conditions
-from optuna_reshuffle.encoding import Encoding
+from optuna_reshuffle.encoding import Encoding, inside
 from optuna_reshuffle.gp.acquisition import Acquisition
 from optuna_reshuffle.gp.kernels import Array, squared_distances
 from optuna_reshuffle.gp.model import Posterior
@@ -17,6 +17,7 @@ _GLOBAL, _LOCAL = 300, 200  # candidates anywhere, and near the best points
 _CENTRES = 5
 _POLISHED = 4
 _HOPELESS = 2.0  # a shortfall in acquisition
+_NO_NOISE = 0.01  # as a share of the scores' spread
 _POLISH_STEPS = 8
 
 
@@ -33,23 +34,29 @@ def propose(
 
     Differences below `resolution` standard deviations of noise are not worth a trial. An
     improvement counts from that far above the best mean, and a point is marked down if its score
-    is expected to lie that close to a tried one's: on the same fold, a near copy repeats its luck.
+    is expected to lie that close to a tried one's. That takes a logarithmic acquisition.
     """
     encoding, posterior = surrogate.encoding, surrogate.posterior
     conditions = Conditions(surrogate.points, encoding.categorical)
-    centres = surrogate.points[np.argsort(-posterior.fitted, kind="stable")[:_CENTRES]]
+    tried, means = surrogate.points, posterior.fitted
+    if not inside(tried).all():  # enqueued, or from a wider range: out of reach, however good
+        tried = encoding.snap(np.clip(tried, 0, 1))
+        means = posterior.mean(encoding.features(tried))
+    centres = tried[np.argsort(-means, kind="stable")[:_CENTRES]]
     if len(running):
         posterior = posterior.believing(encoding.features(running))
+        means = np.append(means, posterior.fitted[len(tried) :][inside(running)])
     noise = math.sqrt(posterior.hyper.white / np.median(surrogate.posterior.data.folds))
     margin = resolution * noise
     # The best posterior mean, since the best observation is mostly luck.
-    best = float(posterior.fitted.max()) + margin
+    best = float(means.max()) + margin
 
     def rate(candidates: Array) -> tuple[Array, Array, Array, Array]:
         points = conditions.apply(encoding.snap(candidates))
         x = encoding.features(points)
         mean, std, novelty = posterior.predict_with_novelty(x)
         values = acquisition(mean, std, best)[0]
+        # A neighbour tells as much as a near copy, and cannot merely repeat the luck of its fold.
         crowding = 2 * np.log1p(margin**2 / (novelty + 1e-12))
         return points, x, values, values - crowding
 
@@ -70,9 +77,10 @@ def propose(
     order = np.argsort(-merits, kind="stable")
     fresh = (i for i in order if squared_distances(x[i : i + 1], posterior.data.x).min() > 1e-12)
     chosen = next(fresh, values.argmax())
-    # In a small discrete space the points left may all be bad; a second look at a good one is then
-    # worth more.
-    if all(axis.step for axis in encoding.axes) and values[chosen] < values.max() - _HOPELESS:
+    # In a small discrete space the points left may all be bad; under noise, a second look at a
+    # good one is then worth more.
+    discrete = all(axis.step for axis in encoding.axes)
+    if discrete and noise > _NO_NOISE and values[chosen] < values.max() - _HOPELESS:
         chosen = values.argmax()
     return points[chosen], float(values[chosen])
 

@@ -7,7 +7,7 @@ from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_reshuffle.checks import check_integer, check_share
-from optuna_reshuffle.encoding import search_space
+from optuna_reshuffle.encoding import Encoding, inside, search_space
 from optuna_reshuffle.gp.acquisition import log_ei
 from optuna_reshuffle.gp.kernels import Array
 from optuna_reshuffle.samplers.gpei import MOST_MODELLED
@@ -18,7 +18,10 @@ from optuna_reshuffle.surrogate import (
     informative,
     one_blas_thread,
     refuse_constraints,
+    score_of,
 )
+
+_LEAP = 2.0  # standard deviations of noise
 
 
 class ConvergenceCallback:
@@ -29,7 +32,7 @@ class ConvergenceCallback:
     Args:
         tolerance: Stop when the largest expected improvement anywhere in the space is below this
             share of one trial's noise (a standard deviation).
-        min_trials: Never stop before this many trials are complete.
+        min_trials: Never stop before this many trials within the current ranges are complete.
         patience: The condition must hold after this many trials in a row.
     """
 
@@ -42,8 +45,9 @@ class ConvergenceCallback:
         sign = direction(study, type(self).__name__)
         trials = informative(study.get_trials(deepcopy=False))
         refuse_constraints(trials, type(self).__name__)
-        complete = sum(t.state is TrialState.COMPLETE for t in trials)
-        if complete < max(self._min_trials, self._patience + 1):
+        complete = [t.params for t in trials if t.state is TrialState.COMPLETE]
+        in_range = inside(Encoding(search_space(trials)).points(complete)).sum()
+        if in_range < max(self._min_trials, self._patience + 1):
             return
         histories = (trials[: len(trials) - back] for back in range(self._patience))
         if all(self._converged(history, sign) for history in histories):
@@ -56,6 +60,9 @@ class ConvergenceCallback:
             surrogate = Surrogate(trials, sign, most=MOST_MODELLED, lazy=True)
             # Without noise, a hundredth of the scores' spread stands in for it.
             floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
+            *earlier, latest = (score_of(trial, sign).value for trial in trials)
+            if latest > max(earlier) + _LEAP * floor:  # which the model may still take for noise
+                return False
             return expected_gain(surrogate, surrogate.noise) < self._tolerance * floor
 
 
