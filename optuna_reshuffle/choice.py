@@ -48,7 +48,7 @@ class Selection:
         n_fits: The fits that confirmation spent.
         ensemble_order: The finalists' trial numbers, in the order in which `refit(top_k=...)`
             takes them: the winner, then whichever improves the average most. If empty, as
-            without confirmation, they are taken by rank.
+            without confirmation or where no average can be scored, they are taken by rank.
     """
 
     finalists: tuple[Finalist, ...]

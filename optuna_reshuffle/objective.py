@@ -169,7 +169,8 @@ class ReshufflingObjective:
         Args:
             choice: The result of `select`, one of its finalists, or any trial.
             top_k: Average this many finalists, or all if there are fewer: the winner, and those
-                that scored best together with it. See `Selection.ensemble_order`.
+                that scored best together with it. See `Selection.ensemble_order`. An average of
+                margins, as of SVCs, cannot be cloned and fitted again.
         """
         check_integer("top_k", top_k, 1)
         if isinstance(choice, Selection):
@@ -194,6 +195,8 @@ class ReshufflingObjective:
         return average(chosen, self._evaluator)
 
     def _check_study(self, study: Study, *, claim: bool) -> None:
+        if not isinstance(study, Study):
+            raise TypeError(f"Expected an optuna.Study, got {type(study).__name__}.")
         if study.directions != [StudyDirection.MAXIMIZE]:
             raise ValueError(
                 "ReshufflingObjective returns one score for which higher is better, as in "

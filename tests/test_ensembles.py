@@ -6,15 +6,17 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.datasets import make_classification
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_iris, make_classification
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.metrics import accuracy_score, get_scorer, log_loss, make_scorer, roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier, StratifiedKFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from optuna_reshuffle import ReshufflingObjective
+from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV
 from tests.helpers import tune
 
 SHIFTS = [0.1, 0.12, 0.15, -0.2, 0.22]
@@ -59,8 +61,13 @@ def test_a_complement_is_preferred_to_a_near_copy(n_rows, n_jobs):
     assert json.loads(json.dumps(asdict(choice)))["ensemble_order"][0] == choice.trial_number
 
 
-def test_a_scorer_that_looks_inside_the_model_gets_the_ranking():
-    objective, choice = shifted(scoring=lambda model, X, y: -abs(model.shift))
+@pytest.mark.parametrize(
+    "scoring",
+    [lambda model, X, y: -abs(model.shift), lambda model, X, y: model.score(2 * X, 2 * y)],
+)
+def test_a_scorer_that_needs_more_than_the_predictions_gets_the_ranking(scoring):
+    objective, choice = shifted(scoring=scoring)
+    assert choice.ensemble_order == ()
     assert shifts(objective.refit(choice, top_k=3)) == SHIFTS[:3]
 
 
@@ -130,16 +137,83 @@ def test_the_order_is_forward_selection(estimator, name, method, scoring, metric
         assert scores[0] == pytest.approx(max(scores))
 
 
-def test_finalists_of_another_kind_come_last(binary):
-    models = [LogisticRegression(), SVC(), LogisticRegression(C=0.5), SVC(C=2)]
-    objective, choice = selected(Pipeline([("model", SVC())]), "model", models, *binary)
-    kinds = {f.trial_number: type(f.params["model"]) for f in choice.finalists}
-    first, second, *_ = (kinds[number] for number in choice.ensemble_order)
-    assert first is second
-    assert objective.refit(choice, top_k=3).score(*binary) > 0.7
+def families(models, X, y, **options):
+    return selected(Pipeline([("model", SVC())]), "model", models, X, y, **options)
+
+
+def test_families_are_joined_by_what_they_share(binary):
+    objective, choice = families([LogisticRegression(), SVC(), SVC(C=2)], *binary)
+    ensemble = objective.refit(choice, top_k=3)
+    assert len(ensemble.estimators) == 3
+    assert roc_auc_score(binary[1], ensemble.decision_function(binary[0])) > 0.8
+
+
+def test_a_family_that_would_cost_the_scorer_its_method_is_left_out(binary):
+    models = [SVC(), SVC(C=2), KNeighborsClassifier(9), KNeighborsClassifier(15)]
+    objective, choice = families(models, *binary, scoring="roc_auc")
+    assert len({type(m[-1]) for _, m in objective.refit(choice, top_k=2).estimators}) == 1
+    with pytest.warns(UserWarning, match="2 of 4 finalists lack it"):
+        assert get_scorer("roc_auc")(objective.refit(choice, top_k=4), *binary) > 0.8
+
+
+@pytest.mark.parametrize("weights", [None, {"a": 2, "b": 1, "c": 1}])
+def test_one_against_one_margins_are_not_taken_for_classes(weights):
+    X, y = load_iris(return_X_y=True)
+    y = np.array(["c", "a", "b"])[y]
+    model = SVC(decision_function_shape="ovo", class_weight=weights)
+    objective, choice = selected(model, "C", [1, 3, 10], X, y)
+    assert objective.refit(choice, top_k=3).score(X, y) > 0.9
+
+
+class Eager(LogisticRegression):
+    def predict(self, X):
+        return self.classes_[(self.predict_proba(X)[:, 1] > 0.1).astype(int)]
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (Eager(), "C"),
+        (FixedThresholdClassifier(LogisticRegression(), threshold=0.1), "estimator__C"),
+        (
+            FixedThresholdClassifier(LogisticRegression(), threshold=0.4, pos_label="no"),
+            "estimator__C",
+        ),
+    ],
+)
+def test_a_threshold_is_kept_or_its_loss_is_announced(model, name):
+    X, y = make_classification(200, weights=[0.7], class_sep=0.4, random_state=0)
+    y, values = np.array(["no", "yes"])[y], [0.1, 0.12, 0.15]
+    objective, choice = selected(model, name, values, X, y)
+    votes = sum(objective.refit(f).predict(X) == "yes" for f in choice.finalists)
+    np.testing.assert_array_equal(objective.refit(choice, top_k=3).predict(X) == "yes", votes >= 2)
+    objective, choice = selected(model, name, values, X, y, scoring="roc_auc")
+    with pytest.warns(UserWarning, match="ignores the members' own threshold"):
+        assert hasattr(objective.refit(choice, top_k=3), "predict_proba")
+
+
+@pytest.mark.parametrize(("metric", "method"), [("a", "predict_proba"), ("b", "decision_function")])
+def test_the_optimised_scorer_decides_the_kind(binary, metric, method):
+    by_margin = make_scorer(roc_auc_score, response_method="decision_function")
+    options = {"scoring": {"a": "neg_log_loss", "b": by_margin}, "metric": metric}
+    objective, choice = selected(LogisticRegression(), "C", [0.5, 1, 2], *binary, **options)
+    assert len(choice.ensemble_order) == 3
+    assert hasattr(objective.refit(choice, top_k=2), method)
+
+
+def test_a_class_of_one_row_does_not_stop_forward_selection(binary):
+    X, y = binary[0], np.append(binary[1][1:], 2)
+    assert selected(LogisticRegression(), "C", [0.5, 1, 2], X, y, cv="rotating")[1].ensemble_order
+
+
+def test_a_clusterer_is_refused_before_the_search(binary):
+    search = ReshufflingSearchCV(KMeans(), {"n_clusters": [2]}, scoring="rand_score", top_k=3)
+    with pytest.raises(ValueError, match="classifier or regressor"):
+        search.fit(*binary)
+    assert not hasattr(search, "study_")
 
 
 def test_what_cannot_be_averaged_is_still_selected(regression):
     X, y = regression
-    _, choice = selected(Ridge(), "alpha", [1, 10, 100], X, np.column_stack([y, y]))
-    assert choice.ensemble_order == tuple(f.trial_number for f in choice.finalists)
+    _, choice = selected(Ridge(), "alpha", [1, 2, 3], X, np.column_stack([y, y]))
+    assert (len(choice.finalists), choice.ensemble_order) == (3, ())

@@ -1,9 +1,12 @@
 """Fit and score one fold, or refit on all rows. Both are pure functions of their arguments."""
 
+import contextlib
+import logging
 import math
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +25,8 @@ from optuna_reshuffle.resampling.schemes import Fold, Indices
 from optuna_reshuffle.seeds import Stream, derive
 
 STOPPING_SHARE = 0.2
+
+_logger = logging.getLogger("optuna.reshuffle")  # follows Optuna's verbosity
 
 
 @dataclass(frozen=True)
@@ -105,14 +110,17 @@ class Evaluator:
             error = self._std_error(model, validation, fitted_on, seed) if measure_noise else None
             outputs = None
             if keep_outputs:
-                outputs = outputs_of(model, self.scoring, self.data, validation, fitted_on)
+                with _optional("keep a finalist's predictions"):
+                    outputs = outputs_of(model, self.data, validation, fitted_on)
         metrics = scores if self.scoring.several else {}
         return FoldResult(score, metrics, fitted - start, scored - fitted, rounds, error, outputs)
 
-    def score_model(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float:
-        """Return the optimised score of a fitted model."""
-        with config_context(**self._config):
-            return self.scoring.score(self.scoring.metric, model, X, y, metadata)
+    def try_score(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float | None:
+        """Return the optimised score of an ensemble, or None if the scorer cannot give one."""
+        score = math.nan
+        with config_context(**self._config), _optional("score an ensemble"):
+            score = self.scoring.score(self.scoring.metric, model, X, y, metadata)
+        return score if math.isfinite(score) else None
 
     def refit(self, params: Mapping[str, Any], rounds: int | None) -> Any:
         """Fit on all rows. A booster that stops early trains for `rounds`, found here if None."""
@@ -165,11 +173,22 @@ class Evaluator:
             ):
                 return None
             first, second = (
-                self.score_model(model, *self.data.take(half, train)) for half in halves
+                self.scoring.score(self.scoring.metric, model, *self.data.take(half, train))
+                for half in halves
             )
         except (ValueError, ZeroDivisionError):  # too few rows or groups for this scorer
             return None
         return abs(first - second) / 2 if math.isfinite(first - second) else None
+
+
+@contextlib.contextmanager
+def _optional(action: str) -> Iterator[None]:
+    """For work that a user's model or scorer need not support. -W error must not change it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Exception as error:
+        _logger.debug("Could not %s: %r", action, error)
 
 
 def _too_rare(plan: Plan, row: int, for_training: bool) -> str:

@@ -1,51 +1,69 @@
-"""What a fitted model contributes to an average, kept for rows that it has not seen."""
+"""What a fitted model contributes to an average."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from optuna_reshuffle.evaluation.data import Data
-from optuna_reshuffle.evaluation.scoring import Scoring
-from optuna_reshuffle.labels import label
+from optuna_reshuffle.evaluation.models import last_step
 from optuna_reshuffle.resampling.schemes import Indices
 
+SOFT_METHODS = ("predict_proba", "decision_function")  # the preferred one first
+
 _MOST_ROWS = 4000  # of one fold, which bounds the time and memory
+_AGREEMENT = 0.9  # not 1: an SVC's labels, margins and probabilities differ in close calls
 
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
     rows: Indices
-    method: str
-    values: np.ndarray
+    by_method: dict[str, np.ndarray]
     classes: np.ndarray  # empty for a regressor
 
 
-def averaged_methods(model: Any, scoring: Scoring) -> list[str]:
-    """Return the model's methods whose results can be averaged, the preferred one first."""
-    if not is_classifier(model):
-        return ["predict"] if is_regressor(model) else []
-    by_margin = "response_method='decision_function'" in label(scoring.scorers)
-    names = ["decision_function"] if by_margin else ["predict_proba", "decision_function"]
-    return [name for name in names if hasattr(model, name)]
+def labels_from(values: np.ndarray, classes: np.ndarray) -> Any:
+    return classes[values.argmax(axis=1) if values.ndim == 2 else (values > 0).astype(int)]
 
 
-def outputs_of(
-    model: Any, scoring: Scoring, data: Data, rows: Indices, train: Indices
-) -> Outputs | None:
-    """Return None for a model that cannot be averaged: it may still be the winner."""
-    y = data.rows.y
-    try:
-        methods = averaged_methods(model, scoring)
-        if y is None or y.ndim != 1 or not methods:
-            return None
-        classes = np.asarray(model.classes_ if is_classifier(model) else [])
-        if len(rows) > _MOST_ROWS:
-            kept = np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)
-            each_class = np.unique(y[rows], return_index=True)[1] if classes.size else kept
-            rows = rows[np.union1d(kept, each_class)]
-        values = np.asarray(getattr(model, methods[0])(data.take(rows, train)[0]), dtype=float)
-    except Exception:
+def soft_outputs(model: Any, X: Any) -> dict[str, np.ndarray]:
+    """Return a classifier's probabilities and margins, where they have one column per class."""
+    step, classes = last_step(model), np.asarray(model.classes_)
+    settings = step.get_params().items() if len(classes) > 2 else ()
+    one_against_one = any(k.endswith("decision_function_shape") and v == "ovo" for k, v in settings)
+    outputs = {}
+    for method in SOFT_METHODS[: 1 if one_against_one else 2]:
+        if hasattr(model, method):
+            values = np.asarray(getattr(model, method)(X), dtype=float)
+            if values.shape[1:] == classes.shape or (values.ndim == 1 and len(classes) == 2):
+                outputs[method] = values
+    return outputs
+
+
+def deciding(model: Any, X: Any, outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Keep the outputs that give the model's labels. An average would lose any other rule."""
+    if isinstance(last_step(model), FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return {}
+    labels, classes = np.ravel(model.predict(X)), np.asarray(model.classes_)
+    return {
+        method: values
+        for method, values in outputs.items()
+        if np.mean(labels_from(values, classes) == labels) >= _AGREEMENT
+    }
+
+
+def outputs_of(model: Any, data: Data, rows: Indices, train: Indices) -> Outputs | None:
+    """Return a model's outputs on held-out rows, or None if it cannot be averaged."""
+    y, classifying = data.rows.y, is_classifier(model)
+    if y is None or y.ndim != 1 or not (classifying or is_regressor(model)):
         return None
-    return Outputs(rows, methods[0], values, classes)
+    if len(rows) > _MOST_ROWS:
+        kept = np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)
+        each_class = np.unique(y[rows], return_index=True)[1] if classifying else kept
+        rows = rows[np.union1d(kept, each_class)]
+    X = data.take(rows, train)[0]
+    if classifying:
+        return Outputs(rows, deciding(model, X, soft_outputs(model, X)), np.asarray(model.classes_))
+    return Outputs(rows, {"predict": np.asarray(model.predict(X), dtype=float)}, np.empty(0))
