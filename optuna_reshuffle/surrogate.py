@@ -25,7 +25,11 @@ _REFIT_GROWTH = 1.15
 _MOST_TO_FIT = 200  # hyperparameters need fewer observations than the posterior
 _HUGE = 1e150  # counts as infinite: its square would overflow
 _lock = threading.RLock()
-_controller = functools.cache(ThreadpoolController)
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextlib.contextmanager
@@ -34,8 +38,10 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is per process; the lock keeps two threads from restoring each other's setting.
     """
-    with _lock, _controller().limit(limits=1, user_api="blas"):
-        yield
+    with _lock:
+        threaded = any(library.num_threads != 1 for library in _blas().lib_controllers)
+        with _blas().limit(limits=1) if threaded else contextlib.nullcontext():
+            yield
 
 
 def direction(study: Study, who: str) -> int:
@@ -135,9 +141,7 @@ class Surrogate:
     def noise(self) -> float:
         """The standard deviation of a typical trial's score around the mean, in its own unit."""
         posterior = self.posterior
-        return self.warp.unit * math.sqrt(
-            posterior.hyper.fold_noise / np.median(posterior.data.folds)
-        )
+        return self.warp.unit * math.sqrt(posterior.hyper.fold_noise / posterior.data.typical_folds)
 
     def predict(self, all_params: Sequence[Mapping[str, Any]]) -> tuple[Array, Array]:
         """Return the mean and standard deviation, on the warped scale."""

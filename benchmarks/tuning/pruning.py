@@ -13,6 +13,7 @@ from optuna_reshuffle import ReshufflingPruner
 
 PRUNERS = {
     "ReshufflingPruner": ReshufflingPruner,
+    "ReshufflingPruner(risk=0.25)": lambda: ReshufflingPruner(risk=0.25),
     "MedianPruner": MedianPruner,
     "WilcoxonPruner": WilcoxonPruner,
     "HyperbandPruner": lambda: HyperbandPruner(min_resource=1, max_resource=5),

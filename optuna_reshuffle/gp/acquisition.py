@@ -25,18 +25,16 @@ def log_ei(mean: Array, std: Array, best: float) -> tuple[Array, Array, Array]:
     z = (mean - best) / std
     t = np.abs(z)
     mills = math.sqrt(math.pi / 2) * erfcx(t / math.sqrt(2))  # cdf(-t) / pdf(t)
-    far = np.maximum(t, 1e3)  # there 1 - t mills cancels, and its series is exact enough
-    ratio = np.where(t < 1e3, 1 - t * mills, (1 - 3 / far**2) / far**2)  # h(-t) / pdf(t)
+    ratio = 1 - t * mills  # h(-t) / pdf(t)
+    if (far := t >= 1e3).any():  # there the difference cancels, and its series is exact enough
+        ratio[far] = (1 - 3 / t[far] ** 2) / t[far] ** 2
     log_pdf = -(z**2) / 2 - _LOG_ROOT_2PI
     pdf = np.exp(log_pdf)
     below = z <= 0
     h = np.where(below, ratio, z + pdf * ratio)  # below zero, divided by pdf
-    value = np.log(std * h) + np.where(below, log_pdf, 0)
-    return (
-        value,
-        np.where(below, mills, 1 - pdf * mills) / (h * std),
-        np.where(below, 1, pdf) / (h * std),
-    )
+    h *= std
+    value = np.log(h) + np.where(below, log_pdf, 0)
+    return value, np.where(below, mills, 1 - pdf * mills) / h, np.where(below, 1, pdf) / h
 
 
 def log_pi(mean: Array, std: Array, best: float) -> tuple[Array, Array, Array]:

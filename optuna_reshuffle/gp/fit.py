@@ -49,7 +49,7 @@ def optimise(
     It always starts from the priors, so that the result depends on the data alone.
     """
     d = int(data.owner.max()) + 1
-    start = np.log([median for median, _ in _priors(data, prior)])
+    start = _priors(data, prior)[0].copy()
     bounds = [(-5.0, 4.0)] * d + [(-5.0, 6.0)] + [(_LOG_FLOOR, 4.0)] * (len(start) - d - 1)
     if white is not None:
         start[d + 1] = np.log(white)
@@ -69,15 +69,15 @@ def optimise(
 def loss(theta: Array, data: Observations, kernel: str, prior: Prior) -> tuple[float, Array]:
     """Return the negative log posterior of theta, and its gradient."""
     value, gradient = negative_log_likelihood(theta, data, kernel)
-    medians, widths = np.array(_priors(data, prior)).T
-    deviation = (theta - np.log(medians)) / widths
-    value += deviation @ deviation / 2
+    centres, widths = _priors(data, prior)
+    deviation = (theta - centres) / widths
+    value += float(deviation @ deviation) / 2
     gradient += deviation / widths
     at = int(data.owner.max()) + 2  # where the noise terms begin
     noises = np.exp(theta[at:])
     if data.measured_noise is None:
         shape, rate = _NOISE_SHAPE, prior.noise_penalty
-        typical = noises[0] / np.median(data.folds)
+        typical = noises[0] / data.typical_folds
         value += rate * typical - shape * theta[at]
         gradient[at] += rate * typical - shape
     else:
@@ -114,13 +114,16 @@ def negative_log_likelihood(theta: Array, data: Observations, kernel: str) -> tu
     return float(value), np.append(np.bincount(data.owner, -2 * spread), variances)
 
 
-def _priors(data: Observations, prior: Prior) -> list[tuple[float, float]]:
+@lru_cache(maxsize=1)
+def _priors(data: Observations, prior: Prior) -> tuple[Array, Array]:
+    """Return the mean and standard deviation of each entry of theta."""
     d = int(data.owner.max()) + 1
     white = (data.measured_noise or 0.05, np.inf)  # only a start: `loss` adds its prior
     shared = [] if data.overlap is None else [_OFFSET, _TILT]
     numeric = (prior.length[0] * np.sqrt(d), prior.length[1])
     lengths = [_CHOICE if columns > 1 else numeric for columns in np.bincount(data.owner)]
-    return [*lengths, prior.signal, white, *shared]
+    medians, widths = np.array([*lengths, prior.signal, white, *shared]).T
+    return np.log(medians), widths
 
 
 def _unpack(theta: Array, d: int, kernel: str) -> Hyperparameters:

@@ -7,6 +7,7 @@ with folds taken as equal or independent). `offset` is how much harder one fold 
 `tilt` how much a fold favours some region, and `white` is the rest. The prior mean is a constant.
 """
 
+import statistics
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,10 +34,14 @@ class Observations:
     @cached_property
     def overlap(self) -> Array | None:
         """Return O, or None where it only repeats the white noise or the constant mean."""
-        n_splits = len(np.unique(self.split))
+        n_splits = len(set(self.split.tolist()))
         if n_splits == len(self.split) or (n_splits == 1 and np.ptp(self.folds) == 0):
             return None
         return np.equal.outer(self.split, self.split) / np.maximum.outer(self.folds, self.folds)
+
+    @cached_property
+    def typical_folds(self) -> float:
+        return float(statistics.median(self.folds.tolist()))
 
     @cached_property
     def _content(self) -> tuple[object, ...]:

@@ -46,7 +46,7 @@ def propose(
     if len(running):
         posterior = posterior.believing(encoding.features(running))
         means = np.append(means, posterior.fitted[len(tried) :][inside(running)])
-    noise = math.sqrt(posterior.hyper.white / np.median(surrogate.posterior.data.folds))
+    noise = math.sqrt(posterior.hyper.white / surrogate.posterior.data.typical_folds)
     margin = resolution * noise
     # The best posterior mean, since the best observation is mostly luck.
     best = float(means.max()) + margin
@@ -104,12 +104,8 @@ def _climb(
     if not free.any():
         return np.empty(0)
     # In units of the length scales, where the problem is far better conditioned.
-    scale = (
-        0.1
-        * np.broadcast_to(np.minimum(posterior.hyper.lengths[posterior.data.owner], 2), x.shape)[
-            free
-        ]
-    )
+    lengths = np.minimum(posterior.hyper.lengths[posterior.data.owner], 2)
+    scale = 0.1 * lengths[np.nonzero(free)[1]]
 
     def loss(coordinates: Array) -> tuple[float, Array]:
         x[free] = coordinates * scale
