@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 
+from optuna_reshuffle.gp.descent import descend
 from optuna_reshuffle.gp.kernels import KERNELS, Array, squared_distances
 from optuna_reshuffle.gp.model import Hyperparameters, Observations, cholesky, covariance, solve
 
@@ -54,16 +54,8 @@ def optimise(
     if white is not None:
         start[d + 1] = np.log(white)
         bounds[d + 1] = (start[d + 1], start[d + 1])
-    result = minimize(
-        loss,
-        start,
-        args=(data, kernel, prior),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxfun": 50, "ftol": 1e-4},
-    )
-    return _unpack(result.x, d, kernel), float(result.fun)
+    theta, value = descend(lambda t: loss(t, data, kernel, prior), start, bounds, evaluations=50)
+    return _unpack(theta, d, kernel), value
 
 
 def loss(theta: Array, data: Observations, kernel: str, prior: Prior) -> tuple[float, Array]:

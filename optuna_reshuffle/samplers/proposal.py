@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import Bounds, minimize
 
 from optuna_reshuffle.conditions import Conditions
 from optuna_reshuffle.encoding import Encoding, inside
 from optuna_reshuffle.gp.acquisition import Acquisition
+from optuna_reshuffle.gp.descent import descend
 from optuna_reshuffle.gp.kernels import Array, squared_distances
 from optuna_reshuffle.gp.model import Posterior
 from optuna_reshuffle.surrogate import Surrogate
@@ -114,12 +114,6 @@ def _climb(
         gradient = by_mean[:, None] * mean_gradient + by_std[:, None] * std_gradient
         return -float(value.sum()), -gradient[free] * scale
 
-    result = minimize(
-        loss,
-        x[free] / scale,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(0 * scale, 1 / scale),
-        options={"maxfun": _POLISH_STEPS, "maxls": 5, "ftol": 1e-4},
-    )
-    return np.asarray(np.clip(result.x * scale, 0, 1))
+    bounds = [(0.0, high) for high in (1 / scale).tolist()]
+    reached, _ = descend(loss, x[free] / scale, bounds, evaluations=_POLISH_STEPS, per_line=5)
+    return np.asarray(np.clip(reached * scale, 0, 1))
