@@ -86,7 +86,7 @@ def compare(seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--growth", action="store_true", help="ours alone, after long histories")
     args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import store
-from benchmarks.tuning.arms import ARMS
+from benchmarks.tuning.arms import ARMS, HEADLINE
 
 TASK = ["table", "learner", "metric"]
 UNIT, SMALL, LARGE = (
@@ -100,16 +100,15 @@ def main():
     parser.add_argument("--n", type=int, default=500)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 20))
     parser.add_argument("--learners", nargs="+", default=["svm", "elastic_net", "xgboost"])
-    parser.add_argument("--all-arms", action="store_true", help="on the runs that all arms have")
+    parser.add_argument("--arms", nargs="+", choices=[*ARMS, "all"], default=[], help="add these")
     args = parser.parse_args()
     runs = load(args.n, args.seeds, args.learners)
-    arms = [
-        arm
-        for arm in (ARMS if args.all_arms else (UNIT, SMALL, LARGE, "ours"))
-        if (runs.arm == arm).any()
-    ]
+    arms = [arm for arm in ARMS if arm in HEADLINE or {arm, "all"} & set(args.arms)]
+    # Only the searches that every arm has made.
     runs = runs[runs.arm.isin(arms)]
     runs = runs[runs.groupby([*TASK, "seed"]).arm.transform("size") == len(arms)]
+    if runs.empty:
+        parser.error("no search has been run with all these arms")
     print(f"{len(runs) // len(arms)} searches per arm, {runs.groupby(TASK).ngroups} tasks.\n")
     store.print_table([summary(runs, arm) for arm in arms])
     parts = [("all", runs), *runs.groupby("learner"), *runs.groupby("metric")]
