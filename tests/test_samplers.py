@@ -289,13 +289,12 @@ def test_a_better_trial_out_of_range_is_not_the_one_to_beat():
 
 
 def test_the_callback_waits_after_a_leap():
-    def objective(trial):
-        x = [trial.suggest_float(name, 0, 1) for name in "xyz"]
-        return 0.06 if trial.number == 23 else 0 * sum(x)
+    def plateau(trial):
+        return 0 * sum(trial.suggest_float(name, 0, 1) for name in "xyz") + (trial.number == 24)
 
     study = optuna.create_study(direction="maximize", sampler=HaltonSampler(seed=0))
-    study.optimize(objective, n_trials=29, callbacks=[ConvergenceCallback(tolerance=0.9)])
-    assert len(study.trials) == 29
+    study.optimize(plateau, n_trials=30, callbacks=[ConvergenceCallback(tolerance=0.3)])
+    assert len(study.trials) == 30
 
 
 @pytest.mark.parametrize("acquisition", ["ei", "pi", "ucb"])
