@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import logging
 import math
 import numbers
 import os
@@ -9,6 +10,8 @@ import warnings
 from collections.abc import Collection
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+
+logger = logging.getLogger("optuna.reshuffle")  # follows Optuna's verbosity
 
 
 def check_integer(name: str, value: object, least: int) -> int:

@@ -1,6 +1,5 @@
 """The objective that users pass to `study.optimize`."""
 
-import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from optuna_reshuffle import records
-from optuna_reshuffle.checks import check_integer, warn
+from optuna_reshuffle.checks import check_integer, logger, warn
 from optuna_reshuffle.choice import Finalist, Selection
 from optuna_reshuffle.evaluation.confirmation import Confirmation
 from optuna_reshuffle.evaluation.data import check_data, check_rows
@@ -34,7 +33,6 @@ from optuna_reshuffle.selection import choose
 from optuna_reshuffle.space import Space
 from optuna_reshuffle.splits import copied, describe, split_of
 
-_logger = logging.getLogger("optuna.reshuffle")  # follows Optuna's verbosity
 _MEASURING_TRIALS = 10  # how many single-fold trials also measure their score's noise
 _HOPELESS_AFTER = 8  # failures in a study in which nothing has worked
 
@@ -222,7 +220,7 @@ class ReshufflingObjective:
                 if not isinstance(trial, Trial) or _hopeless(trial.study):
                     error.add_note(f"No trial has succeeded. This one had the parameters {params}.")
                     raise
-                _logger.warning("Trial %d failed in %s", trial.number, reason)
+                logger.warning("Trial %d failed in %s", trial.number, reason)
                 return math.nan  # Optuna fails the trial and goes on
             scores.append(results[-1].score)
             if isinstance(trial, Trial) and report_fold(

@@ -1,7 +1,6 @@
 """Fit and score one fold, or refit on all rows. Both are pure functions of their arguments."""
 
 import contextlib
-import logging
 import math
 import statistics
 import time
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, get_config
 
-from optuna_reshuffle.checks import check_choice
+from optuna_reshuffle.checks import check_choice, logger
 from optuna_reshuffle.evaluation.boosters import Booster, stopping_booster
 from optuna_reshuffle.evaluation.data import Data
 from optuna_reshuffle.evaluation.models import configure, last_step, library, steps
@@ -25,8 +24,6 @@ from optuna_reshuffle.resampling.schemes import Fold, Indices
 from optuna_reshuffle.seeds import Stream, derive
 
 STOPPING_SHARE = 0.2
-
-_logger = logging.getLogger("optuna.reshuffle")  # follows Optuna's verbosity
 
 
 @dataclass(frozen=True)
@@ -188,7 +185,7 @@ def _optional(action: str) -> Iterator[None]:
         with warnings.catch_warnings(action="ignore"):
             yield
     except Exception as error:
-        _logger.debug("Could not %s: %r", action, error)
+        logger.debug("Could not %s: %r", action, error)
 
 
 def _too_rare(plan: Plan, row: int, for_training: bool) -> str:
