@@ -1,4 +1,4 @@
-"""Choose an ensemble's members by forward selection (Caruana et al., 2004), without a fit."""
+"""Choose an ensemble's members by forward selection, without a fit."""
 
 import math
 from collections.abc import Sequence
