@@ -1,4 +1,4 @@
-"""`fixtures/format1.journal` was written by release 0.1.0. Never regenerate or edit it."""
+"""`format1.journal` was written by release 0.1.0. Never regenerate or edit it."""
 
 import shutil
 
@@ -37,7 +37,7 @@ def stored_objective(name):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_format_1_opens_replays_and_resumes(tmp_path, name):
-    path = shutil.copy(ROOT / "tests/fixtures/format1.journal", tmp_path)
+    path = shutil.copy(ROOT / "tests/released/format1.journal", tmp_path)
     storage = JournalStorage(JournalFileBackend(str(path)))
     study = optuna.load_study(
         study_name=name, storage=storage, sampler=GPEISampler(n_startup_trials=2)
