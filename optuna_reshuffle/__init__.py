@@ -1,15 +1,16 @@
 """Tune on a fresh, seeded, replayable split in every Optuna trial."""
 
-from optuna_reshuffle.choice import Finalist, Selection
-from optuna_reshuffle.objective import ReshufflingObjective
-from optuna_reshuffle.pruner import ReshufflingPruner
-from optuna_reshuffle.resampling.registry import list_splitters, make_splitter, register_splitter
-from optuna_reshuffle.samplers.gpei import GPEISampler
-from optuna_reshuffle.samplers.halton import HaltonSampler
-from optuna_reshuffle.samplers.stopping import ConvergenceCallback
-from optuna_reshuffle.search.estimator import ReshufflingSearchCV
-from optuna_reshuffle.selection import select
-from optuna_reshuffle.splits import trial_splits
+from optuna_reshuffle import _legacy  # noqa: F401 (old pickles need it)
+from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._objective.splits import trial_splits
+from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
+from optuna_reshuffle._search.estimator import ReshufflingSearchCV
+from optuna_reshuffle._selection.results import Finalist, Selection
+from optuna_reshuffle._selection.select import select
+from optuna_reshuffle._tuning.gpei import GPEISampler
+from optuna_reshuffle._tuning.halton import HaltonSampler
+from optuna_reshuffle._tuning.pruner import ReshufflingPruner
+from optuna_reshuffle._tuning.stopping import ConvergenceCallback
 
 __version__ = "0.1.0"
 

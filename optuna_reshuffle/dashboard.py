@@ -7,20 +7,20 @@ import threading
 from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_reshuffle.checks import warn
-from optuna_reshuffle.choice import Selection, basis, formatted, luck
-from optuna_reshuffle.encoding import search_space
-from optuna_reshuffle.objective import ReshufflingObjective
-from optuna_reshuffle.selection import scored_trials
-from optuna_reshuffle.surrogate import direction
+from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._selection.results import Selection, basis, formatted, luck
+from optuna_reshuffle._selection.select import scored_trials
+from optuna_reshuffle._space.encoding import search_space
+from optuna_reshuffle._study.surrogate import direction
+from optuna_reshuffle._utils.checks import warn
 
 try:
     from optuna_dashboard import get_note, save_note, save_plotly_graph_object
 
     from optuna_reshuffle.plots import plot_finalists, plot_history, plot_splits, plot_surrogate
-    from optuna_reshuffle.plots.drawing import one_line
-    from optuna_reshuffle.plots.scores import estimate, given_or_selected
-    from optuna_reshuffle.plots.splits import Replay, replay_of
+    from optuna_reshuffle.plots._drawing import one_line
+    from optuna_reshuffle.plots._scores import estimate, given_or_selected
+    from optuna_reshuffle.plots._splits import Replay, replay_of
 except ImportError as error:
     raise ImportError(
         "optuna_reshuffle.dashboard needs optuna-dashboard and Plotly: "

@@ -6,11 +6,11 @@ from scipy import integrate, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
-from optuna_reshuffle.gp.acquisition import ACQUISITIONS, log_ei
-from optuna_reshuffle.gp.fit import HOPEFUL, SCEPTICAL, fit, loss, negative_log_likelihood
-from optuna_reshuffle.gp.kernels import KERNELS
-from optuna_reshuffle.gp.model import Hyperparameters, Observations, Posterior
-from optuna_reshuffle.gp.warp import Warp
+from optuna_reshuffle._gp.acquisition import ACQUISITIONS, log_ei
+from optuna_reshuffle._gp.fit import HOPEFUL, SCEPTICAL, fit, loss, negative_log_likelihood
+from optuna_reshuffle._gp.kernels import KERNELS
+from optuna_reshuffle._gp.model import Hyperparameters, Observations, Posterior
+from optuna_reshuffle._gp.warp import Warp
 
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.random((25, 3)), RNG.random((4, 3))

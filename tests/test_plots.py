@@ -271,9 +271,9 @@ def test_markup_stays_text(plot):
 
 def test_missing_plotly_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly.graph_objects", None)
-    monkeypatch.delitem(sys.modules, "optuna_reshuffle.plots.drawing")
+    monkeypatch.delitem(sys.modules, "optuna_reshuffle.plots._drawing")
     with pytest.raises(ImportError, match="'plots' extra"):
-        importlib.import_module("optuna_reshuffle.plots.drawing")
+        importlib.import_module("optuna_reshuffle.plots._drawing")
 
 
 def test_a_selection_from_another_study_is_refused():

@@ -16,8 +16,8 @@ from optuna_reshuffle import (
     ReshufflingObjective,
     select,
 )
-from optuna_reshuffle.conditions import Conditions
-from optuna_reshuffle.encoding import Axis
+from optuna_reshuffle._space.conditions import Conditions
+from optuna_reshuffle._space.encoding import Axis
 from tests.helpers import X_SPACE, Bowl, luck, states, tune
 
 
@@ -160,7 +160,7 @@ def test_a_long_history_is_thinned_and_resumes_exactly():
     study.optimize(mixed, n_trials=3)
     twin = pickle.loads(pickle.dumps(study))
     study.optimize(mixed, n_trials=1)
-    from optuna_reshuffle.gp.fit import fit
+    from optuna_reshuffle._gp.fit import fit
 
     fit.cache_clear()
     twin.sampler = GPEISampler(seed=0)

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from optuna_reshuffle import GPEISampler, ReshufflingObjective
-from optuna_reshuffle.space import Space
+from optuna_reshuffle._space.space import Space
 from tests.helpers import states, tune
 
 

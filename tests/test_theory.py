@@ -8,7 +8,7 @@ import pytest
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 from optuna_reshuffle import make_splitter, register_splitter, trial_splits
-from optuna_reshuffle.resampling import registry
+from optuna_reshuffle._resampling import registry
 from optuna_reshuffle.theory import (
     measure_variance_factors,
     random_trials_needed,

@@ -1,0 +1,68 @@
+"""A hash of data that ignores its container, so a study can tell when it gets other data."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optuna_reshuffle._utils.labels import label
+
+_BLOCK = 2**16
+
+
+def fingerprint(values: Any) -> str | None:
+    """Studies store the result, so it must never change for the same values."""
+    if values is None:
+        return None
+    digest = hashlib.sha256()
+    for column in _columns(values):
+        for start in range(0, len(column), _BLOCK):
+            digest.update(_canonical(column[start : start + _BLOCK]))
+    return digest.hexdigest()[:16]
+
+
+def _columns(values: Any) -> Iterator[Any]:
+    if sparse.issparse(values):
+        matrix = values.tocsr(copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        yield from (matrix.indptr, matrix.indices, matrix.data)
+    elif hasattr(values, "iloc") and values.ndim == 2:
+        yield from (values.iloc[:, j].to_numpy() for j in range(values.shape[1]))
+    elif hasattr(values, "get_columns"):
+        yield from (column.to_numpy() for column in values.get_columns())
+    elif isinstance(values, list | tuple) and not _is_table(values):
+        yield np.fromiter(values, dtype=object, count=len(values))
+    else:
+        array = np.asarray(values)
+        yield from array.reshape(len(array), -1).T
+
+
+def _is_table(rows: list[Any] | tuple[Any, ...]) -> bool:
+    flat = isinstance(rows[0], list | tuple | np.ndarray) and all(map(np.isscalar, rows[0]))
+    return flat and all(hasattr(row, "__len__") and len(row) == len(rows[0]) for row in rows)
+
+
+def _canonical(column: Any) -> bytes:
+    if column.dtype.kind not in "fiub":
+        texts = [_text(value) for value in column]
+        try:
+            column = np.array([text or "nan" for text in texts], dtype=float)
+        except ValueError:
+            return "\0".join(texts).encode("utf-8", "surrogatepass")
+    numbers = column.astype("<f8")
+    return bytes(np.where(np.isnan(numbers), np.nan, numbers + 0.0).tobytes())  # one NaN, one zero
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int | float | np.integer | np.floating | np.bool_):
+        return "" if value != value else repr(float(value))
+    if value is None or type(value).__name__ == "NAType":
+        return ""
+    if isinstance(value, np.ndarray):
+        return str(fingerprint(value.ravel())) if value.size else ""
+    return str(value) if isinstance(value, np.generic) else label(value)

@@ -1,0 +1,113 @@
+"""Build the model of one configuration without touching the user's objects."""
+
+import copy
+import inspect
+import numbers
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from optuna_reshuffle._utils.checks import nearest, warn
+
+# Boosters take any name. These common ones are valid although get_params() omits them.
+_NATIVE_NAMES = {
+    "xgboost": "alpha eta lambda min_split_loss normalize_type rate_drop sample_type skip_drop",
+    "lightgbm": "bagging_fraction bagging_freq cat_l2 cat_smooth early_stopping_round "
+    "early_stopping_rounds extra_trees feature_fraction lambda_l1 lambda_l2 max_bin "
+    "min_data_in_leaf min_gain_to_split min_sum_hessian_in_leaf path_smooth scale_pos_weight",
+}
+
+
+WITHOUT_EFFECT = {"n_jobs", "nthread", "thread_count", "verbose", "verbosity", "memory", "silent"}
+
+
+def settings(estimator: Any) -> dict[str, str]:
+    """Return the plain parameters that the user has set. Defaults change between releases."""
+    params, found = estimator.get_params(), {}
+    for name, value in params.items():
+        path, _, leaf = name.rpartition("__")
+        if isinstance(value, numbers.Real | str) and value == value and leaf not in WITHOUT_EFFECT:
+            declared = inspect.signature(type(params.get(path, estimator))).parameters.get(leaf)
+            if declared is None or str(declared.default) != str(value):
+                found[name] = str(value)
+    return found
+
+
+def library(model: Any) -> str | None:
+    """Name the boosting library that a model comes from, without importing any."""
+    packages = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
+    return next((name for name in ("xgboost", "lightgbm", "catboost") if name in packages), None)
+
+
+def steps(model: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the steps of nested Pipelines with their parameter prefixes; a bare model is one."""
+    if isinstance(model, Pipeline):
+        for name, step in model.steps:
+            if step is not None and not isinstance(step, str):
+                yield from steps(step, f"{prefix}{name}__")
+    else:
+        yield prefix, model
+
+
+def last_step(model: Any) -> Any:
+    return [model, *(step for _, step in steps(model))][-1]
+
+
+def fresh(value: Any) -> Any:
+    try:
+        return clone(value, safe=False)
+    except RuntimeError:  # CatBoost copies its list arguments, which clone() rejects
+        return copy.deepcopy(value)
+
+
+def check_estimator(estimator: Any) -> Any:
+    """Return a private copy, so that later changes to the user's object have no effect."""
+    if isinstance(estimator, type):
+        raise TypeError(f"estimator is a class; pass an instance, {estimator.__name__}().")
+    for method in ("get_params", "set_params", "__sklearn_tags__"):
+        if not hasattr(estimator, method):
+            raise TypeError(
+                f"estimator must be a scikit-learn estimator, but {type(estimator).__name__} has "
+                f"no {method}. Derive it from sklearn.base.BaseEstimator."
+            )
+    return fresh(estimator)
+
+
+def configure(estimator: Any, params: Mapping[str, Any], seed: int) -> Any:
+    """Return an unfitted copy with `params` set and every unset `random_state` seeded."""
+    model = fresh(estimator)
+    model.set_params(**{name: fresh(value) for name, value in params.items()})
+    unseeded = [
+        name
+        for name, value in model.get_params().items()
+        if value is None and name.rpartition("__")[2] == "random_state"
+    ]
+    if unseeded:
+        model.set_params(**dict.fromkeys(unseeded, seed))
+    return model
+
+
+def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
+    """Refuse names that the estimator lacks; only warn where a booster may know them."""
+    known = estimator.get_params()
+    for name in sorted(params, key=lambda name: name.count("__")):
+        path, _, leaf = name.rpartition("__")
+        owner = known.get(path) if path else estimator
+        origin = library(owner)
+        if name not in known:
+            valid = set(known)
+            prefix = name.removesuffix(leaf)
+            valid.update(prefix + native for native in _NATIVE_NAMES.get(origin or "", "").split())
+            if origin == "catboost":  # its get_params() lists only what was set
+                valid.update(prefix + key for key in inspect.signature(type(owner)).parameters)
+            if name not in valid:
+                message = f"{type(estimator).__name__} has no parameter {name!r}. "
+                message += nearest(name, valid)
+                if origin not in _NATIVE_NAMES:
+                    raise ValueError(message)
+                warn(f"{message} It is passed on, in case {origin} knows it.")
+        if any(other.startswith(f"{name}__") for other in params):  # a step is replaced
+            estimator = fresh(estimator).set_params(**{name: fresh(params[name])})
+            known = estimator.get_params()

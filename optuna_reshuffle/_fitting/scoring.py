@@ -1,0 +1,117 @@
+"""One or several scorers, of which one is optimised."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn import config_context
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from optuna_reshuffle._fitting.models import last_step
+from optuna_reshuffle._fitting.routing import route
+from optuna_reshuffle._utils.checks import check_choice, warn
+from optuna_reshuffle._utils.labels import label
+
+_NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|brier|top_k|likelihood_ratio")
+
+
+class Scoring:
+    """Scorers by name; None stands for the estimator's own `score`.
+
+    Attributes:
+        metric: The name of the optimised score.
+        description: What is optimised, as a study remembers it.
+    """
+
+    def __init__(self, estimator: Any, scoring: Any, metric: str | None, weighted: bool) -> None:
+        if isinstance(scoring, list | tuple | set):
+            if not all(isinstance(name, str) for name in scoring):
+                raise TypeError("A list of scorers holds names; put callables in a dict.")
+            scoring = {
+                name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)
+            }
+        self.several = isinstance(scoring, Mapping)
+        if self.several:
+            if metric is None and len(scoring) != 1:
+                raise ValueError(
+                    f"scoring has {len(scoring)} scorers; name the one to optimise with metric=, "
+                    f"one of {list(scoring)}."
+                )
+            self.metric = next(iter(scoring)) if metric is None else metric
+            check_choice("metric", self.metric, scoring)
+        elif metric is not None and metric != scoring:
+            raise ValueError(
+                "metric= chooses among several scorers; pass a list or dict as scoring."
+            )
+        else:
+            self.metric, scoring = "score", {"score": scoring}
+        chosen = scoring[self.metric]
+        self.description = (
+            "score" if chosen is None else chosen if isinstance(chosen, str) else label(chosen)
+        )
+        self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
+        self.needs_every_class = any(
+            _NEEDS_EVERY_CLASS.search(text) and "labels=" not in text
+            for text in map(label, self.scorers.values())
+        )
+        self._unweighted = {
+            name
+            for name, scorer in self.scorers.items()
+            if weighted
+            and not takes_keyword(_metric(scorer) or last_step(estimator).score, "sample_weight")
+        }
+        for name in self._unweighted:
+            warn(f"The scorer {name!r} takes no sample_weight, so its scores are unweighted.")
+
+    def score(self, name: str, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float:
+        scorer, arguments = self.scorers[name], self.arguments(name, model, metadata)
+        target = () if y is None and (scorer is None or not _needs_y(scorer)) else (y,)
+        # With routing on, a Pipeline would ask again for the request that `route` has settled.
+        with config_context(enable_metadata_routing=bool(arguments.keys() - {"sample_weight"})):
+            if scorer is None:
+                return float(model.score(X, *target, **arguments))
+            result = scorer(model, X, *target, **arguments)
+        if isinstance(result, Mapping):
+            raise TypeError("A scorer must return one number; pass a dict of scorers for several.")
+        return float(result)
+
+    def arguments(self, name: str, model: Any, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        weighted = "sample_weight" in metadata and name not in self._unweighted
+        default = {"sample_weight": metadata["sample_weight"]} if weighted else {}
+        return route(self.scorers[name] or last_step(model), "score", metadata, default)[0]
+
+
+def _resolve(estimator: Any, scorer: Any) -> Any:
+    if scorer is None:
+        if not hasattr(estimator, "score"):
+            raise TypeError(f"{type(estimator).__name__} has no score method; pass scoring=.")
+        return None
+    if isinstance(scorer, str):
+        check_choice("scorer", scorer, get_scorer_names())
+        return get_scorer(scorer)
+    if not callable(scorer):
+        raise TypeError(
+            f"scoring must be a name, a callable, or a list or dict of them, got {scorer!r}."
+        )
+    if inspect.isfunction(scorer) and scorer.__module__.startswith("sklearn.metrics."):
+        raise TypeError(f"{scorer.__name__} is a metric; wrap it in sklearn.metrics.make_scorer.")
+    return scorer
+
+
+def _metric(scorer: Any) -> Any:
+    """A scikit-learn scorer accepts weights even where the metric inside it does not."""
+    return getattr(scorer, "_score_func", scorer)
+
+
+def takes_keyword(function: Any, name: str) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _needs_y(scorer: Any) -> bool:
+    try:
+        inspect.signature(scorer).bind(None, None)
+    except TypeError:
+        return True
+    return False

@@ -1,0 +1,1 @@
+"""What a trial runs: `ReshufflingObjective` and `trial_splits`."""

@@ -1,0 +1,95 @@
+"""The split of a trial: drawn and recorded while it runs, replayed afterwards."""
+
+from typing import Any
+
+from optuna.trial import BaseTrial, FrozenTrial, Trial
+
+from optuna_reshuffle._fitting.data import check_rows
+from optuna_reshuffle._fitting.fingerprint import fingerprint
+from optuna_reshuffle._resampling.plan import Plan, Split
+from optuna_reshuffle._resampling.schemes import Fold
+from optuna_reshuffle._study import records
+
+
+def trial_splits(
+    trial: BaseTrial,
+    X: Any,
+    y: Any = None,
+    *,
+    cv: Any = "holdout",
+    reshuffle: bool = True,
+    seed: int = 0,
+    groups: Any = None,
+) -> list[Fold]:
+    """Draw and record a trial's splits, for an objective with its own training loop.
+
+    A finished trial is replayed, and nothing is written. Splits are stratified if y looks like
+    class labels: text, booleans, or whole numbers with at most sqrt(n) different values. To
+    decide that yourself, pass `cv=make_splitter(..., stratify=...)`. The attribute names of the
+    stored format, such as `fold_scores` and `fit_time`, are reserved.
+
+    Args:
+        trial: The running trial, or a stored one.
+        X: The features; only a scikit-learn splitter looks at more than their length.
+        y: The target.
+        cv: The scheme, as for `ReshufflingObjective`.
+        reshuffle: False gives every trial the same splits.
+        seed: The root of all split seeds.
+        groups: One label per row; no group is ever on both sides.
+
+    Returns:
+        The `(train, validation)` row positions of each fold.
+    """
+    plan = Plan(cv, check_rows(X, y, groups, classifying=None), reshuffle=reshuffle, seed=seed)
+    if isinstance(trial, Trial):
+        records.check_setup(trial.study, describe(plan), claim=True)
+    return copied(split_of(trial, plan))
+
+
+def copied(split: Split) -> list[Fold]:
+    """Fixed folds are shared between trials, so users get their own to shuffle or change."""
+    return [(train.copy(), validation.copy()) for train, validation in split.folds]
+
+
+def describe(plan: Plan) -> dict[str, Any]:
+    """Return what must stay the same for the splits of one study to be comparable."""
+    rows = plan.rows
+    setup = {
+        "rows": rows.n,
+        "y": fingerprint(rows.y),
+        "groups": fingerprint(rows.groups),
+        "scheme": plan.description,
+    }
+    if not plan.reshuffled:
+        setup["fixed split (from cv and seed)"] = plan.for_trial(0).hash
+    return setup
+
+
+def split_of(trial: BaseTrial, plan: Plan) -> Split:
+    if isinstance(trial, FrozenTrial):
+        return _replay(trial, plan)
+    pin = records.pinned(trial)
+    split = plan.for_trial(trial.number) if pin is None else plan.at(pin)
+    record = records.read(trial)
+    if record is None or (record.seed, record.hash) != (split.seed, split.hash):
+        records.write_split(trial, split, plan.description)
+    return split
+
+
+def _replay(trial: FrozenTrial, plan: Plan) -> Split:
+    record = records.read(trial)
+    if record is None:
+        raise ValueError(
+            f"Trial {trial.number} has no split record: it did not run through "
+            "ReshufflingObjective or trial_splits, or it has not started."
+        )
+    split = plan.at(record.seed)
+    if split.hash != record.hash:
+        cause = "the rows, their order, the labels, the groups or the splitter's code differ"
+        if record.scheme != plan.description:
+            cause = f"it used {record.scheme!r}, not {plan.description!r}"
+        raise ValueError(
+            f"Trial {trial.number} cannot be replayed: its seed now gives indices with hash "
+            f"{split.hash}, not {record.hash}, because {cause}."
+        )
+    return split

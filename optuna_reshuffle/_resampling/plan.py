@@ -1,0 +1,197 @@
+"""Which split each trial, each confirmation round and each early stop gets."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from optuna_reshuffle._resampling import schemes
+from optuna_reshuffle._resampling.schemes import Fold, Indices
+from optuna_reshuffle._resampling.sources import Rows, make_source
+from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
+
+_PROBES = 16
+_ATTEMPTS = 400  # enough never to run out when one probe in _PROBES succeeded
+_CONFIRMATION_FOLDS = 5
+_BOTH, _TRAIN = (0, 1), (0,)
+
+
+@dataclass(frozen=True)
+class Split:
+    """The folds of one evaluation."""
+
+    seed: int
+    folds: list[Fold]
+
+    @property
+    def hash(self) -> str:
+        digest = hashlib.sha256()
+        for pair in self.folds:
+            for side in pair:
+                digest.update(len(side).to_bytes(8, "little"))
+                digest.update(np.ascontiguousarray(side, dtype="<i8").data)
+        return digest.hexdigest()[:16]
+
+
+class Plan:
+    """A scheme bound to a data set and a root seed.
+
+    Attributes:
+        varies: Whether another seed gives other folds.
+        reshuffled: Whether the seed changes from trial to trial.
+        rare_row: A row whose class no seed puts on both sides of every fold, or None.
+        trains_on_all_classes: Whether every training fold has every class.
+    """
+
+    def __init__(self, cv: Any, rows: Rows, *, reshuffle: bool, seed: int) -> None:
+        if reshuffle not in (True, False):
+            raise ValueError(f"reshuffle must be True or False, got {reshuffle!r}.")
+        self.rows, self.seed = rows, root_seed(seed)
+        self._source = source = make_source(cv, rows, reshuffle)
+        self._scheme = source.splitter.name if source.splitter else None
+        self._options = source.splitter.options if source.splitter else {}
+        self._probe = source.draw(0)
+        self.varies = self._scheme != "loo" if self._scheme else self._probe_variety(reshuffle)
+        self.reshuffled = bool(reshuffle and self.varies)
+        self.description = f"{source.name}, {'reshuffled' if self.reshuffled else 'fixed'}"
+        self._in_time_order = all(train.max() < test.min() for train, test in self._probe)
+        # The sides that must hold every class: as many as some seed can manage.
+        self._sides = next(
+            sides
+            for sides in (_BOTH, _TRAIN, ())
+            if self._absent(self._probe, sides) is None
+            or (self.varies and self._can_complete(source.draw, sides))
+        )
+        self.rare_row = None if self._sides == _BOTH else self._absent(self._probe, _BOTH)
+        self.trains_on_all_classes = bool(self._sides)
+
+    @property
+    def folds_per_trial(self) -> int:
+        return 1 if self._scheme == "rotating" else len(self._probe)
+
+    def for_trial(self, number: int) -> Split:
+        if self._scheme != "rotating":
+            return self._choose(self._draw, Stream.SPLIT, number if self.reshuffled else 0)
+        n_splits = self._options["n_splits"]
+        n_rounds = self._options["n_rounds"] if self.reshuffled else schemes.TURNS // n_splits
+        position, turn = divmod(number, n_splits * n_rounds)
+        base = self._choose(self._draw, Stream.SPLIT, position if self.reshuffled else 0)
+        # The partition is already drawn; `at` would give the same fold for this seed.
+        fold = base.folds[(turn - base.seed % schemes.TURNS) % n_splits]
+        return Split(base.seed - base.seed % schemes.TURNS + turn, [fold])
+
+    def at(self, seed: int) -> Split:
+        folds = self._draw(seed)
+        return Split(seed, folds[:1] if self._scheme == "rotating" else folds)
+
+    def confirmation(self, round_: int) -> Split:
+        """Return fresh folds for finalists: a partition if built in, else the user's scheme."""
+        draw = self._draw
+        if self._scheme and self.varies:
+            rows, wanted = self.rows, self._options.get("n_splits", _CONFIRMATION_FOLDS)
+            units = rows.n if rows.groups is None else int(rows.groups.max()) + 1
+            for n_splits in range(min(wanted, units), 1, -1):
+                partition = partial(_kfold, rows, self._source.labels, n_splits)
+                if self._can_complete(partition, self._sides):
+                    draw = partition
+                    break
+        return self._choose(draw, Stream.CONFIRMATION, round_)
+
+    def cut(self, within: Indices, share: float, seed: int) -> Fold:
+        """Split some rows again, keeping groups whole, and classes balanced or rows in order."""
+        labels, groups = (
+            None if codes is None else schemes.encode(codes[within])
+            for codes in (self._source.labels, self.rows.groups)
+        )
+        if not self.varies and not self._source.shuffles:
+            kept, cut = _tail(within, groups, share, whole_groups=not self._in_time_order)
+            # Without a time order to keep, rows sorted by class are better cut at random.
+            if self._in_time_order or self.n_classes(kept) == self.n_classes(cut) == self.n_classes(
+                within
+            ):
+                return kept, cut
+        for attempt in range(_PROBES):
+            [(kept, cut)] = schemes.holdout(
+                len(within),
+                seed=derive(seed, Stream.SPLIT, attempt),
+                labels=labels,
+                groups=groups,
+                test_size=share,
+            )
+            if self.n_classes(within[kept]) == self.n_classes(within):
+                break
+        return within[kept], within[cut]
+
+    def n_classes(self, within: Indices) -> int:
+        if not self.rows.classifying or self.rows.labels is None:
+            return 0
+        return int(np.count_nonzero(np.bincount(self.rows.labels[within])))
+
+    def _draw(self, seed: int) -> list[Fold]:
+        return self._source.draw(seed) if self.varies else self._probe
+
+    def _choose(self, draw: Callable[[int], list[Fold]], stream: Stream, position: int) -> Split:
+        """Pass over seeds that leave a class out, so that no failure depends on luck."""
+        for attempt in range(_ATTEMPTS):
+            seed = derive(self.seed, stream, position, attempt)
+            folds = draw(seed)
+            if not self.varies or self._absent(folds, self._sides) is None:
+                break
+        return Split(seed, folds)
+
+    def _can_complete(self, draw: Callable[[int], list[Fold]], sides: tuple[int, ...]) -> bool:
+        return any(self._absent(draw(n * schemes.TURNS), sides) is None for n in range(_PROBES))
+
+    def _absent(self, folds: list[Fold], sides: tuple[int, ...]) -> int | None:
+        """Return a row of the rarest class that some side lacks."""
+        labels = self.rows.labels
+        if labels is None or not self.rows.classifying:
+            return None
+        n_classes = int(labels.max()) + 1
+        absent = np.zeros(n_classes, dtype=bool)
+        for pair in folds:
+            for side in sides:
+                absent |= np.bincount(labels[pair[side]], minlength=n_classes) == 0
+        if not absent.any():
+            return None
+        return int(np.argmax(labels == np.argmin(np.where(absent, np.bincount(labels), np.inf))))
+
+    def _probe_variety(self, reshuffle: bool) -> bool:
+        draw, name = self._source.draw, self._source.name
+        if Split(0, draw(0)).hash != Split(0, self._probe).hash:
+            raise ValueError(f"cv={name} gave two results for one seed, so it cannot be replayed.")
+        seen = set()
+        for seed in range(_PROBES):
+            # The order of folds, and of rows within a fold, is no variety.
+            seen.add(frozenset(hash(np.sort(rows).tobytes()) for _, rows in draw(seed)))
+            if len(seen) > _PROBES // 2:
+                return True
+        varies = any(Split(0, draw(seed)).hash != Split(0, self._probe).hash for seed in (1, 2, 3))
+        if reshuffle and (varies or len(seen) > 1):
+            warn(
+                f"cv={name} gave only {len(seen)} different splits in {_PROBES} seeds, so "
+                "reshuffling will do little. The built-in schemes vary more, with groups too."
+            )
+        elif reshuffle:
+            warn(
+                f"cv={name} cannot be reshuffled, so every trial gets exactly these splits. "
+                "Pass reshuffle=False to confirm that and silence this warning."
+            )
+        return varies or len(seen) > 1
+
+
+def _tail(within: Indices, groups: schemes.Codes, share: float, *, whole_groups: bool) -> Fold:
+    """Cut off the last rows. Interleaved groups can be kept whole or in order, but not both."""
+    if groups is None or not (whole_groups or np.all(np.diff(groups) >= 0)):
+        groups = np.arange(len(within))
+    ends = np.cumsum(np.bincount(groups))
+    last = groups >= max(int(np.sum(ends <= len(within) * (1 - share))), 1)
+    return within[~last], within[last]
+
+
+def _kfold(rows: Rows, labels: schemes.Codes, n_splits: int, seed: int) -> list[Fold]:
+    return schemes.kfold(rows.n, seed=seed, labels=labels, groups=rows.groups, n_splits=n_splits)

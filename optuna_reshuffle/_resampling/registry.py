@@ -1,0 +1,103 @@
+"""Schemes by name."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from optuna_reshuffle._resampling import schemes
+from optuna_reshuffle._utils.checks import check_choice, check_integer, check_share
+
+Scheme: TypeAlias = Callable[..., Iterable[tuple[Any, Any]]]
+
+_BUILT_IN: dict[str, Scheme] = {
+    "holdout": schemes.holdout,
+    "kfold": schemes.kfold,
+    "repeated_holdout": schemes.repeated_holdout,
+    "repeated_kfold": schemes.repeated_kfold,
+    "rotating": schemes.rotating,
+    "loo": schemes.loo,
+}
+_registry = dict(_BUILT_IN)
+
+
+@dataclass(frozen=True, repr=False)
+class Splitter:
+    """A scheme with its options. It carries the function, so workers need no registry."""
+
+    name: str
+    scheme: Scheme
+    options: Mapping[str, Any]
+    stratify: bool | None
+
+    @property
+    def built_in(self) -> bool:
+        return self.name in _BUILT_IN
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())
+        return f"{self.name}({options})"
+
+
+def register_splitter(name: str, scheme: Scheme, *, overwrite: bool = False) -> None:
+    """Make a scheme of your own available as `cv=name` and to `make_splitter`.
+
+    Args:
+        name: The name to use and to store in studies.
+        scheme: A function `scheme(n_rows, *, seed, labels, groups, **options)` that returns or
+            yields `(train, validation)` positions, and depends on nothing but its arguments.
+            `labels` (None unless stratifying) and `groups` (None unless given) are integer codes.
+        overwrite: Replace an earlier scheme of that name. Built-in ones cannot be replaced.
+    """
+    if not isinstance(name, str) or not name:
+        raise ValueError(f"name must be a non-empty string, got {name!r}.")
+    if name in _BUILT_IN:
+        raise ValueError(f"{name!r} is a built-in scheme; choose another name.")
+    if _registry.get(name, scheme) is not scheme and not overwrite:
+        raise ValueError(f"{name!r} is already registered; pass overwrite=True to replace it.")
+    try:
+        inspect.signature(scheme).bind_partial(0, seed=0, labels=None, groups=None)
+    except TypeError as error:
+        raise TypeError(
+            f"scheme must be a function (n_rows, *, seed, labels, groups, **options): {error}."
+        ) from None
+    _registry[name] = scheme
+
+
+def list_splitters() -> list[str]:
+    """Return the names of all built-in and registered schemes."""
+    return sorted(_registry)
+
+
+def make_splitter(name: str, *, stratify: bool | None = None, **options: Any) -> Splitter:
+    """Configure a scheme, to pass as `cv`.
+
+    Args:
+        name: One of `list_splitters()`.
+        stratify: Whether to keep class shares equal on both sides. By default, for classifiers.
+        **options: The scheme's own: `test_size` for holdouts, `n_splits` for partitions,
+            `n_repeats` for repeated schemes, `n_rounds` for `"rotating"`.
+    """
+    check_choice("scheme", name, _registry)
+    if stratify not in (None, True, False):
+        raise ValueError(f"stratify must be True, False or None, got {stratify!r}.")
+    if name == "loo" and stratify:
+        raise ValueError("'loo' cannot be stratified; leave stratify out.")
+    scheme = _registry[name]
+    own = list(inspect.signature(scheme).parameters.values())[1:]
+    own = [p for p in own if p.name not in ("seed", "labels", "groups")]
+    if not any(p.kind is p.VAR_KEYWORD for p in own):
+        for option in options:
+            check_choice(f"option of {name!r}:", option, [p.name for p in own])
+    options = {p.name: p.default for p in own if p.default is not p.empty} | options
+    if name in _BUILT_IN:
+        options = {key: _check_option(key, value) for key, value in options.items()}
+    if name == "rotating" and options["n_splits"] * options["n_rounds"] > schemes.TURNS:
+        raise ValueError(f"n_splits times n_rounds must be at most {schemes.TURNS}.")
+    return Splitter(name, scheme, options, stratify)
+
+
+def _check_option(key: str, value: object) -> float:
+    if key == "test_size":
+        return check_share(key, value)
+    return check_integer(key, value, 2 if key == "n_splits" else 1)

@@ -1,0 +1,117 @@
+"""Everything that `cv` may be, as one thing: a function from a seed to folds."""
+
+import copy
+import numbers
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from optuna_reshuffle._resampling.registry import Splitter, make_splitter
+from optuna_reshuffle._resampling.schemes import Codes, Fold, Indices
+from optuna_reshuffle._utils.labels import label
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What splitters may look at. `labels` and `groups` are integer codes."""
+
+    n: int
+    X: Any
+    y: Any
+    labels: Codes
+    groups: Codes
+    group_values: Any
+    classifying: bool
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    draw: Callable[[int], list[Fold]]
+    splitter: Splitter | None = None  # only for built-in schemes
+    labels: Codes = None  # what to stratify by
+    shuffles: bool = False  # known to ignore the order of rows, even with one seed
+
+
+def make_source(cv: Any, rows: Rows, reshuffle: bool) -> Source:
+    if isinstance(cv, str):
+        cv = make_splitter(cv)
+    elif isinstance(cv, numbers.Integral):
+        cv = make_splitter("kfold", n_splits=cv)
+    if isinstance(cv, Splitter):
+        return _from_registry(cv, rows)
+    labels = rows.labels if rows.classifying else None
+    if hasattr(cv, "split"):
+        shuffles = hasattr(cv, "random_state") and getattr(cv, "shuffle", True)
+        keep_seed = not reshuffle and isinstance(
+            getattr(cv, "random_state", None), numbers.Integral
+        )
+        reseed = shuffles and not keep_seed
+        name = label(_seeded(cv, None) if reseed else cv)
+        return Source(name, partial(_draw_copy, cv, rows, reseed), labels=labels, shuffles=shuffles)
+    if isinstance(cv, Iterable):
+        folds = check_folds(cv, rows.n)
+        return Source(f"given({len(folds)} folds)", partial(_given, folds), labels=labels)
+    raise TypeError(
+        "cv must be a scheme's name, a make_splitter() result, a number of folds, a scikit-learn "
+        f"splitter or a list of (train, validation) pairs, got {cv!r}."
+    )
+
+
+def _from_registry(splitter: Splitter, rows: Rows) -> Source:
+    if splitter.stratify and rows.labels is None:
+        raise ValueError("stratify=True needs one column of class labels as y.")
+    wanted = rows.classifying if splitter.stratify is None else splitter.stratify
+    labels = rows.labels if wanted and splitter.name != "loo" else None
+    name = label(splitter)
+    name += ", stratified" * (labels is not None) + ", grouped" * (rows.groups is not None)
+    draw = partial(_draw_scheme, splitter, rows.n, labels, rows.groups)
+    return Source(name, draw, splitter if splitter.built_in else None, labels, splitter.built_in)
+
+
+def _draw_scheme(splitter: Splitter, n: int, labels: Codes, groups: Codes, seed: int) -> list[Fold]:
+    folds = splitter.scheme(n, seed=seed, labels=labels, groups=groups, **splitter.options)
+    return list(folds) if splitter.built_in else check_folds(folds, n)
+
+
+def _seeded(cv: Any, seed: int | None) -> Any:
+    cv = copy.deepcopy(cv)
+    cv.random_state = seed
+    return cv
+
+
+def _draw_copy(cv: Any, rows: Rows, reseed: bool, seed: int) -> list[Fold]:
+    cv = _seeded(cv, seed) if reseed else cv
+    return check_folds(cv.split(rows.X, rows.y, rows.group_values), rows.n)
+
+
+def _given(folds: list[Fold], seed: int) -> list[Fold]:
+    return folds
+
+
+def check_folds(pairs: Iterable[Any], n: int) -> list[Fold]:
+    folds: list[Fold] = []
+    for pair in pairs:
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError("cv must give (train, validation) pairs of row positions.")
+        train, validation = (_positions(side, n) for side in pair)
+        if np.isin(validation, train).any():
+            raise ValueError(f"Fold {len(folds)} of cv has rows on both sides.")
+        folds.append((train, validation))
+    if not folds:
+        raise ValueError("cv gave no folds. A generator can be used only once; pass a list.")
+    return folds
+
+
+def _positions(side: Any, n: int) -> Indices:
+    side = np.asarray(side)
+    if side.dtype == bool and side.shape == (n,):
+        side = np.flatnonzero(side)
+    if side.ndim != 1 or not side.size or side.dtype.kind not in "iu":
+        raise ValueError("Each side of a fold must be a non-empty list of integer row positions.")
+    if side.min() < 0 or side.max() >= n:
+        raise ValueError(f"cv gave row positions outside 0..{n - 1}.")
+    return np.array(side, dtype=np.intp)

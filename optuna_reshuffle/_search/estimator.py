@@ -1,0 +1,302 @@
+"""`ReshufflingSearchCV`."""
+
+import copy
+import math
+import numbers
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import optuna
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler
+from optuna.trial import TrialState
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GroupKFold
+from sklearn.utils import check_random_state, column_or_1d, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.metaestimators import available_if
+
+from optuna_reshuffle._fitting.models import configure
+from optuna_reshuffle._fitting.recipe import check_averaging
+from optuna_reshuffle._fitting.scoring import Scoring
+from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._search.forwarding import Forwarding
+from optuna_reshuffle._search.naming import study_name
+from optuna_reshuffle._search.results import cv_results
+from optuna_reshuffle._study import records
+from optuna_reshuffle._tuning.gpei import GPEISampler
+from optuna_reshuffle._tuning.pruner import ReshufflingPruner
+from optuna_reshuffle._utils.checks import check_integer, warn
+from optuna_reshuffle._workers.pool import Job, logging_level, run
+from optuna_reshuffle._workers.storage import detached, open_storage
+
+
+class ReshufflingSearchCV(Forwarding):
+    """Search on reshuffled splits, confirm the finalists and refit, as one estimator.
+
+    Args:
+        estimator: Any scikit-learn-compatible estimator or Pipeline.
+        space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work too.
+        n_trials: The number of trials. With a storage, the total over all calls of `fit`.
+        confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
+        cv: As for `ReshufflingObjective`. The default costs one fit per trial, like a holdout, and
+            picked better models in our benchmark.
+        reshuffle: False gives every trial the same splits.
+        scoring: One scorer, or a list or dict of them.
+        top_k: Make `best_estimator_` an average of this many finalists, or of all if there
+            are fewer.
+        sampler: By default `GPEISampler`.
+        pruner: By default `ReshufflingPruner`, which matters only with several folds.
+        storage: A database URL, the path of a journal file, or an Optuna storage.
+        study_name: By default derived from the data and the settings, so that the same search
+            resumes and a different one, such as another outer fold, gets its own study.
+        timeout: Start no trial after this many seconds. Confirmation and refit still follow.
+        n_jobs: The number of joblib workers, for trials and for confirmation. With several,
+            proposals depend on timing, so `random_state` does not fix the result.
+        refit: Whether to fit `best_estimator_`. With several scorers, the one to optimise.
+        random_state: Seeds the splits and the default sampler. None draws a seed, except with a
+            storage, where it means 0 so that all workers and later fits agree.
+        verbose: 1 shows a progress bar, and 2 also Optuna's log.
+        early_stopping: As for `ReshufflingObjective`.
+
+    Attributes:
+        best_params_: The winner's parameters.
+        best_score_: Its score, corrected for selection. It is no entry of `cv_results_`.
+        best_index_: Its row in `cv_results_`.
+        best_estimator_: The winner, or the average of `top_k` finalists, fitted on all rows.
+        selection_: The `Selection`, with the standard error and the finalists.
+        study_: The Optuna study. It is set first, and so survives an interruption or an error.
+        cv_results_: One row per trial. Finalists rank first; pruned and failed trials have no mean.
+        scorer_: The scorer, or a dict of them.
+        multimetric_: Whether there are several scorers.
+        n_splits_: The number of folds in a trial.
+        refit_time_: The seconds that refitting took.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        space: Any,
+        *,
+        n_trials: int = 50,
+        confirm_fits: int = 50,
+        cv: Any = "rotating",
+        reshuffle: bool = True,
+        scoring: Any = None,
+        top_k: int = 1,
+        sampler: BaseSampler | None = None,
+        pruner: BasePruner | None = None,
+        storage: Any = None,
+        study_name: str | None = None,
+        timeout: float | None = None,
+        n_jobs: int | None = None,
+        refit: bool | str = True,
+        random_state: Any = None,
+        verbose: int = 0,
+        early_stopping: str = "inner",
+    ) -> None:
+        self.estimator = estimator
+        self.space = space
+        self.n_trials = n_trials
+        self.confirm_fits = confirm_fits
+        self.cv = cv
+        self.reshuffle = reshuffle
+        self.scoring = scoring
+        self.top_k = top_k
+        self.sampler = sampler
+        self.pruner = pruner
+        self.storage = storage
+        self.study_name = study_name
+        self.timeout = timeout
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.random_state = random_state
+        self.verbose = verbose
+        self.early_stopping = early_stopping
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Run the search.
+
+        Args:
+            X: The features.
+            y: The target, if there is one.
+            **params: `groups`, `sample_weight`, and further arguments of the estimator's `fit`.
+        """
+        self._check_arguments()
+        column = isinstance(y, np.ndarray) and y.shape[1:] == (1,)
+        if column and not get_tags(self).target_tags.multi_output:
+            y = column_or_1d(y, warn=True)  # as the estimator itself would
+        seed, groups = self._seed(), params.pop("groups", None)
+        objective = ReshufflingObjective(
+            self.estimator,
+            self.space,
+            X,
+            y,
+            cv="rotating" if self.cv is None else self.cv,
+            scoring=self.scoring,
+            reshuffle=self.reshuffle,
+            seed=seed,
+            groups=groups,
+            fit_params=params,
+            metric=self._metric(),
+            early_stopping=self.early_stopping,
+        )
+        if self.top_k > 1:
+            check_averaging(objective._evaluator)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # an interrupted fit must not leave the previous one's results
+        with logging_level(self.verbose):
+            self._search(objective, seed, params)
+        self._conclude(objective)
+        return self
+
+    @available_if(lambda self: bool(self.refit))
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the best estimator with the scorer that was optimised."""
+        params = {key: value for key, value in params.items() if value is not None}
+        scoring = Scoring(self._best, self.scoring, self._metric(), "sample_weight" in params)
+        return scoring.score(scoring.metric, self._best, X, y, params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route to the estimator's `fit`, the scorers and the splitter."""
+        router = MetadataRouter(owner=type(self).__name__)
+        router.add(
+            estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+        )
+        scores = (
+            MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        )
+        router.add(
+            scorer=check_scoring(self.estimator, self.scoring, allow_none=True),
+            method_mapping=scores,
+        )
+        # Named schemes take groups whenever there are any, which GroupKFold's request expresses.
+        splitter = self.cv if hasattr(self.cv, "get_metadata_routing") else GroupKFold()
+        return router.add(
+            splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split")
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "study_" in state and self.storage is not None:  # a model must load without its database
+            state["study_"] = detached(self.study_)
+        return state
+
+    def _search(self, objective: ReshufflingObjective, seed: int, params: dict[str, Any]) -> None:
+        name = self.study_name or type(self.estimator).__name__
+        if self.storage is not None and not self.study_name:
+            name = study_name(
+                self.estimator, objective._setup, self.space, self.scoring, params, seed
+            )
+        storage = open_storage(self.storage)
+        sampler = GPEISampler(seed=seed) if self.sampler is None else copy.deepcopy(self.sampler)
+        pruner = ReshufflingPruner() if self.pruner is None else copy.deepcopy(self.pruner)
+        self.study_ = optuna.create_study(
+            storage=storage,
+            study_name=name,
+            sampler=sampler,
+            pruner=pruner,
+            direction="maximize",
+            load_if_exists=True,
+        )
+        objective._check_study(self.study_, claim=True)
+        deadline = math.inf if self.timeout is None else time.time() + self.timeout
+        job = Job(
+            objective,
+            storage,
+            self.study_.study_name,
+            sampler,
+            pruner,
+            self.n_trials,
+            self.verbose,
+            deadline,
+        )
+        run(job, self.n_jobs)
+
+    def _conclude(self, objective: ReshufflingObjective) -> None:
+        trials = self.study_.get_trials(deepcopy=False)
+        failed = [t for t in trials if t.state is TrialState.FAIL and not records.interrupted(t)]
+        if failed and not any(t.state is TrialState.COMPLETE for t in trials):
+            if records.failure(failed[-1]) == records.WORKER_DIED:
+                raise RuntimeError(f"No trial succeeded. {records.WORKER_DIED}")
+            objective(failed[-1])  # the replay raises the original error
+        self.selection_ = objective.select(
+            self.study_, confirm_fits=self.confirm_fits, n_jobs=self.n_jobs
+        )
+        if failed:
+            warn(
+                f"{len(failed)} of {len(trials)} trials failed. "
+                f"Trial {failed[0].number}: {records.failure(failed[0])}"
+            )
+        # Read again: another script may have finished the winner in the meantime.
+        trials = [
+            t
+            for t in self.study_.get_trials(deepcopy=False)
+            if t.state.is_finished() and not records.interrupted(t)
+        ]
+        scoring = objective._evaluator.scoring
+        self.multimetric_, self.n_splits_ = scoring.several, objective._plan.folds_per_trial
+        winner = configure(self.estimator, self.selection_.params, 0)
+        scorers = {name: check_scoring(winner, s) for name, s in scoring.scorers.items()}
+        self.scorer_ = scorers if scoring.several else scorers[scoring.metric]
+        self.cv_results_ = cv_results(
+            trials,
+            objective._space.rebuild,
+            self.selection_,
+            list(scorers) if scoring.several else [],
+            scoring.metric,
+            self.n_splits_,
+        )
+        self.best_index_ = [t.number for t in trials].index(self.selection_.trial_number)
+        self.best_params_, self.best_score_ = self.selection_.params, self.selection_.score
+        if self.refit:
+            start = time.perf_counter()
+            self.best_estimator_ = objective.refit(self.selection_, top_k=self.top_k)
+            self.refit_time_ = time.perf_counter() - start
+
+    def _check_arguments(self) -> None:
+        check_integer("n_trials", self.n_trials, 1)
+        check_integer("confirm_fits", self.confirm_fits, 0)
+        check_integer("top_k", self.top_k, 1)
+        if not isinstance(self.verbose, bool):
+            check_integer("verbose", self.verbose, 0)
+        if self.timeout is not None and not (
+            isinstance(self.timeout, numbers.Real) and self.timeout > 0
+        ):
+            raise ValueError(f"timeout must be a positive number of seconds, got {self.timeout!r}.")
+        if self.n_jobs is not None and (
+            not isinstance(self.n_jobs, numbers.Integral) or not self.n_jobs
+        ):
+            raise ValueError(
+                f"n_jobs must be None or an integer other than 0, got {self.n_jobs!r}."
+            )
+        for name, kind in (("sampler", BaseSampler), ("pruner", BasePruner), ("study_name", str)):
+            if not isinstance(getattr(self, name), kind | None):
+                raise TypeError(
+                    f"{name} must be None or a {kind.__name__}, got {getattr(self, name)!r}."
+                )
+        if not isinstance(self.refit, bool | str):
+            raise TypeError(f"refit must be True, False or a scorer's name, got {self.refit!r}.")
+        if self.top_k > 1 and not self.refit:
+            raise ValueError("top_k has no effect with refit=False.")
+
+    def _metric(self) -> str | None:
+        if not isinstance(self.scoring, list | tuple | set | Mapping):
+            return None
+        if isinstance(self.refit, str):
+            return self.refit
+        if len(self.scoring) > 1:
+            raise ValueError(
+                f"With several scorers, refit must name the one to optimise, "
+                f"one of {list(self.scoring)}."
+            )
+        return None
+
+    def _seed(self) -> int:
+        if self.random_state is None and self.storage is not None:
+            return 0
+        if isinstance(self.random_state, numbers.Integral):
+            return check_integer("random_state", self.random_state, 0)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))

@@ -1,0 +1,1 @@
+"""Choose among a study's trials. Nothing here knows scikit-learn."""

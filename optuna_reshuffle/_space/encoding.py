@@ -1,0 +1,132 @@
+"""Optuna's distributions as the unit cube, and the cube as features for the GP.
+
+A point has one coordinate per parameter, NaN where a conditional parameter is inactive. Each
+value of a discrete parameter owns an interval and is represented inside it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.trial import FrozenTrial
+
+from optuna_reshuffle._gp.kernels import Array
+
+
+class Axis:
+    """One distribution, mapped to [0, 1]. Categorical values are their choice's index."""
+
+    def __init__(self, distribution: BaseDistribution) -> None:
+        d: Any = distribution
+        self.distribution = distribution
+        self.n_choices = len(d.choices) if isinstance(d, CategoricalDistribution) else 0
+        if self.n_choices:
+            d = IntDistribution(0, self.n_choices - 1)
+        self.low, self.high, self.step, self.log = d.low, d.high, d.step, d.log
+        pad = (self.step or 0) / 2
+        ends = self.low - pad, self.high + pad
+        start, end = map(math.log, ends) if self.log else ends
+        self._start, self._length = float(start), float(end - start)
+
+    def to_unit(self, values: Array) -> Array:
+        # An enqueued value may lie anywhere, even where a logarithm is undefined.
+        scaled = np.log(np.maximum(values, 1e-300)) if self.log else values
+        return np.minimum(np.maximum((scaled - self._start) / self._length, -1), 2)
+
+    def from_unit(self, unit: Any) -> Any:
+        values = self._start + unit * self._length
+        if self.log:
+            values = np.exp(values)
+        if self.step:
+            values = self.low + np.round((values - self.low) / self.step) * self.step
+        return np.minimum(np.maximum(values, self.low), self.high)
+
+    def param(self, unit: float) -> Any:
+        """Return the plain Python value that a trial expects."""
+        # At the ends, exactly the bounds: exp(log(1000)) is not 1000.
+        value = float(self.from_unit(unit) if 0 < unit < 1 else self.high if unit > 0 else self.low)
+        if self.n_choices or isinstance(self.distribution, IntDistribution):
+            return self.distribution.to_external_repr(round(value))
+        return value
+
+
+def search_space(trials: Sequence[FrozenTrial]) -> dict[str, BaseDistribution]:
+    """Return every parameter that varies in any trial, with its latest distribution."""
+    space: dict[str, BaseDistribution] = {}
+    for trial in trials:
+        space.update(trial.distributions)
+    return {name: space[name] for name in sorted(space) if not space[name].single()}
+
+
+def inside(points: Array) -> NDArray[np.bool_]:
+    """Return which points lie within every range, rounding apart."""
+    return np.asarray(~(np.abs(points - 0.5) > 0.5 + 1e-9).any(axis=1))
+
+
+class Encoding:
+    def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
+        self.names = list(space)
+        self.axes = [Axis(distribution) for distribution in space.values()]
+        self.categorical = np.array([axis.n_choices > 0 for axis in self.axes], dtype=bool)
+        self._choices = {n: d for n, d in space.items() if isinstance(d, CategoricalDistribution)}
+        # The parameter behind each feature column.
+        self.owner = np.repeat(np.arange(len(space)), [axis.n_choices or 1 for axis in self.axes])
+
+    def points(self, all_params: Sequence[Mapping[str, Any]]) -> Array:
+        shape = len(all_params), len(self.names)
+        # Row by row in C, since a proposal reads the whole history.
+        rows = (map(p.get, self.names, repeat(math.nan)) for p in map(self._indexed, all_params))
+        try:
+            points = np.fromiter(chain.from_iterable(rows), float, math.prod(shape)).reshape(shape)
+        except (TypeError, ValueError):
+            self._explain(all_params)
+            raise
+        for j, axis in enumerate(self.axes if all_params else ()):
+            points[:, j] = axis.to_unit(points[:, j])
+        return points
+
+    def params(self, point: Array) -> dict[str, Any]:
+        return {
+            name: axis.param(unit)
+            for name, axis, unit in zip(self.names, self.axes, point, strict=True)
+            if not math.isnan(unit)
+        }
+
+    def snap(self, points: Array) -> Array:
+        """Move discrete coordinates to the value whose interval they are in."""
+        points = points.copy()
+        for j, axis in enumerate(self.axes):
+            if axis.step:
+                points[:, j] = axis.to_unit(axis.from_unit(points[:, j]))
+        return points
+
+    def features(self, points: Array) -> Array:
+        """Two choices lie 1 apart. An inactive parameter rests at its centre."""
+        x = np.where(np.isnan(points), 0.5, points)[:, self.owner]
+        for j in np.flatnonzero(self.categorical):
+            count = self.axes[j].n_choices
+            chosen = np.floor(points[:, j, None] * count) == np.arange(count)
+            x[:, self.owner == j] = chosen * math.sqrt(0.5)
+        return x
+
+    def _explain(self, all_params: Sequence[Mapping[str, Any]]) -> None:
+        for name, axis in zip(self.names, self.axes, strict=True):
+            for value in (params[name] for params in all_params if name in params):
+                try:
+                    axis.distribution.to_internal_repr(value)
+                except ValueError:
+                    raise ValueError(
+                        f"A trial has {name}={value!r}, which does not fit {axis.distribution}. "
+                        "Give a parameter a new name when its kind or its choices change."
+                    ) from None
+
+    def _indexed(self, params: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Replace each choice with its index."""
+        if not self._choices:
+            return params
+        chosen = self._choices.items()
+        return {**params, **{n: d.to_internal_repr(params[n]) for n, d in chosen if n in params}}

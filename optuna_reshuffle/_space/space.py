@@ -1,0 +1,176 @@
+"""From the user's search space to suggestions, and back to estimator parameters."""
+
+import collections
+import copy
+import numbers
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import BaseTrial, FixedTrial
+
+from optuna_reshuffle._utils.labels import label
+
+BRANCH = "space_index"
+_TAIL = 1e-3  # unbounded SciPy distributions are searched between this quantile and its mirror
+
+
+@dataclass(frozen=True)
+class _Dimension:
+    """What Optuna samples, and what stands behind it: labelled objects or quantiles."""
+
+    distribution: BaseDistribution
+    objects: Mapping[Any, Any] | None = None
+    quantile: Callable[[float], Any] | None = None
+    suffix: str = ""
+
+    def suggest(self, trial: BaseTrial, name: str) -> Any:
+        d = self.distribution
+        if isinstance(d, CategoricalDistribution):
+            choice = trial.suggest_categorical(name, d.choices)
+            return choice if self.objects is None else self.objects.get(choice, choice)
+        if isinstance(d, IntDistribution):
+            return trial.suggest_int(name, d.low, d.high, step=d.step, log=d.log)
+        assert isinstance(d, FloatDistribution)
+        value = trial.suggest_float(name + self.suffix, d.low, d.high, step=d.step, log=d.log)
+        return value if self.quantile is None else self.quantile(value)
+
+
+class Space:
+    """A dict, a list of dicts or a function `trial -> params`."""
+
+    def __init__(self, space: Any) -> None:
+        self.function: Callable[[BaseTrial], Any] | None = space if callable(space) else None
+        dicts = [] if self.function else [space] if isinstance(space, Mapping) else space
+        if not isinstance(dicts, list | tuple) or not all(isinstance(d, Mapping) for d in dicts):
+            raise TypeError(
+                f"space must be a dict, a list of dicts or a function of the trial, got {space!r}."
+            )
+        if not self.function and not any(dicts):
+            raise ValueError("space is empty: there is nothing to tune.")
+        self._branches = [{name: _dimension(name, v) for name, v in d.items()} for d in dicts]
+        # Optuna allows one distribution per name, so a name with several gets its branch's index.
+        variants = collections.defaultdict(set)
+        for branch in self._branches:
+            for name, dimension in branch.items():
+                variants[name].add(repr(dimension.distribution))
+        self._ambiguous = {name for name, seen in variants.items() if len(seen) > 1}
+
+    def suggest(self, trial: BaseTrial) -> dict[str, Any]:
+        if self.function:
+            params = self.function(trial)
+            if not isinstance(params, Mapping):
+                raise TypeError(
+                    f"The space function must return a dict of parameters, got {params!r}."
+                )
+            return dict(params)
+        count = len(self._branches)
+        index = trial.suggest_categorical(BRANCH, list(range(count))) if count > 1 else 0
+        return {
+            name: dimension.suggest(trial, f"{name}[{index}]" if name in self._ambiguous else name)
+            for name, dimension in self._branches[index].items()
+        }
+
+    def rebuild(self, trial: BaseTrial) -> dict[str, Any]:
+        """Return the parameters of a trial that has run, without writing to it."""
+        if isinstance(trial, FixedTrial):  # its `params` are empty until they are asked for
+            return self.suggest(copy.deepcopy(trial))
+        try:
+            return self.suggest(FixedTrial(trial.params, max(trial.number, 0)))
+        except ValueError as error:
+            raise ValueError(f"Trial {trial.number} does not fit this space: {error}") from error
+
+    def examples(self) -> Iterator[dict[str, Any]]:
+        """Yield, for checks before the first fit, every name with every step that may be chosen."""
+        for branch in self._branches:
+            steps = {
+                name: found
+                for name, dimension in branch.items()
+                if (found := [v for v in (dimension.objects or {}).values() if hasattr(v, "fit")])
+            }
+            for turn in range(max(map(len, steps.values()), default=1)):
+                yield dict.fromkeys(branch) | {k: v[turn % len(v)] for k, v in steps.items()}
+
+
+def _dimension(name: Any, values: Any) -> _Dimension:
+    if not isinstance(name, str):
+        raise TypeError(f"Parameter names must be strings, got {name!r}.")
+    if isinstance(values, CategoricalDistribution):
+        return _choices(name, values.choices)
+    if isinstance(values, FloatDistribution | IntDistribution):
+        return _Dimension(values)
+    if hasattr(values, "ppf") and hasattr(values, "dist"):
+        return _from_scipy(name, values)
+    if hasattr(values, "rvs") and not callable(values):  # all that RandomizedSearchCV asks for
+        rng = np.random.RandomState(0)
+        draws = sorted((values.rvs(random_state=rng) for _ in range(1000)), key=_sort_key)
+        return _by_quantile(values, partial(_sample_quantile, draws))
+    if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str | bytes):
+        return _choices(name, values)
+    raise TypeError(
+        f"space[{name!r}] must be an Optuna distribution, a frozen SciPy distribution or a list of "
+        f"choices, got {values!r}. For one fixed value, write [{values!r}]."
+    )
+
+
+def _sort_key(value: Any) -> tuple[float, str]:
+    return (float(value), "") if isinstance(value, numbers.Real) else (0, label(value))
+
+
+def _from_scipy(name: str, frozen: Any) -> _Dimension:
+    kind, (low, high) = frozen.dist.name, map(float, frozen.support())
+    if not low <= high:
+        raise ValueError(f"space[{name!r}] is a SciPy distribution with invalid arguments.")
+    if kind == "randint":
+        return _Dimension(IntDistribution(int(low), int(high)))
+    unshifted = kind in ("loguniform", "reciprocal") and np.isclose(
+        frozen.median() ** 2, low * high, atol=0
+    )
+    if kind == "uniform" or unshifted:
+        return _Dimension(FloatDistribution(low, high, log=kind != "uniform"))
+    return _by_quantile(frozen, partial(_scipy_quantile, frozen))
+
+
+def _by_quantile(source: Any, quantile: Callable[[float], Any]) -> _Dimension:
+    """The stored name says which distribution, so a quantile is never read under another."""
+    return _Dimension(FloatDistribution(_TAIL, 1 - _TAIL), None, quantile, f"~{label(source)}")
+
+
+def _scipy_quantile(frozen: Any, share: float) -> float:
+    return (int if hasattr(frozen, "pmf") else float)(frozen.ppf(share))
+
+
+def _sample_quantile(ordered: list[Any], share: float) -> Any:
+    return ordered[min(max(int(share * len(ordered)), 0), len(ordered) - 1)]
+
+
+def _choices(name: str, values: Any) -> _Dimension:
+    """Storages keep only plain values; anything else is stored as a label."""
+    if not len(values):
+        raise ValueError(f"space[{name!r}] has no choices.")
+    values = [v.item() if isinstance(v, np.generic) else v for v in values]
+    texts = {v for v in values if isinstance(v, str)}
+    choices: dict[Any, None] = {}
+    objects = {}
+    for value in values:
+        plain = value is None or type(value) in (bool, int, float, str)
+        # 1, 1.0 and True are equal to Optuna, but not to an estimator.
+        if plain and (
+            value not in choices or any(c == value and type(c) is type(value) for c in choices)
+        ):
+            choices[value] = None
+            continue
+        text, copies = label(value), 1
+        while text in choices or text in texts:
+            copies += 1
+            text = f"{label(value)} #{copies}"
+        choices[text], objects[text] = None, value
+    return _Dimension(CategoricalDistribution(list(choices)), objects)

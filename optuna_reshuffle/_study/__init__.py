@@ -1,0 +1,1 @@
+"""What a study stores, how it is read, and a model of its scores."""

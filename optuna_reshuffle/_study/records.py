@@ -1,0 +1,263 @@
+"""The stored format: the only reader and writer of study and trial attributes.
+
+Released keys and their meanings never change; see docs/format.md.
+"""
+
+import contextlib
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from optuna import Study
+from optuna.storages import BaseStorage
+from optuna.trial import BaseTrial, FrozenTrial, TrialState
+
+from optuna_reshuffle._fitting.evaluator import FoldResult
+from optuna_reshuffle._resampling.plan import Split
+from optuna_reshuffle._utils.checks import check_integer
+
+FORMAT = 1
+INTERRUPTED = "interrupted"
+WORKER_DIED = "A worker process died, perhaps for lack of memory."
+
+_SETUP = "reshuffle_setup"
+_METRIC = "fold_scores_"
+_LONGEST_REASON = 1000
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a trial stored. The results are empty until its folds have been scored."""
+
+    seed: int
+    scheme: str
+    hash: str
+    n_train: int
+    n_validation: int
+    scores: list[float]
+    metrics: dict[str, list[float | None]]
+    rounds: list[int]
+    fit_time: float | None
+    score_time: float | None
+    std_error: float | None
+
+    @property
+    def samples_rows(self) -> bool:
+        """Whether trials validate on different samples of rows, so that fold noise is their noise.
+
+        Not so for a fixed split, nor for a whole partition, which validates on every row once.
+        """
+        name = self.scheme.partition("(")[0]
+        sampling = name.endswith(("holdout", "ShuffleSplit")) and self.scheme.endswith("reshuffled")
+        return sampling or name == "rotating"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value >= 0
+
+
+def _is_size(value: Any) -> bool:
+    return _is_number(value) and 0 <= value < math.inf
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _list_of(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, list) and all(map(check, value))
+
+
+_REQUIRED = {
+    "split_seed": lambda value: _is_count(value) and value < 2**32,
+    "split_scheme": _is_text,
+    "split_hash": _is_text,
+    "n_train": lambda value: _is_count(value) and value > 0,
+    "n_validation": lambda value: _is_count(value) and value > 0,
+}
+_OPTIONAL = {
+    "fold_scores": _list_of(lambda value: _is_number(value) and math.isfinite(value)),
+    "boosting_rounds": _list_of(_is_count),
+    "fit_time": _is_size,
+    "score_time": _is_size,
+    "score_std_error": _is_size,
+    "failure": _is_text,
+}
+
+
+def read(trial: BaseTrial) -> Record | None:
+    """Return the trial's record, or None if it has none."""
+    attrs = trial.user_attrs
+    if "split_format" not in attrs:
+        return None
+    # A retry blanks what it inherits with None.
+    attrs = {key: value for key, value in attrs.items() if value is not None}
+    owner = f"Trial {trial.number}"
+    _check_format(owner, attrs.get("split_format"))
+    metrics = {
+        key: _list_of(lambda value: value is None or _is_number(value))
+        for key in attrs
+        if key.startswith(_METRIC)
+    }
+    for key, check in (_REQUIRED | _OPTIONAL | metrics).items():
+        if not check(attrs[key]) if key in attrs else key in _REQUIRED:
+            found = repr(attrs[key]) if key in attrs else "missing"
+            raise ValueError(f"{owner} has a damaged record: its attribute {key!r} is {found}.")
+    return Record(
+        seed=attrs["split_seed"],
+        scheme=attrs["split_scheme"],
+        hash=attrs["split_hash"],
+        n_train=attrs["n_train"],
+        n_validation=attrs["n_validation"],
+        scores=attrs.get("fold_scores", []),
+        metrics={key.removeprefix(_METRIC): attrs[key] for key in metrics},
+        rounds=attrs.get("boosting_rounds", []),
+        fit_time=attrs.get("fit_time"),
+        score_time=attrs.get("score_time"),
+        std_error=attrs.get("score_std_error"),
+    )
+
+
+def pinned(trial: BaseTrial) -> int | None:
+    """Return the seed that a trial brings along, by pinning or by a retry."""
+    seed = trial.user_attrs.get("split_seed")
+    if seed is None:
+        return None
+    if check_integer(f"The split_seed of trial {trial.number}", seed, 0) >= 2**32:
+        raise ValueError(f"The split_seed of trial {trial.number} must be below 2**32, got {seed}.")
+    return int(seed)
+
+
+def write_split(trial: BaseTrial, split: Split, scheme: str) -> None:
+    train, validation = split.folds[0]
+    attrs = {
+        "split_seed": split.seed,
+        "split_scheme": scheme,
+        "split_hash": split.hash,
+        "n_train": len(train),
+        "n_validation": len(validation),
+        # Last, so that neither a reader nor a crash ever meets half a record.
+        "split_format": FORMAT,
+    }
+    _write(trial, attrs)
+
+
+def clear_results(trial: BaseTrial) -> None:
+    """Blank what a retry has inherited; Optuna cannot delete an attribute."""
+    for key in list(trial.user_attrs):
+        if key in _OPTIONAL or key in ("fold_min", "fold_max") or key.startswith(_METRIC):
+            trial.set_user_attr(key, None)
+
+
+def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
+    if not results:
+        return
+    scores = [result.score for result in results]
+    attrs: dict[str, Any] = {
+        "fold_scores": scores,
+        "fit_time": round(sum(result.fit_time for result in results), 6),
+        "score_time": round(sum(result.score_time for result in results), 6),
+    }
+    if len(scores) > 1:  # numbers, which the dashboard can sort by
+        attrs |= {"fold_min": min(scores), "fold_max": max(scores)}
+        attrs["score_std_error"] = statistics.stdev(scores) / math.sqrt(len(scores))
+    elif results[0].std_error is not None:
+        attrs["score_std_error"] = results[0].std_error
+    if rounds := [result.rounds for result in results if result.rounds]:
+        attrs["boosting_rounds"] = rounds
+    for name in results[0].metrics:
+        attrs[_METRIC + name] = [
+            v if math.isfinite(v := r.metrics[name]) else None for r in results
+        ]
+    _write(trial, attrs)
+
+
+def write_failure(trial: BaseTrial, reason: str) -> None:
+    trial.set_user_attr("failure", reason[:_LONGEST_REASON])
+
+
+def write_worker(trial: BaseTrial, worker: str) -> None:
+    trial.set_user_attr("worker", worker)
+
+
+def worker(trial: FrozenTrial) -> str:
+    return str(trial.user_attrs.get("worker", ""))
+
+
+def abandon(storage: BaseStorage, study_name: str, number: int, reason: str) -> None:
+    """Fail a running trial whose process is gone."""
+    study_id = storage.get_study_id_from_name(study_name)
+    trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, number)
+    with contextlib.suppress(RuntimeError):  # another process was quicker
+        storage.set_trial_user_attr(trial_id, "failure", reason)
+        storage.set_trial_state_values(trial_id, TrialState.FAIL)
+
+
+def failure(trial: FrozenTrial) -> str | None:
+    reason = trial.user_attrs.get("failure")
+    return reason if isinstance(reason, str) and reason else None
+
+
+def interrupted(trial: FrozenTrial) -> bool:
+    """Whether a trial ended for a reason that says nothing about its parameters."""
+    # A worker's trial that failed without a reason was failed from outside, as by a heartbeat.
+    unexplained = INTERRUPTED if worker(trial) else None
+    return trial.state == TrialState.FAIL and (failure(trial) or unexplained) == INTERRUPTED
+
+
+def has_constraints(trial: FrozenTrial) -> bool:
+    return any(key.startswith("constraints") for key in trial.system_attrs)
+
+
+def read_setup(study: Study) -> dict[str, Any] | None:
+    attrs = study.user_attrs
+    if _SETUP not in attrs:
+        return None
+    setup, owner = attrs[_SETUP], f"Study {study.study_name!r}"
+    if not isinstance(setup, dict):
+        raise ValueError(f"{owner} has a damaged or foreign attribute {_SETUP!r}: {setup!r}.")
+    _check_format(owner, setup.get("format"))
+    if missing := {"rows", "y", "groups", "scheme"} - setup.keys():
+        raise ValueError(f"{owner} has a damaged attribute {_SETUP!r}: it lacks {sorted(missing)}.")
+    return setup
+
+
+def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> None:
+    """Refuse a study whose scores mean something else. With `claim`, mark an unmarked one."""
+    stored = read_setup(study)
+    if stored is None:
+        if claim:
+            study.set_user_attr(_SETUP, {"format": FORMAT, **setup})
+        return
+    differences = [
+        f"{key} (stored {stored[key]!r}, now {value!r})"
+        for key, value in setup.items()
+        if key in stored and stored[key] != value
+    ]
+    if differences:
+        raise ValueError(
+            f"Study {study.study_name!r} was started with other settings or data, so its scores "
+            f"are not comparable. What differs: {'; '.join(differences)}. Use a new study; in "
+            "nested cross-validation, one for each outer fold."
+        )
+
+
+def _check_format(owner: str, found: Any) -> None:
+    if not _is_count(found) or found < 1:
+        raise ValueError(f"{owner} has a damaged or foreign record: its format is {found!r}.")
+    if found > FORMAT:
+        raise ValueError(
+            f"{owner} is stored in format {found}, but this release reads up to format {FORMAT}. "
+            "Upgrade optuna_reshuffle."
+        )
+
+
+def _write(trial: BaseTrial, attrs: Mapping[str, Any]) -> None:
+    for key, value in attrs.items():
+        trial.set_user_attr(key, value)

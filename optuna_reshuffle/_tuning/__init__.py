@@ -1,0 +1,1 @@
+"""Samplers, the pruner and stopping. Randomness comes from (seed, trial number) alone."""

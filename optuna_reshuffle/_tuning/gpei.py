@@ -1,0 +1,148 @@
+"""Bayesian optimisation for noisy scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_reshuffle._gp.acquisition import ACQUISITIONS
+from optuna_reshuffle._gp.fit import HOPEFUL
+from optuna_reshuffle._gp.kernels import KERNELS
+from optuna_reshuffle._space.encoding import search_space as space_of
+from optuna_reshuffle._study.surrogate import (
+    Surrogate,
+    direction,
+    informative,
+    one_blas_thread,
+    refuse_constraints,
+)
+from optuna_reshuffle._tuning.halton import HaltonSampler
+from optuna_reshuffle._tuning.proposal import propose
+from optuna_reshuffle._utils.checks import check_choice, check_integer, warn
+from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
+
+MOST_MODELLED = 400
+_RECENT = 6
+# Gains much smaller than the noise could never be confirmed. Chasing them would spend the whole
+# budget on the first decent region.
+_RESOLUTION = 1.0
+
+
+class GPEISampler(BaseSampler):
+    """Gaussian-process search that expects noise.
+
+    It learns the noise, helped by what `ReshufflingObjective` measures, and seeks improvement
+    over the best posterior mean instead of the luckiest score. It models conditional parameters
+    and keeps away from running, failed and pruned trials. Several objectives and constraints
+    are refused.
+
+    Args:
+        seed: With the trial number and the history, this fixes each proposal. None draws one.
+        n_startup_trials: How many Halton points come before the model is used.
+        kernel: `"matern52"`, `"rbf"` or `"exponential"`.
+        acquisition: Expected improvement `"ei"`, probability of improvement `"pi"`, or the
+            confidence bound `"ucb"`, two standard deviations on the hopeful side.
+    """
+
+    def __init__(
+        self,
+        *,
+        seed: int | None = None,
+        n_startup_trials: int = 10,
+        kernel: str = "matern52",
+        acquisition: str = "ei",
+    ) -> None:
+        check_choice("kernel", kernel, KERNELS)
+        check_choice("acquisition", acquisition, ACQUISITIONS)
+        self._seed = root_seed(seed)
+        self._n_startup_trials = check_integer("n_startup_trials", n_startup_trials, 0)
+        self._kernel, self._acquisition = kernel, acquisition
+        self._halton = HaltonSampler(seed=self._seed)
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        direction(study, type(self).__name__)
+        trials = study.get_trials(deepcopy=False)
+        refuse_constraints(trials, type(self).__name__)
+        finished = informative(trials)
+        _check_ranges(finished[-_RECENT:])
+        return space_of(finished) if self._ready(finished) else {}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        sign = direction(study, type(self).__name__)
+        if not search_space:
+            return {}
+        trials = study.get_trials(deepcopy=False)
+        finished = informative(trials)
+        if not self._ready(finished):
+            return self._halton.sample_relative(study, trial, search_space)
+        rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
+        running = _running(trials, trial)
+        # A trial without parameters may be in this very method. If both climbed the acquisition
+        # they would reach the same peak, so the later one keeps to its own random candidates.
+        racing = any(other.number < trial.number and not other.params for other in running)
+        with one_blas_thread():
+            surrogate = Surrogate(
+                finished,
+                sign,
+                space=search_space,
+                kernel=self._kernel,
+                prior=HOPEFUL,
+                most=MOST_MODELLED,
+                lazy=True,
+            )
+            taken = surrogate.encoding.points([other.params for other in running if other.params])
+            point, _ = propose(
+                surrogate,
+                ACQUISITIONS[self._acquisition],
+                rng,
+                taken,
+                polish=not racing,
+                resolution=0 if self._acquisition == "ucb" else _RESOLUTION,
+            )
+        return surrogate.encoding.params(point)
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        direction(study, type(self).__name__)
+        return self._halton.sample_independent(study, trial, param_name, param_distribution)
+
+    def _ready(self, finished: Sequence[FrozenTrial]) -> bool:
+        enough = len(finished) >= max(self._n_startup_trials, 2)
+        return enough and any(trial.state is TrialState.COMPLETE for trial in finished)
+
+
+def _check_ranges(recent: Sequence[FrozenTrial]) -> None:
+    """One change of a range is a new space. Several in a row mean that it depends on something."""
+    latest: dict[str, BaseDistribution] = {}
+    changed = set()
+    for trial in recent:
+        for name, distribution in trial.distributions.items():
+            if latest.setdefault(name, distribution) != distribution:
+                if name in changed:
+                    warn(
+                        f"The range of {name!r} differs from trial to trial, but GPEISampler "
+                        "models only the latest. Use one name for each range, or suggest a share "
+                        "in [0, 1] and scale it."
+                    )
+                    return
+                latest[name] = distribution
+                changed.add(name)
+
+
+def _running(trials: Sequence[FrozenTrial], current: FrozenTrial) -> list[FrozenTrial]:
+    """Return the other running trials, except those overtaken so often that they must be dead."""
+    running = [t for t in trials if t.state is TrialState.RUNNING and t.number != current.number]
+    return [t for t in running if current.number - t.number <= 10 + 4 * len(running)]

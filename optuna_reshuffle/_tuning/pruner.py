@@ -1,0 +1,102 @@
+"""Pruning between folds, with an allowance for split luck."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from optuna import Study
+from optuna.pruners import BasePruner, MedianPruner, WilcoxonPruner
+from optuna.trial import FrozenTrial, Trial, TrialState
+from scipy.special import stdtr
+
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._study.surrogate import direction
+from optuna_reshuffle._utils.checks import check_integer, check_share, warn
+
+_CONTENDERS = 3
+_DOUBT = 1.5  # the noise is estimated from few folds, so spread must exceed it by this factor
+_LEAST_REAL_SHARE = 0.1  # or no gap could ever stop a trial in a long, flat study
+_MEDIAN_RISK = 0.05
+
+
+class ReshufflingPruner(BasePruner):
+    """Stop a trial that is very unlikely to be a contender, allowing for split noise.
+
+    A contender is as good as the third-best complete trial. The noise is estimated from how the
+    fold scores of the better complete trials scatter; a fold's difficulty cancels where trials
+    share it. With a hand-written objective, report the running mean at steps 0, 1, 2, ...
+
+    Args:
+        risk: Prune when the trial's chance of being a contender falls below this.
+        n_startup_trials: Prune nothing until this many trials are complete.
+    """
+
+    def __init__(self, *, risk: float = 0.1, n_startup_trials: int = 4) -> None:
+        self._risk = check_share("risk", risk)
+        self._n_startup_trials = check_integer("n_startup_trials", n_startup_trials, 2)
+
+    def prune(self, study: Study, trial: FrozenTrial) -> bool:
+        means = _curve(trial)
+        if not means:
+            return False
+        chance = _chance(
+            study,
+            means,
+            lambda finals: finals[min(_CONTENDERS, len(finals)) - 1],
+            self._n_startup_trials,
+        )
+        return chance < self._risk
+
+
+def _curve(trial: FrozenTrial) -> list[float]:
+    return [value for _, value in sorted(trial.intermediate_values.items())]
+
+
+def _chance(study: Study, means: list[float], bar: Callable[[Array], float], least: int) -> float:
+    """Return roughly the chance that these running means end up at `bar(sorted final means)`."""
+    sign = direction(study, "ReshufflingPruner")
+    finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+    curves = [c for trial in finished if (c := _curve(trial)) and math.isfinite(sum(c))]
+    done, total = len(means), max(map(len, curves), default=0)
+    running = sign * np.array([curve for curve in curves if len(curve) == total])
+    if len(running) < least or done >= total:
+        return 1.0
+    if not math.isfinite(sum(means)):
+        return float(sign * means[-1] > 0)
+    running = running[np.argsort(-running[:, -1], kind="stable")]
+    target = bar(running[:, -1])
+    # Bad models can be far noisier or quieter than contenders, so they are left out.
+    running = running[: max(len(running) // 2, least)]
+    folds = np.diff(running * np.arange(1, total + 1), prepend=0, axis=1)
+    folds -= folds.mean(axis=1, keepdims=True)
+    difficulty = folds.mean(axis=0)
+    freedom = (len(folds) - 1) * (total - 1)
+    noise = max(np.sum((folds - difficulty) ** 2) / freedom, (1e-9 * target) ** 2, 1e-200)
+    gap = sign * means[-1] - difficulty[:done].mean() - target
+    # The folds still to come, the error of their difficulty, and the luck of a whole trial.
+    error = math.sqrt(noise * ((1 / done - 1 / total) * (1 + 1 / len(folds)) + 1 / total))
+    # Where first folds differ by little more than noise, a gap is mostly luck as well.
+    spread = float(np.var([means[0], *(curve[0] for curve in curves)], ddof=1))
+    real_share = max(1 - _DOUBT * noise / max(spread, noise), _LEAST_REAL_SHARE)
+    return float(stdtr(freedom, math.sqrt(real_share) * gap / error))
+
+
+def report_fold(trial: Trial, scores: list[float], n_folds: int, reshuffled: bool) -> bool:
+    """Report the latest fold in the form that the study's pruner needs; return whether to stop."""
+    pruner, mean = trial.study.pruner, sum(scores) / len(scores)
+    pairs_folds = isinstance(pruner, WilcoxonPruner)
+    if pairs_folds and reshuffled and trial.number == 0 and len(scores) == 1:
+        warn(
+            "WilcoxonPruner pairs each fold with the best trial's, but reshuffled folds are not "
+            "paired, so it will prune later and less. Pass reshuffle=False, or use "
+            "ReshufflingPruner."
+        )
+    trial.report(scores[-1] if pairs_folds else mean, len(scores) - 1)
+    if len(scores) == n_folds or not trial.should_prune():
+        return False
+    if reshuffled and type(pruner) is MedianPruner:
+        # Optuna's default, which most users never chose. Alone it stops every other good trial.
+        means = (np.cumsum(scores) / np.arange(1, len(scores) + 1)).tolist()
+        chance = _chance(trial.study, means, lambda finals: float(np.median(finals)), 2)
+        return chance < _MEDIAN_RISK
+    return True

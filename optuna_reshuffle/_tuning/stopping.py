@@ -1,0 +1,82 @@
+"""Stop a study when more trials would only find more luck."""
+
+import math
+
+import numpy as np
+from optuna import Study
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_reshuffle._gp.acquisition import log_ei
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._space.encoding import Encoding, inside, search_space
+from optuna_reshuffle._study.surrogate import (
+    Surrogate,
+    direction,
+    informative,
+    one_blas_thread,
+    refuse_constraints,
+    score_of,
+)
+from optuna_reshuffle._tuning.gpei import MOST_MODELLED
+from optuna_reshuffle._tuning.proposal import propose
+from optuna_reshuffle._utils.checks import check_integer, check_share
+
+_LEAP = 2.0  # standard deviations of noise
+
+
+class ConvergenceCallback:
+    """Stop a study once the improvement still to be expected is small against the noise.
+
+    Pass it to `study.optimize(callbacks=[...])`, with any sampler. It keeps no state.
+
+    Args:
+        tolerance: Stop when the largest expected improvement anywhere in the space is below this
+            share of one trial's noise (a standard deviation).
+        min_trials: Never stop before this many trials within the current ranges are complete.
+        patience: The condition must hold after this many trials in a row.
+    """
+
+    def __init__(self, *, tolerance: float = 0.05, min_trials: int = 25, patience: int = 5) -> None:
+        self._tolerance = check_share("tolerance", tolerance)
+        self._min_trials = check_integer("min_trials", min_trials, 2)
+        self._patience = check_integer("patience", patience, 1)
+
+    def __call__(self, study: Study, trial: FrozenTrial) -> None:
+        sign = direction(study, type(self).__name__)
+        trials = informative(study.get_trials(deepcopy=False))
+        refuse_constraints(trials, type(self).__name__)
+        complete = [t.params for t in trials if t.state is TrialState.COMPLETE]
+        in_range = inside(Encoding(search_space(trials)).points(complete)).sum()
+        if in_range < max(self._min_trials, self._patience + 1):
+            return
+        histories = (trials[: len(trials) - back] for back in range(self._patience))
+        if all(self._converged(history, sign) for history in histories):
+            study.stop()
+
+    def _converged(self, trials: list[FrozenTrial], sign: int) -> bool:
+        if not search_space(trials):
+            return True
+        with one_blas_thread():
+            surrogate = Surrogate(trials, sign, most=MOST_MODELLED, lazy=True)
+            # Without noise, a hundredth of the scores' spread stands in for it.
+            floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
+            *earlier, latest = (score_of(trial, sign).value for trial in trials)
+            if latest > max(earlier) + _LEAP * floor:  # which the model may still take for noise
+                return False
+            return expected_gain(surrogate, surrogate.noise) < self._tolerance * floor
+
+
+def expected_gain(surrogate: Surrogate, noise: float) -> float:
+    """Return the largest expected improvement in the space, in the score's own unit."""
+    variance = (noise / surrogate.warp.unit) ** 2
+
+    def acquisition(mean: Array, std: Array, best: float) -> tuple[Array, Array, Array]:
+        # Count only how far one noisy score can move the mean. Otherwise the doubt about the best
+        # configuration's own score would pass for room to improve.
+        total = std**2 + variance
+        value, by_mean, by_move = log_ei(mean, std**2 / np.sqrt(total), best)
+        return value, by_mean, by_move * std * (total + variance) / total**1.5
+
+    rng = np.random.default_rng(len(surrogate.points))
+    _, log_gain = propose(surrogate, acquisition, rng, surrogate.points[:0], polish=True)
+    return math.exp(log_gain) * surrogate.warp.unit

@@ -1,0 +1,1 @@
+"""Argument checks, warnings, seeds and labels, for every layer."""

@@ -1,0 +1,1 @@
+"""Run a study's trials, in this process or in many."""

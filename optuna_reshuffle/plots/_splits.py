@@ -1,0 +1,173 @@
+"""Which rows each trial validated on."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from optuna import Study
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._resampling.schemes import Fold, Indices
+from optuna_reshuffle._study import records
+from optuna_reshuffle._utils.checks import check_integer
+from optuna_reshuffle.plots._drawing import BLUE, band, frame, go, plain, thin
+
+Replay: TypeAlias = Callable[[FrozenTrial], Sequence[Fold]]
+
+_MOST_COLUMNS = 200
+_MOST_LINES = 40
+_MOST_INDICES = 20_000_000  # replaying this many takes a second or two
+_LEAST_REPLAYED = 20
+_UNUSED = "#f1f3f5"
+
+
+def plot_splits(study: Study, splits: ReshufflingObjective | Replay) -> go.Figure:
+    """Plot which rows each trial validated on, and how many trials validated on each row.
+
+    Colour tells the first fold that validated on a row. A pruned trial counts the folds that it
+    scored; failed trials are left out. The upper panel shows at most 40 trials and 200 rows. The
+    lower one covers all rows, in bins, and as many trials as replay in a few seconds.
+
+    Args:
+        study: A study whose trials recorded their splits.
+        splits: Its `ReshufflingObjective`. For a hand-written objective, a function from a trial
+            to its folds, such as `lambda trial: trial_splits(trial, X, y)`.
+
+    Raises:
+        ValueError: If no trial has a split record, or one no longer replays.
+    """
+    replay, trials = replay_of(splits), _recorded_trials(study)
+    if not trials:
+        raise ValueError(
+            "The study has no complete or pruned trial with a split record. Trials get one from "
+            "ReshufflingObjective or trial_splits."
+        )
+    first = _folds(replay, trials[0])
+    n_rows = _count_rows(study, first)
+    affordable = _MOST_INDICES // (n_rows * len(first))
+    replayed = [trials[i] for i in thin(len(trials), max(affordable, _LEAST_REPLAYED))]
+    shown = [replayed[i].number for i in thin(len(replayed), _MOST_LINES)]
+
+    # Single rows rather than bins: averaged over a bin, a fixed split looks like a reshuffled one.
+    n_columns = min(n_rows, _MOST_COLUMNS)
+    edges = np.arange(n_columns + 1) * n_rows // n_columns
+    columns = (edges[:-1] + edges[1:] - 1) // 2
+    coverage, lines = np.zeros(n_rows, dtype=np.intp), []
+    for trial in replayed:
+        fold_of_row = _fold_of_row(trial, _folds(replay, trial), n_rows)
+        coverage += fold_of_row > 0
+        if trial.number in shown:
+            lines.append(fold_of_row[columns].tolist())
+
+    notes = [
+        f"Above: {_part(len(shown), len(trials))} trials and {_part(n_columns, n_rows)} rows.",
+        f"Below: {_part(len(replayed), len(trials))} trials and all rows"
+        + (f", in {n_columns} bins." if n_columns < n_rows else "."),
+        f"Rows that none of them validated on: {np.count_nonzero(coverage == 0):,}.",
+    ]
+    return frame(
+        "Rows that each trial validated on",
+        notes,
+        [_heatmap(columns, shown, lines), *_coverage(coverage, edges, columns)],
+        xaxis={"title": "Row", "anchor": "y2", "range": [-0.5, n_rows - 0.5], "tickformat": ",d"},
+        yaxis={
+            "title": "Trial",
+            "domain": [0.3, 1],
+            "type": "category",
+            "autorange": "reversed",
+            "nticks": 10,
+        },
+        yaxis2={"title": "Coverage", "domain": [0, 0.25], "rangemode": "tozero", "nticks": 4},
+    )
+
+
+def replay_of(splits: ReshufflingObjective | Replay) -> Replay:
+    if isinstance(splits, ReshufflingObjective):
+        return splits.splits
+    if not callable(splits):
+        raise TypeError(
+            "splits must be a ReshufflingObjective or a function from a trial to its folds, "
+            f"got {type(splits).__name__}."
+        )
+    return splits
+
+
+def _recorded_trials(study: Study) -> list[FrozenTrial]:
+    trials = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+    return [trial for trial in trials if records.read(trial)]
+
+
+def _folds(replay: Replay, trial: FrozenTrial) -> list[Fold]:
+    folds = replay(trial)
+    try:
+        return [(np.asarray(train), np.asarray(validation)) for train, validation in folds]
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            "splits must return a list of (train, validation) row positions, as trial_splits "
+            f"does, but for trial {trial.number} it returned a {type(folds).__name__} that is not."
+        ) from error
+
+
+def _count_rows(study: Study, folds: Sequence[Fold]) -> int:
+    if setup := records.read_setup(study):
+        return check_integer("The study's stored number of rows", setup["rows"], 1)
+    return 1 + max(int(side.max()) for fold in folds for side in fold)  # after `add_trials`
+
+
+def _fold_of_row(trial: FrozenTrial, folds: Sequence[Fold], n_rows: int) -> NDArray[np.int32]:
+    """Return the first fold that validated on each row, counting from 1, or 0 for none."""
+    record = records.read(trial)
+    if trial.state is TrialState.PRUNED and record and record.scores:
+        folds = folds[: len(record.scores)]
+    fold_of_row = np.zeros(n_rows, dtype=np.int32)
+    for number in range(len(folds), 0, -1):
+        fold_of_row[folds[number - 1][1]] = number
+    return fold_of_row
+
+
+def _heatmap(columns: Indices, numbers: list[int], lines: list[list[int]]) -> go.Heatmap:
+    n_folds = max(1, *map(max, lines))
+    start = 0.5 / n_folds
+    colours = [BLUE] * 3 if n_folds == 1 else ["#00204d", BLUE, "#f0c030"]
+    stops = zip([start, (1 + start) / 2, 1], colours, strict=True)
+    return go.Heatmap(
+        x=columns.tolist(),
+        y=[str(number) for number in numbers],
+        z=lines,
+        zmin=0,
+        zmax=n_folds,
+        colorscale=[(0, _UNUSED), (start, _UNUSED), *stops],
+        showscale=n_folds > 1,
+        colorbar={
+            "title": "Fold",
+            "thickness": 12,
+            "len": 0.7,
+            "y": 0.65,
+            "tickvals": np.unique(np.linspace(1, n_folds, 5).round()).tolist(),
+        },
+        hovertemplate="Trial %{y}, row %{x}: validation fold %{z} (0 for none)<extra></extra>",
+    )
+
+
+def _coverage(coverage: Indices, edges: Indices, columns: Indices) -> list[go.Scatter]:
+    starts, binned = edges[:-1], len(columns) < len(coverage)
+    line = go.Scatter(
+        x=columns.tolist(),
+        y=plain(np.round(np.add.reduceat(coverage, starts) / np.diff(edges), 2)),
+        yaxis="y2",
+        name="Trials that validated on a row" + (", mean of the bin" if binned else ""),
+        hovertemplate="Row %{x}: %{y} trials<extra></extra>",
+        showlegend=True,
+        mode="lines",
+        line={"color": BLUE, "width": 1.5, "shape": "hvh"},
+    )
+    if not binned:
+        return [line]
+    least, most = np.minimum.reduceat(coverage, starts), np.maximum.reduceat(coverage, starts)
+    return [band(columns, least, most, "Least to most", yaxis="y2"), line]
+
+
+def _part(count: int, total: int) -> str:
+    return f"all {total:,}" if count == total else f"{count:,} of {total:,}"

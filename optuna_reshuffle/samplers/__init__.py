@@ -1,1 +1,0 @@
-"""Optuna samplers. Their randomness comes from (seed, trial number) and nothing else."""

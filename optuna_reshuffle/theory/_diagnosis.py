@@ -1,0 +1,188 @@
+"""How much of a study's spread of scores is noise, and what to do about it."""
+
+import math
+import textwrap
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_reshuffle._selection.select import scored_trials
+from optuna_reshuffle._space.encoding import search_space
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.surrogate import (
+    Surrogate,
+    direction,
+    informative,
+    one_blas_thread,
+    refuse_constraints,
+)
+from optuna_reshuffle._tuning.gpei import MOST_MODELLED
+from optuna_reshuffle._tuning.stopping import expected_gain
+from optuna_reshuffle.theory._noise import noise_quantiles
+
+Advice: TypeAlias = Literal["reshuffle", "more_folds", "continue", "stop"]
+Bound: TypeAlias = Literal["upper", "lower"] | None
+
+_LEAST_TRIALS = 10
+_MOST_TRIALS = 200  # a longer history is thinned, since its noise is profiled by many fits
+_NOISY = 0.25  # the share of the variance from which noise is the first thing to deal with
+_MANY_FOLDS = 10
+_NEGLIGIBLE = 0.03  # a gain below this share of the spread is not worth more trials
+
+_WORDS: dict[Advice, str] = {
+    "reshuffle": (
+        "Reshuffle. All trials validate on the same rows, so the search may have fitted their "
+        "quirks. Start a new study on a scheme that can be reshuffled, with reshuffle=True, and "
+        "take its winner from select(), because the best trial will then be a lucky one."
+    ),
+    "more_folds": (
+        "Use more folds. Noise hides the differences between configurations. Score the best few "
+        "again on fresh, shared folds, as ReshufflingObjective.select() does, or start a new study "
+        "that scores several folds in each trial, such as cv=5 or cv='repeated_kfold'."
+    ),
+    "continue": "Go on searching. More trials are likely to find a better configuration.",
+    "stop": "Stop. More trials in this space are unlikely to find a noticeably better score.",
+}
+_CAVEATS: dict[Bound, str] = {
+    "upper": "Luck that all trials share on their one split is counted too.",
+    "lower": "On fixed splits, luck that changes smoothly with the parameters passes for signal.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """What limits a study. Print it to get the advice in words.
+
+    Attributes:
+        advice: `"reshuffle"`, `"more_folds"`, `"continue"` or `"stop"`.
+        noise_share: The share of the scores' variance that is noise, from 0 to 1.
+        noise_share_range: An 80% credible interval for it, or None where trials share folds in
+            turn or the noise is read from the stored scores of a fixed holdout.
+        noise: The standard deviation of one trial's score around its configuration's mean.
+        spread: The standard deviation of the scores, with very bad ones pulled in.
+        errs: `"upper"` or `"lower"` where fixed splits make `noise` and `noise_share` err to
+            that side, otherwise None.
+        expected_gain: The improvement to expect from the most promising next trial.
+        n_trials: The complete trials with a finite value.
+        scheme: The recorded scheme, or None if the objective recorded no splits.
+    """
+
+    advice: Advice
+    noise_share: float
+    noise_share_range: tuple[float, float] | None
+    noise: float
+    spread: float
+    errs: Bound
+    expected_gain: float
+    n_trials: int
+    scheme: str | None
+
+    def __repr__(self) -> str:
+        qualifier = {"upper": "up to about", "lower": "at least", None: "about"}[self.errs]
+        finding = f"Split noise is {qualifier} {self.noise_share:.0%} of the scores' variance"
+        if self.noise_share_range and self.errs is None:
+            low, high = self.noise_share_range
+            finding += f" (likely {low:.0%} to {high:.0%})"
+        finding += "."
+        if self.errs:
+            finding += " " + _CAVEATS[self.errs]
+        elif self.scheme is None:
+            finding += " If the splits are fixed, it may be more."
+        lines = [
+            f"{self.n_trials} complete trials on {self.scheme or 'unrecorded splits'}",
+            f"  spread of scores (sd)  {self.spread:.2g}",
+            f"  noise of a score (sd)  {self.noise:.2g}",
+            f"  gain from next trial   {self.expected_gain:.2g}",
+            *textwrap.wrap(finding, 80),
+            *textwrap.wrap(_WORDS[self.advice], 80),
+        ]
+        return "\n".join(lines)
+
+
+def diagnose(study: Study) -> Diagnosis:
+    """Estimate how much of the spread of scores is split noise, and advise on the next step.
+
+    Noise is what a smooth model of the score cannot explain, so it includes a learner's own
+    randomness. Pruned and failed trials only mark regions that are not worth searching. No
+    estimator is fitted, and the study is not changed.
+
+    Args:
+        study: Any single-objective study, in either direction.
+
+    Raises:
+        ValueError: If fewer than 10 trials have a finite value, or no parameter varies.
+    """
+    sign, trials = direction(study, "diagnose"), study.get_trials(deepcopy=False)
+    refuse_constraints(trials, "diagnose")
+    scored = scored_trials(study)
+    if len(scored) < _LEAST_TRIALS:
+        raise ValueError(
+            f"diagnose needs at least {_LEAST_TRIALS} complete trials with a finite value, but "
+            f"the study has {len(scored)}. Run more trials."
+        )
+    if not search_space(scored):
+        raise ValueError("diagnose needs a parameter that varies, but the study has none.")
+    recorded = [(trial, record) for trial in scored if (record := records.read(trial))]
+    record = recorded[-1][1] if recorded else None
+    scheme = record.scheme if record else None
+    if len({trial.values[0] for trial in scored}) == 1:
+        return Diagnosis("stop", 0.0, None, 0.0, 0.0, None, 0.0, len(scored), scheme)
+
+    with one_blas_thread():
+        surrogate = Surrogate(_sample(scored), sign)
+        data, spread = surrogate.posterior.data, surrogate.warp.unit
+        low, middle, high = noise_quantiles(data, [0.1, 0.5, 0.9]).tolist()
+        noise = middle * spread
+        gain = expected_gain(Surrogate(informative(trials), sign, most=MOST_MODELLED), noise)
+    # The quantiles leave out the doubt about luck that trials share through their folds.
+    likely = (min(low, 1.0) ** 2, min(high, 1.0) ** 2) if data.overlap is None else None
+    bound: Bound = "lower" if record and _is_fixed(record) else None
+    can_reshuffle = record is not None and _is_fixed_holdout(record)
+    if can_reshuffle:
+        # A fixed split's luck is smooth in the parameters, so the surrogate takes it for signal.
+        good = [r for t, r in recorded if sign * t.values[0] >= surrogate.warp.knee]
+        if (measured := _measured_noise(good)) is not None:
+            noise, bound, likely = max(noise, measured[0]), measured[1], None
+    share = min(noise / spread, 1.0) ** 2
+
+    advice: Advice
+    if share >= _NOISY and can_reshuffle:
+        advice = "reshuffle"
+    elif share >= _NOISY and (record is None or len(record.scores) < _MANY_FOLDS):
+        advice = "more_folds"
+    elif gain < _NEGLIGIBLE * spread:
+        advice = "stop"
+    else:
+        advice = "continue"
+    return Diagnosis(advice, share, likely, noise, spread, bound, gain, len(scored), scheme)
+
+
+def _sample(trials: list[FrozenTrial]) -> list[FrozenTrial]:
+    """Thin at random: the surrogate's own thinning keeps the luckiest, which inflates the noise."""
+    order = np.random.default_rng(len(trials)).permutation(len(trials))
+    return [trials[i] for i in np.sort(order[:_MOST_TRIALS])]
+
+
+def _is_fixed(record: records.Record) -> bool:
+    return record.scheme.endswith("fixed") and not record.samples_rows  # rotation is not fixed
+
+
+def _is_fixed_holdout(record: records.Record) -> bool:
+    """Whether reshuffling would bring other rows into validation, unlike for a partition."""
+    reshuffled = replace(record, scheme=record.scheme.removesuffix("fixed") + "reshuffled")
+    return _is_fixed(record) and (reshuffled.samples_rows or len(record.scores) == 1)
+
+
+def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:
+    """Return the noise of a fixed holdout's scores from what its trials stored, if anything."""
+    n_folds = max((len(record.scores) for record in fixed), default=0)
+    table = np.array([record.scores for record in fixed if len(record.scores) == n_folds])
+    if n_folds > 1 and len(table) > 1:
+        # What a fold adds to every trial alike does not spread their scores.
+        luck = table - table.mean(axis=1, keepdims=True)
+        return math.sqrt(luck.var(axis=0, ddof=1).mean() / (n_folds - 1)), None
+    errors = [record.std_error for record in fixed if record.std_error is not None]
+    return (math.sqrt(np.mean(np.square(errors))), "upper") if errors else None

@@ -1,0 +1,86 @@
+"""How far from the best a search may end: through noise, or through too few trials."""
+
+import math
+from typing import NamedTuple
+
+from optuna_reshuffle._utils.checks import (
+    check_correlation,
+    check_integer,
+    check_positive,
+    check_share,
+)
+
+
+class RegretBound(NamedTuple):
+    """A bound on the expected regret of the configuration with the best validation score.
+
+    Attributes:
+        bound: `sigma sqrt(d) (8 + B - A)`.
+        A: The gain from less correlated errors. It is 0 unless tau < 1 and rho < 1/2.
+        B: The cost of noise, which grows with the number of independent chances to be lucky.
+        rho: The signal-to-noise ratio `m eta^2 / sigma`.
+    """
+
+    bound: float
+    A: float
+    B: float
+    rho: float
+
+
+def regret_bound(
+    *,
+    sigma: float,
+    tau: float,
+    kappa: float,
+    curvature: float,
+    eta: float,
+    n_trials: int,
+    n_params: int = 1,
+    sigma_min: float | None = None,
+) -> RegretBound:
+    """Evaluate the regret bound of Nagler et al. (2024).
+
+    It shows which way each quantity pulls, but is too loose to choose a scheme with.
+
+    Args:
+        sigma: The largest standard deviation of a validation score, in the score's own unit.
+        tau: The square root of the scheme's `tau2`.
+        kappa: How fast the correlation of errors falls with the distance between configurations.
+        curvature: The curvature m of the true loss at its minimum.
+        eta: The grid's density: the radius of a ball that always holds a tried configuration.
+        n_trials: The number J of configurations.
+        n_params: The dimension d of the space.
+        sigma_min: The smallest standard deviation of a validation score; by default `sigma`.
+    """
+    sigma, tau = check_positive("sigma", sigma), check_correlation("tau", tau)
+    sigma_min = sigma if sigma_min is None else check_positive("sigma_min", sigma_min)
+    if sigma_min > sigma:
+        raise ValueError(f"sigma_min must not exceed sigma, got {sigma_min} and {sigma}.")
+    kappa, eta = check_positive("kappa", kappa), check_positive("eta", eta)
+    curvature = check_positive("curvature", curvature)
+    n_trials = check_integer("n_trials", n_trials, 1)
+    n_params = check_integer("n_params", n_params, 1)
+
+    rho = curvature * eta**2 / sigma
+    independent = math.sqrt(1 - tau**2)
+    A = independent * sigma_min / sigma * math.sqrt(_log_plus(1 / (2 * rho)))
+    B = 48 * (
+        independent * math.sqrt(math.log(n_trials)) + tau * math.sqrt(1 + _log_plus(3 * kappa))
+    )
+    return RegretBound(sigma * math.sqrt(n_params) * (8 + B - A), A, B, rho)
+
+
+def random_trials_needed(top_share: float = 0.05, *, probability: float = 0.95) -> int:
+    """Return how many random trials put at least one in the best part of the space.
+
+    Args:
+        top_share: The size of that part, as a share of the space.
+        probability: How sure the hit must be.
+    """
+    log_miss = math.log1p(-check_share("top_share", top_share))
+    needed = math.log1p(-check_share("probability", probability)) / log_miss
+    return math.ceil(needed * (1 - 1e-12))  # rounding must not lift a whole number to the next
+
+
+def _log_plus(x: float) -> float:
+    return max(math.log(x), 0.0)
