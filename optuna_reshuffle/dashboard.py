@@ -5,13 +5,11 @@ import re
 import threading
 
 from optuna import Study
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._selection.results import Selection, basis, formatted, luck
-from optuna_reshuffle._selection.select import scored_trials
-from optuna_reshuffle._space.encoding import search_space
-from optuna_reshuffle._study.surrogate import direction
+from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 
 try:
@@ -19,7 +17,7 @@ try:
 
     from optuna_reshuffle.plots import plot_finalists, plot_history, plot_splits, plot_surrogate
     from optuna_reshuffle.plots._drawing import one_line
-    from optuna_reshuffle.plots._scores import estimate, given_or_selected
+    from optuna_reshuffle.plots._scores import estimate, with_selection
     from optuna_reshuffle.plots._splits import Replay, replay_of
 except ImportError as error:
     raise ImportError(
@@ -66,7 +64,7 @@ def publish(
         splits: As for `plot_splits`, usually the objective. Without it, that figure is not drawn.
         param: The parameter for `plot_surrogate`.
     """
-    direction(study, "publish")
+    history = History.read(study, "publish", allow_constraints=True)
     replay = None if splits is None else replay_of(splits)
     if trial is None:
         _update(study, selection, replay, param)
@@ -75,7 +73,7 @@ def publish(
             f"The second argument is for Optuna's callbacks, got {type(trial).__name__}. Write "
             "publish(study, selection=..., splits=...)."
         )
-    elif _due(trial.number + 1) and _has_score(study):
+    elif _due(trial.number + 1) and any(math.isfinite(entry.score) for entry in history):
         try:
             _update(study, selection, replay, param)
         except Exception as error:
@@ -88,21 +86,17 @@ def _due(count: int) -> bool:
     return count == 5 or count % step == 0
 
 
-def _has_score(study: Study) -> bool:
-    trials = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,))
-    return any(math.isfinite(trial.values[0]) for trial in trials)
-
-
 def _update(
     study: Study, selection: Selection | None, replay: Replay | None, param: str | None
 ) -> None:
     with _lock:
-        trials, selection = scored_trials(study), given_or_selected(study, selection)
+        history, selection = with_selection(study, selection, "publish")
+        trials = history.scored()
         figures = {
             "history": plot_history(study, selection),
             "finalists": plot_finalists(study, selection),
         }
-        if param is not None or search_space(trials):
+        if param is not None or trials.space:
             figures["surrogate"] = plot_surrogate(study, param)
         if replay is not None:
             figures["splits"] = plot_splits(study, replay)

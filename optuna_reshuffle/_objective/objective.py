@@ -6,7 +6,7 @@ from typing import Any
 
 from optuna import Study, TrialPruned
 from optuna.study import StudyDirection
-from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
+from optuna.trial import BaseTrial, FrozenTrial, Trial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -30,6 +30,7 @@ from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.pruner import report_fold
 from optuna_reshuffle._utils.checks import check_integer, logger, warn
 
@@ -157,7 +158,7 @@ class ReshufflingObjective:
         confirmation = Confirmation(
             self._evaluator, check_integer("confirm_fits", confirm_fits, 0), n_jobs
         )
-        return choose(study, self._space.rebuild, confirmation)
+        return choose(History.read(study, "select"), self._space.rebuild, confirmation)
 
     def refit(self, choice: Selection | Finalist | BaseTrial, *, top_k: int = 1) -> Any:
         """Fit on all rows, and return a model that needs nothing of this package to load.
@@ -245,6 +246,5 @@ class ReshufflingObjective:
 
 
 def _hopeless(study: Study) -> bool:
-    finished = [t for t in study.get_trials(deepcopy=False) if t.state.is_finished()]
-    failures = sum(not records.interrupted(t) for t in finished) + 1
-    return failures >= _HOPELESS_AFTER and all(t.state == TrialState.FAIL for t in finished)
+    history = History.read(study, "ReshufflingObjective", allow_constraints=True)
+    return history.nothing_worked and sum(e.failed for e in history) + 1 >= _HOPELESS_AFTER

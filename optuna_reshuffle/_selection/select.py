@@ -1,30 +1,25 @@
 """Choose a study's winner, and estimate its score without the winner's curse."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._fitting.evaluator import median_rounds
 from optuna_reshuffle._fitting.members import member_order
 from optuna_reshuffle._fitting.models import fresh
 from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._gp.warp import Warp
 from optuna_reshuffle._selection.confirm import Confirmation
 from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._space.encoding import search_space
 from optuna_reshuffle._study import records
-from optuna_reshuffle._study.surrogate import (
-    Surrogate,
-    direction,
-    one_blas_thread,
-    refuse_constraints,
-    score_of,
-)
+from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.checks import warn
 
 _FINALISTS = 10  # without confirmation
@@ -40,21 +35,19 @@ def select(study: Study) -> Selection:
     This serves hand-written objectives, in either direction. `params` are the trial's own. With
     a `ReshufflingObjective`, its `select` method also confirms the finalists, which is better.
     """
-    return choose(study, lambda trial: trial.params, None)
+    return choose(History.read(study, "select"))
 
 
 def choose(
-    study: Study,
-    rebuild: Callable[[FrozenTrial], dict[str, Any]],
-    confirmation: Confirmation | None,
+    history: History,
+    rebuild: Callable[[FrozenTrial], dict[str, Any]] = lambda trial: trial.params,
+    confirmation: Confirmation | None = None,
 ) -> Selection:
-    sign, trials = direction(study, "select"), study.get_trials(deepcopy=False)
-    refuse_constraints(trials, "select")
-    scored = _fitting(scored_trials(study), rebuild)
-    candidates, surrogate = _candidates(trials, scored, sign)
+    sign, scored = history.sign, _fitting(history.scored(), rebuild)
+    candidates, surrogate = _candidates(history, scored)
 
     def finalists(ranked: list[Finalist]) -> list[Finalist]:
-        by_number = {trial.number: trial for trial in scored}
+        by_number = {entry.number: entry.trial for entry in scored}
         rebuilt = (rebuild(by_number[f.trial_number]) for f in ranked)
         return [
             replace(f, params={k: fresh(v) for k, v in p.items()})
@@ -71,34 +64,22 @@ def choose(
         )
     else:
         ranked, order = finalists(candidates[:_FINALISTS]), ()
-        score, error = ranked[0].score, _with_sampling_noise(ranked[0].std_error, scored, sign)
-    best = max(sign * trial.values[0] for trial in scored)
+        score, error = ranked[0].score, _with_sampling_noise(ranked[0].std_error, scored)
+    best = float(scored.scores.max())
     return Selection(
         tuple(ranked), score, error, sign * best, best - sign * score, count * len(folds), order
     )
 
 
-def scored_trials(study: Study) -> list[FrozenTrial]:
-    """Return the complete trials with a finite value, or say why there are none."""
-    trials = study.get_trials(deepcopy=False)
-    scored = [t for t in trials if t.state is TrialState.COMPLETE and math.isfinite(t.values[0])]
-    if not scored:
-        reasons = [f" Trial {t.number} failed: {r}" for t in trials if (r := records.failure(t))]
-        raise ValueError(
-            "The study has no complete trial with a finite value." + "".join(reasons[:1])
-        )
-    return scored
-
-
-def _fitting(trials: list[FrozenTrial], rebuild: Callable[[FrozenTrial], Any]) -> list[FrozenTrial]:
+def _fitting(trials: History, rebuild: Callable[[FrozenTrial], Any]) -> History:
     """Leave out trials from before the space was changed, which lack some of its parameters."""
     errors = {}
     for names, trial in {frozenset(trial.params): trial for trial in trials}.items():
         try:
-            rebuild(trial)
+            rebuild(trial.trial)
         except ValueError as error:
             errors[names] = error
-    fitting = [trial for trial in trials if frozenset(trial.params) not in errors]
+    fitting = trials.where(lambda entry: frozenset(entry.params) not in errors)
     if not fitting:
         raise next(iter(errors.values()))
     if errors:
@@ -120,42 +101,37 @@ def corrected(scores: Array, validation_per_training_row: float) -> tuple[float,
     return honest, math.sqrt(variance)
 
 
-def _candidates(
-    trials: Sequence[FrozenTrial], scored: list[FrozenTrial], sign: int
-) -> tuple[list[Finalist], Surrogate | None]:
+def _candidates(history: History, scored: History) -> tuple[list[Finalist], Surrogate | None]:
     """Return each distinct configuration, best first, with what the search alone says of it."""
     # Far worse scores are left out: a GP overshoots at the edge of a cliff, which is where the
     # best configuration often lies. Nor does a failure say how well its neighbours score.
-    knee = Warp.of(np.array([sign * trial.values[0] for trial in scored])).knee
-    everything = scored
+    knee, everything, sign = Warp.of(scored.scores).knee, scored, scored.sign
     if len(scored) >= _LEAST_TO_TRIM:
-        scored = [trial for trial in scored if sign * trial.values[0] >= knee]
-    pruned = [t for t in trials if t.state is TrialState.PRUNED and score_of(t, sign).value >= knee]
-    observed = sorted(scored + pruned, key=lambda trial: trial.number)
-    repeats: dict[str, list[FrozenTrial]] = {}
+        scored = scored.where(lambda entry: entry.score >= knee)
+    kept = set(scored)
+    observed = history.where(lambda e: e in kept or (e.pruned and e.observed >= knee))
+    repeats: dict[str, list[Entry]] = {}
     for trial in scored:
         repeats.setdefault(repr(sorted(trial.params.items())), []).append(trial)
     groups = list(repeats.values())
-    values = [[trial.values[0] for trial in group] for group in groups]
+    values = [[trial.value for trial in group] for group in groups]
     means = np.array([np.mean(v) for v in values])
     errors = np.array(
         [np.std(v, ddof=1) / math.sqrt(len(v)) if len(v) > 1 else math.nan for v in values]
     )
     surrogate = None
-    if len(scored) >= _LEAST_FOR_SURROGATE and np.ptp(means) > 0 and search_space(observed):
+    if len(scored) >= _LEAST_FOR_SURROGATE and np.ptp(means) > 0 and observed.space:
         with one_blas_thread():
-            surrogate = Surrogate(observed, sign)
+            surrogate = Surrogate(observed)
             # Without the slopes between them, separate peaks can pass for noise. Unless the noise
             # was measured, keep whichever model explains more.
             if len(everything) > len(scored) and not _measured(everything):
-                surrogate = min(surrogate, Surrogate(everything, sign), key=lambda s: s.noise)
+                surrogate = min(surrogate, Surrogate(everything), key=lambda s: s.noise)
             mean, std = surrogate.predict([group[0].params for group in groups])
         means = surrogate.to_score(mean)
         errors = np.abs(surrogate.to_score(mean + std) - means)
     candidates = [
-        Finalist(
-            first.number, first.params, first.values[0], float(m), float(e), rounds=_rounds(first)
-        )
+        Finalist(first.number, first.params, first.value, float(m), float(e), rounds=_rounds(first))
         for (first, *_), m, e in zip(groups, means, errors, strict=True)
     ]
     return sorted(candidates, key=lambda f: -sign * f.score), surrogate
@@ -179,9 +155,8 @@ def _shortlist(
     return [candidates[i] for i in sorted(chosen)]
 
 
-def _rounds(trial: FrozenTrial) -> int | None:
-    record = records.read(trial)
-    return median_rounds(record.rounds) if record else None
+def _rounds(entry: Entry) -> int | None:
+    return median_rounds(entry.record.rounds) if entry.record else None
 
 
 def _confirm(
@@ -218,19 +193,20 @@ def _confirm(
     return ranked, tuple(ranked[i].trial_number for i in order)
 
 
-def _measured(trials: list[FrozenTrial]) -> list[tuple[FrozenTrial, records.Record]]:
-    return [(t, r) for t in trials if (r := records.read(t)) and r.std_error is not None]
+def _measured(history: History) -> list[records.Record]:
+    """Return the records that measured their noise, best trial first."""
+    ranked = sorted(history, key=lambda entry: -entry.score)
+    return [e.record for e in ranked if e.record and e.record.std_error is not None]
 
 
-def _with_sampling_noise(error: float, scored: list[FrozenTrial], sign: int) -> float:
+def _with_sampling_noise(error: float, scored: History) -> float:
     """Add the measured noise that all trials share, and that no surrogate can therefore see."""
     measured = _measured(scored)
     if not measured:
         return error
-    measured.sort(key=lambda pair: -sign * pair[0].values[0])
     variances = []
-    for _, record in measured[: max(len(measured) // 2, 5)]:
-        folds = len(record.scores) or 1
+    for record in measured[: max(len(measured) // 2, 5)]:
+        folds = record.n_folds
         share = record.n_validation / record.n_train
         averaged_away = record.samples_rows and not math.isnan(error)
         variances.append(

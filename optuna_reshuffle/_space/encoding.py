@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._gp.kernels import Array
 
@@ -52,14 +51,6 @@ class Axis:
         if self.n_choices or isinstance(self.distribution, IntDistribution):
             return self.distribution.to_external_repr(round(value))
         return value
-
-
-def search_space(trials: Sequence[FrozenTrial]) -> dict[str, BaseDistribution]:
-    """Return every parameter that varies in any trial, with its latest distribution."""
-    space: dict[str, BaseDistribution] = {}
-    for trial in trials:
-        space.update(trial.distributions)
-    return {name: space[name] for name in sorted(space) if not space[name].single()}
 
 
 def inside(points: Array) -> NDArray[np.bool_]:

@@ -44,6 +44,10 @@ class Record:
     std_error: float | None
 
     @property
+    def n_folds(self) -> int:
+        return len(self.scores) or 1
+
+    @property
     def samples_rows(self) -> bool:
         """Whether trials validate on different samples of rows, so that fold noise is their noise.
 

@@ -12,20 +12,14 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.fit import HOPEFUL
 from optuna_reshuffle._gp.kernels import KERNELS
-from optuna_reshuffle._space.encoding import search_space as space_of
-from optuna_reshuffle._study.surrogate import (
-    Surrogate,
-    direction,
-    informative,
-    one_blas_thread,
-    refuse_constraints,
-)
+from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._study.history import Entry, History, direction
+from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.proposal import propose
 from optuna_reshuffle._utils.checks import check_choice, check_integer, warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
-MOST_MODELLED = 400
 _RECENT = 6
 # Gains much smaller than the noise could never be confirmed. Chasing them would spend the whole
 # budget on the first decent region.
@@ -66,32 +60,28 @@ class GPEISampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        direction(study, type(self).__name__)
-        trials = study.get_trials(deepcopy=False)
-        refuse_constraints(trials, type(self).__name__)
-        finished = informative(trials)
+        finished = History.read(study, type(self).__name__).informative()
         _check_ranges(finished[-_RECENT:])
-        return space_of(finished) if self._ready(finished) else {}
+        return finished.space if self._ready(finished) else {}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        sign = direction(study, type(self).__name__)
+        direction(study, type(self).__name__)
         if not search_space:
             return {}
-        trials = study.get_trials(deepcopy=False)
-        finished = informative(trials)
+        history = History.read(study, type(self).__name__)
+        finished = history.informative()
         if not self._ready(finished):
             return self._halton.sample_relative(study, trial, search_space)
         rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
-        running = _running(trials, trial)
+        running = _running(history, trial.number)
         # A trial without parameters may be in this very method. If both climbed the acquisition
         # they would reach the same peak, so the later one keeps to its own random candidates.
         racing = any(other.number < trial.number and not other.params for other in running)
         with one_blas_thread():
             surrogate = Surrogate(
                 finished,
-                sign,
                 space=search_space,
                 kernel=self._kernel,
                 prior=HOPEFUL,
@@ -119,17 +109,17 @@ class GPEISampler(BaseSampler):
         direction(study, type(self).__name__)
         return self._halton.sample_independent(study, trial, param_name, param_distribution)
 
-    def _ready(self, finished: Sequence[FrozenTrial]) -> bool:
+    def _ready(self, finished: History) -> bool:
         enough = len(finished) >= max(self._n_startup_trials, 2)
-        return enough and any(trial.state is TrialState.COMPLETE for trial in finished)
+        return enough and any(entry.complete for entry in finished)
 
 
-def _check_ranges(recent: Sequence[FrozenTrial]) -> None:
+def _check_ranges(recent: Sequence[Entry]) -> None:
     """One change of a range is a new space. Several in a row mean that it depends on something."""
     latest: dict[str, BaseDistribution] = {}
     changed = set()
-    for trial in recent:
-        for name, distribution in trial.distributions.items():
+    for entry in recent:
+        for name, distribution in entry.trial.distributions.items():
             if latest.setdefault(name, distribution) != distribution:
                 if name in changed:
                     warn(
@@ -142,7 +132,7 @@ def _check_ranges(recent: Sequence[FrozenTrial]) -> None:
                 changed.add(name)
 
 
-def _running(trials: Sequence[FrozenTrial], current: FrozenTrial) -> list[FrozenTrial]:
+def _running(history: History, current: int) -> History:
     """Return the other running trials, except those overtaken so often that they must be dead."""
-    running = [t for t in trials if t.state is TrialState.RUNNING and t.number != current.number]
-    return [t for t in running if current.number - t.number <= 10 + 4 * len(running)]
+    running = history.where(lambda e: e.trial.state is TrialState.RUNNING and e.number != current)
+    return running.where(lambda e: current - e.number <= 10 + 4 * len(running))

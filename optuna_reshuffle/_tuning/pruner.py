@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from optuna import Study
 from optuna.pruners import BasePruner, MedianPruner, WilcoxonPruner
-from optuna.trial import FrozenTrial, Trial, TrialState
+from optuna.trial import FrozenTrial, Trial
 from scipy.special import stdtr
 
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._study.surrogate import direction
+from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 
 _CONTENDERS = 3
@@ -36,33 +37,24 @@ class ReshufflingPruner(BasePruner):
         self._n_startup_trials = check_integer("n_startup_trials", n_startup_trials, 2)
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
-        means = _curve(trial)
-        if not means:
-            return False
-        chance = _chance(
-            study,
-            means,
-            lambda finals: finals[min(_CONTENDERS, len(finals)) - 1],
-            self._n_startup_trials,
-        )
-        return chance < self._risk
+        def contender(finals: Array) -> float:
+            return float(finals[min(_CONTENDERS, len(finals)) - 1])
+
+        history = History.read(study, type(self).__name__, allow_constraints=True)
+        means = Entry(trial, history.sign).curve
+        return _chance(history, means, contender, self._n_startup_trials) < self._risk
 
 
-def _curve(trial: FrozenTrial) -> list[float]:
-    return [value for _, value in sorted(trial.intermediate_values.items())]
-
-
-def _chance(study: Study, means: list[float], bar: Callable[[Array], float], least: int) -> float:
+def _chance(history: History, means: list[float], bar: Callable[[Array], Any], least: int) -> float:
     """Return roughly the chance that these running means end up at `bar(sorted final means)`."""
-    sign = direction(study, "ReshufflingPruner")
-    finished = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
-    curves = [c for trial in finished if (c := _curve(trial)) and math.isfinite(sum(c))]
+    finished = history.where(lambda entry: entry.complete or entry.pruned)
+    curves = [c for entry in finished if (c := entry.curve) and math.isfinite(sum(c))]
     done, total = len(means), max(map(len, curves), default=0)
-    running = sign * np.array([curve for curve in curves if len(curve) == total])
-    if len(running) < least or done >= total:
+    running = np.array([curve for curve in curves if len(curve) == total])
+    if len(running) < least or not 0 < done < total:
         return 1.0
     if not math.isfinite(sum(means)):
-        return float(sign * means[-1] > 0)
+        return float(means[-1] > 0)
     running = running[np.argsort(-running[:, -1], kind="stable")]
     target = bar(running[:, -1])
     # Bad models can be far noisier or quieter than contenders, so they are left out.
@@ -72,7 +64,7 @@ def _chance(study: Study, means: list[float], bar: Callable[[Array], float], lea
     difficulty = folds.mean(axis=0)
     freedom = (len(folds) - 1) * (total - 1)
     noise = max(np.sum((folds - difficulty) ** 2) / freedom, (1e-9 * target) ** 2, 1e-200)
-    gap = sign * means[-1] - difficulty[:done].mean() - target
+    gap = means[-1] - difficulty[:done].mean() - target
     # The folds still to come, the error of their difficulty, and the luck of a whole trial.
     error = math.sqrt(noise * ((1 / done - 1 / total) * (1 + 1 / len(folds)) + 1 / total))
     # Where first folds differ by little more than noise, a gap is mostly luck as well.
@@ -97,6 +89,6 @@ def report_fold(trial: Trial, scores: list[float], n_folds: int, reshuffled: boo
     if reshuffled and type(pruner) is MedianPruner:
         # Optuna's default, which most users never chose. Alone it stops every other good trial.
         means = (np.cumsum(scores) / np.arange(1, len(scores) + 1)).tolist()
-        chance = _chance(trial.study, means, lambda finals: float(np.median(finals)), 2)
-        return chance < _MEDIAN_RISK
+        history = History.read(trial.study, "MedianPruner", allow_constraints=True)
+        return _chance(history, means, np.median, 2) < _MEDIAN_RISK
     return True

@@ -4,20 +4,14 @@ import math
 
 import numpy as np
 from optuna import Study
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._gp.acquisition import log_ei
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._space.encoding import Encoding, inside, search_space
-from optuna_reshuffle._study.surrogate import (
-    Surrogate,
-    direction,
-    informative,
-    one_blas_thread,
-    refuse_constraints,
-    score_of,
-)
-from optuna_reshuffle._tuning.gpei import MOST_MODELLED
+from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._space.encoding import Encoding, inside
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.proposal import propose
 from optuna_reshuffle._utils.checks import check_integer, check_share
 
@@ -42,25 +36,23 @@ class ConvergenceCallback:
         self._patience = check_integer("patience", patience, 1)
 
     def __call__(self, study: Study, trial: FrozenTrial) -> None:
-        sign = direction(study, type(self).__name__)
-        trials = informative(study.get_trials(deepcopy=False))
-        refuse_constraints(trials, type(self).__name__)
-        complete = [t.params for t in trials if t.state is TrialState.COMPLETE]
-        in_range = inside(Encoding(search_space(trials)).points(complete)).sum()
+        history = History.read(study, type(self).__name__).informative()
+        complete = [entry.params for entry in history if entry.complete]
+        in_range = inside(Encoding(history.space).points(complete)).sum()
         if in_range < max(self._min_trials, self._patience + 1):
             return
-        histories = (trials[: len(trials) - back] for back in range(self._patience))
-        if all(self._converged(history, sign) for history in histories):
+        ends = range(len(history), len(history) - self._patience, -1)
+        if all(self._converged(History(history[:end], history.sign)) for end in ends):
             study.stop()
 
-    def _converged(self, trials: list[FrozenTrial], sign: int) -> bool:
-        if not search_space(trials):
+    def _converged(self, history: History) -> bool:
+        if not history.space:
             return True
         with one_blas_thread():
-            surrogate = Surrogate(trials, sign, most=MOST_MODELLED, lazy=True)
+            surrogate = Surrogate(history, most=MOST_MODELLED, lazy=True)
             # Without noise, a hundredth of the scores' spread stands in for it.
             floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
-            *earlier, latest = (score_of(trial, sign).value for trial in trials)
+            *earlier, latest = (entry.observed for entry in history)
             if latest > max(earlier) + _LEAP * floor:  # which the model may still take for noise
                 return False
             return expected_gain(surrogate, surrogate.noise) < self._tolerance * floor

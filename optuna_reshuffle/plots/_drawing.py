@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from optuna import Study
-from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._gp.warp import Warp
+from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.labels import label
 
 try:
@@ -109,16 +109,10 @@ def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, name: str, **options: An
 
 
 class ScoreScale:
-    """A score axis that ends before the diverged trials, which would flatten all the others.
+    """An axis for scores and the `visible` values. It ends before diverged, flattening trials."""
 
-    Args:
-        trials: The trials with a finite value.
-        sign: The study's `direction`.
-        visible: Further scores that must be on the axis.
-    """
-
-    def __init__(self, trials: Sequence[FrozenTrial], sign: int, visible: ArrayLike) -> None:
-        scores = sign * np.array([trial.values[0] for trial in trials])
+    def __init__(self, trials: History, visible: ArrayLike) -> None:
+        sign, scores = trials.sign, trials.scores
         others = sign * np.asarray(visible, dtype=float)
         self._sign = sign
         self._worst = float(others.min(initial=scores[scores >= Warp.of(scores).knee].min()))
@@ -126,9 +120,9 @@ class ScoreScale:
         self._pad = 0.05 * (best - self._worst or abs(best) or 1)
         self.range = sorted([sign * (self._worst - 2 * self._pad), sign * (best + self._pad)])
 
-    def cloud(self, x: ArrayLike, trials: Sequence[FrozenTrial]) -> list[go.Scatter]:
+    def cloud(self, x: ArrayLike, trials: Sequence[Entry]) -> list[go.Scatter]:
         """Return the trials as markers; those beyond the axis become triangles at its end."""
-        values = np.array([trial.values[0] for trial in trials])
+        values = np.array([trial.value for trial in trials])
         beyond = self._sign * values < self._worst
         drawn = np.where(beyond, self._sign * (self._worst - self._pad), values)
         triangle = "triangle-down" if self._sign > 0 else "triangle-up"
@@ -138,7 +132,7 @@ class ScoreScale:
             go.Scatter(
                 x=plain(np.asarray(x)[which]),
                 y=plain(drawn[which]),
-                text=[f"{t.number}: {t.values[0]:.5g}" for t in itertools.compress(trials, which)],
+                text=[f"{t.number}: {t.value:.5g}" for t in itertools.compress(trials, which)],
                 hovertemplate="Trial %{text}<extra></extra>",
                 name=name,
                 mode="markers",

@@ -7,8 +7,8 @@ import numpy as np
 from optuna import Study
 
 from optuna_reshuffle._selection.results import Finalist, Selection, with_error
-from optuna_reshuffle._selection.select import scored_trials, select
-from optuna_reshuffle._study.surrogate import direction
+from optuna_reshuffle._selection.select import choose
+from optuna_reshuffle._study.history import History
 from optuna_reshuffle.plots._drawing import (
     BLUE,
     GREEN,
@@ -39,10 +39,10 @@ def plot_history(study: Study, selection: Selection | None = None) -> go.Figure:
         selection: The result of `objective.select(study)`. By default the surrogate selects
             alone, as in `optuna_reshuffle.select`.
     """
-    sign, trials = direction(study, "plot_history"), scored_trials(study)
-    selection = given_or_selected(study, selection)
+    history, selection = with_selection(study, selection, "plot_history")
+    sign, trials = history.sign, history.scored()
     numbers = np.array([trial.number for trial in trials])
-    running = sign * np.maximum.accumulate([sign * trial.values[0] for trial in trials])
+    running = sign * np.maximum.accumulate(trials.scores)
     steps = np.flatnonzero(np.append(True, running[1:] != running[:-1]))
     luckiest = steps[-1]
     steps = np.union1d(steps[thin(len(steps), _MOST_TRIALS // 10)], [0, luckiest])
@@ -51,7 +51,7 @@ def plot_history(study: Study, selection: Selection | None = None) -> go.Figure:
 
     score, error, winner = selection.score, selection.std_error, selection.finalists[0]
     low, high = score - np.nan_to_num(error), score + np.nan_to_num(error)
-    scale = ScoreScale(trials, sign, [low, high, winner.trial_value])
+    scale = ScoreScale(trials, [low, high, winner.trial_value])
     ends = [numbers[0] - 0.5, numbers[-1] + 0.5]
     traces = [
         *scale.cloud(numbers[shown], [trials[i] for i in shown]),
@@ -109,8 +109,8 @@ def plot_finalists(study: Study, selection: Selection | None = None) -> go.Figur
         selection: The result of `objective.select(study)`. By default the surrogate selects
             alone, as in `optuna_reshuffle.select`.
     """
-    better = "Higher" if direction(study, "plot_finalists") > 0 else "Lower"
-    selection = given_or_selected(study, selection)
+    history, selection = with_selection(study, selection, "plot_finalists")
+    better = "Higher" if history.sign > 0 else "Lower"
     finalists = selection.finalists[:_MOST_FINALISTS]
     n_folds = len(finalists[0].fold_scores)
     shared = {
@@ -150,15 +150,19 @@ def plot_finalists(study: Study, selection: Selection | None = None) -> go.Figur
     return figure.add_vline(selection.score, line={"color": BLUE, "dash": "dash", "width": 1})
 
 
-def given_or_selected(study: Study, selection: Selection | None) -> Selection:
+def with_selection(
+    study: Study, selection: Selection | None, who: str
+) -> tuple[History, Selection]:
+    """Read the study, and check the selection or make one."""
+    history = History.read(study, who, allow_constraints=selection is not None)
     if selection is None:
-        return select(study)
+        return history, choose(history)
     if not isinstance(selection, Selection):
         raise TypeError(f"selection must be the result of select(study), got {selection!r}.")
-    values = {trial.number: trial.values for trial in study.get_trials(deepcopy=False)}
-    if any(values.get(f.trial_number) != [f.trial_value] for f in selection.finalists):
+    values = {entry.number: entry.value for entry in history.scored()}
+    if any(values.get(f.trial_number) != f.trial_value for f in selection.finalists):
         raise ValueError("selection comes from another study: its finalists are not these trials.")
-    return selection
+    return history, selection
 
 
 def estimate(selection: Selection) -> str:

@@ -6,11 +6,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from optuna import Study
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle.plots._drawing import BLUE, band, frame, go, plain, thin
 
@@ -38,7 +39,11 @@ def plot_splits(study: Study, splits: ReshufflingObjective | Replay) -> go.Figur
     Raises:
         ValueError: If no trial has a split record, or one no longer replays.
     """
-    replay, trials = replay_of(splits), _recorded_trials(study)
+    history = History.read(study, "plot_splits", allow_constraints=True)
+    replay, trials = (
+        replay_of(splits),
+        history.where(lambda e: (e.complete or e.pruned) and e.record),
+    )
     if not trials:
         raise ValueError(
             "The study has no complete or pruned trial with a split record. Trials get one from "
@@ -94,13 +99,8 @@ def replay_of(splits: ReshufflingObjective | Replay) -> Replay:
     return splits
 
 
-def _recorded_trials(study: Study) -> list[FrozenTrial]:
-    trials = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
-    return [trial for trial in trials if records.read(trial)]
-
-
-def _folds(replay: Replay, trial: FrozenTrial) -> list[Fold]:
-    folds = replay(trial)
+def _folds(replay: Replay, trial: Entry) -> list[Fold]:
+    folds = replay(trial.trial)
     try:
         return [(np.asarray(train), np.asarray(validation)) for train, validation in folds]
     except (TypeError, ValueError) as error:
@@ -116,11 +116,10 @@ def _count_rows(study: Study, folds: Sequence[Fold]) -> int:
     return 1 + max(int(side.max()) for fold in folds for side in fold)  # after `add_trials`
 
 
-def _fold_of_row(trial: FrozenTrial, folds: Sequence[Fold], n_rows: int) -> NDArray[np.int32]:
+def _fold_of_row(trial: Entry, folds: Sequence[Fold], n_rows: int) -> NDArray[np.int32]:
     """Return the first fold that validated on each row, counting from 1, or 0 for none."""
-    record = records.read(trial)
-    if trial.state is TrialState.PRUNED and record and record.scores:
-        folds = folds[: len(record.scores)]
+    if trial.pruned and trial.record and trial.record.scores:
+        folds = folds[: trial.record.n_folds]
     fold_of_row = np.zeros(n_rows, dtype=np.int32)
     for number in range(len(folds), 0, -1):
         fold_of_row[folds[number - 1][1]] = number

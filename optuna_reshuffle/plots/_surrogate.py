@@ -1,19 +1,17 @@
 """A slice through the surrogate."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from optuna import Study
-from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.kernels import KERNELS, Array
-from optuna_reshuffle._selection.select import scored_trials
+from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import Axis, search_space
-from optuna_reshuffle._study.surrogate import Surrogate, direction, informative, one_blas_thread
-from optuna_reshuffle._tuning.gpei import MOST_MODELLED
+from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._utils.checks import check_choice
 from optuna_reshuffle.plots._drawing import (
     BLUE,
@@ -60,17 +58,17 @@ def plot_surrogate(
     """
     check_choice("kernel", kernel, KERNELS)
     check_choice("acquisition", acquisition, ACQUISITIONS)
-    sign, trials = direction(study, "plot_surrogate"), scored_trials(study)
-    names = list(search_space(trials))
+    history = History.read(study, "plot_surrogate", allow_constraints=True)
+    trials, finished = history.scored(), history.informative()
+    names = list(trials.space)
     if not names:
         raise ValueError("No complete trial has a parameter with more than one possible value.")
     if param is not None:
         check_choice("varying parameter", param, names)
         names = [param]
-    finished = informative(study.get_trials(deepcopy=False))
     with one_blas_thread():
-        space = search_space([*finished, *trials])
-        surrogate = Surrogate(finished, sign, space=space, kernel=kernel, most=MOST_MODELLED)
+        space = finished.space | trials.space
+        surrogate = Surrogate(finished, space=space, kernel=kernel, most=MOST_MODELLED)
         cut = max(_slices(surrogate, trials, names), key=lambda cut: float(np.ptp(cut.mean)))
 
     notes = [f"Other parameters are as in trial {cut.anchor}; in the grey trials they vary."]
@@ -91,7 +89,7 @@ def plot_surrogate(
     # The other acquisitions come as logarithms.
     worth = worth - worth.min() if acquisition == "ucb" else np.exp(worth - worth.max())
     sound = cut.mean >= min(surrogate.warp.forward(np.array(surrogate.warp.knee)), cut.mean.max())
-    scale = ScoreScale(using or trials, sign, [*mean[sound], *better[sound]])
+    scale = ScoreScale(using or trials, [*mean[sound], *better[sound]])
     draw = _bars if cut.axis.step and len(x) <= _MOST_BARS else _curves
     return frame(
         "The surrogate along one parameter",
@@ -115,7 +113,7 @@ def plot_surrogate(
     )
 
 
-def _slices(surrogate: Surrogate, trials: Sequence[FrozenTrial], names: list[str]) -> list[_Slice]:
+def _slices(surrogate: Surrogate, trials: History, names: list[str]) -> list[_Slice]:
     encoding, posterior = surrogate.encoding, surrogate.posterior
     points = encoding.points([trial.params for trial in trials])
     # Modelled trials first: among those thinned away, the best mean is often an overshoot.
@@ -143,15 +141,16 @@ def _slices(surrogate: Surrogate, trials: Sequence[FrozenTrial], names: list[str
     return slices
 
 
-def _observed(cut: _Slice, trials: Sequence[FrozenTrial]) -> tuple[list[FrozenTrial], Array]:
+def _observed(cut: _Slice, trials: History) -> tuple[History, Array]:
     """Return the trials that have a place on the slice's axis, and those places."""
-    using = [trial for trial in trials if cut.name in trial.params]
+    using = trials.where(lambda entry: cut.name in entry.params)
     x = np.array([cut.axis.distribution.to_internal_repr(t.params[cut.name]) for t in using])
     if not cut.axis.n_choices:
         return using, x
     kept = np.flatnonzero(np.isin(x, cut.x))
     beside = np.random.default_rng(0).uniform(0.1, 0.35, len(kept))  # clear of the error bar
-    return [using[i] for i in kept], np.round(np.searchsorted(cut.x, x[kept]) - beside, 2)
+    places = np.round(np.searchsorted(cut.x, x[kept]) - beside, 2)
+    return History([using[i] for i in kept], using.sign), places
 
 
 def _ticks(cut: _Slice) -> dict[str, Any]:

@@ -7,19 +7,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from optuna import Study
-from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._selection.select import scored_trials
-from optuna_reshuffle._space.encoding import search_space
+from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._study import records
-from optuna_reshuffle._study.surrogate import (
-    Surrogate,
-    direction,
-    informative,
-    one_blas_thread,
-    refuse_constraints,
-)
-from optuna_reshuffle._tuning.gpei import MOST_MODELLED
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.stopping import expected_gain
 from optuna_reshuffle.theory._noise import noise_quantiles
 
@@ -115,35 +107,33 @@ def diagnose(study: Study) -> Diagnosis:
     Raises:
         ValueError: If fewer than 10 trials have a finite value, or no parameter varies.
     """
-    sign, trials = direction(study, "diagnose"), study.get_trials(deepcopy=False)
-    refuse_constraints(trials, "diagnose")
-    scored = scored_trials(study)
+    history = History.read(study, "diagnose")
+    scored = history.scored()
     if len(scored) < _LEAST_TRIALS:
         raise ValueError(
             f"diagnose needs at least {_LEAST_TRIALS} complete trials with a finite value, but "
             f"the study has {len(scored)}. Run more trials."
         )
-    if not search_space(scored):
+    if not scored.space:
         raise ValueError("diagnose needs a parameter that varies, but the study has none.")
-    recorded = [(trial, record) for trial in scored if (record := records.read(trial))]
-    record = recorded[-1][1] if recorded else None
+    record = next((entry.record for entry in reversed(scored) if entry.record), None)
     scheme = record.scheme if record else None
-    if len({trial.values[0] for trial in scored}) == 1:
+    if np.ptp(scored.scores) == 0:
         return Diagnosis("stop", 0.0, None, 0.0, 0.0, None, 0.0, len(scored), scheme)
 
     with one_blas_thread():
-        surrogate = Surrogate(_sample(scored), sign)
+        surrogate = Surrogate(_sample(scored))
         data, spread = surrogate.posterior.data, surrogate.warp.unit
         low, middle, high = noise_quantiles(data, [0.1, 0.5, 0.9]).tolist()
         noise = middle * spread
-        gain = expected_gain(Surrogate(informative(trials), sign, most=MOST_MODELLED), noise)
+        gain = expected_gain(Surrogate(history.informative(), most=MOST_MODELLED), noise)
     # The quantiles leave out the doubt about luck that trials share through their folds.
     likely = (min(low, 1.0) ** 2, min(high, 1.0) ** 2) if data.overlap is None else None
     bound: Bound = "lower" if record and _is_fixed(record) else None
     can_reshuffle = record is not None and _is_fixed_holdout(record)
     if can_reshuffle:
         # A fixed split's luck is smooth in the parameters, so the surrogate takes it for signal.
-        good = [r for t, r in recorded if sign * t.values[0] >= surrogate.warp.knee]
+        good = [e.record for e in scored if e.record and e.score >= surrogate.warp.knee]
         if (measured := _measured_noise(good)) is not None:
             noise, bound, likely = max(noise, measured[0]), measured[1], None
     share = min(noise / spread, 1.0) ** 2
@@ -160,10 +150,10 @@ def diagnose(study: Study) -> Diagnosis:
     return Diagnosis(advice, share, likely, noise, spread, bound, gain, len(scored), scheme)
 
 
-def _sample(trials: list[FrozenTrial]) -> list[FrozenTrial]:
+def _sample(trials: History) -> History:
     """Thin at random: the surrogate's own thinning keeps the luckiest, which inflates the noise."""
     order = np.random.default_rng(len(trials)).permutation(len(trials))
-    return [trials[i] for i in np.sort(order[:_MOST_TRIALS])]
+    return History([trials[i] for i in np.sort(order[:_MOST_TRIALS])], trials.sign)
 
 
 def _is_fixed(record: records.Record) -> bool:

@@ -1,0 +1,105 @@
+"""One read of a study. Direction, scores and records are decoded here and nowhere else."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._study import records
+
+
+class Entry:
+    """A trial. `value` is as the user sees it, and `score` is signed so that higher is better."""
+
+    def __init__(self, trial: FrozenTrial, sign: int) -> None:
+        self.trial, self.number, self.params, self.sign = trial, trial.number, trial.params, sign
+        self.complete = trial.state is TrialState.COMPLETE
+        self.pruned = trial.state is TrialState.PRUNED
+        self.value: float = trial.values[0] if self.complete else math.nan
+        self.score = sign * self.value if self.complete else -math.inf
+
+    @cached_property
+    def record(self) -> records.Record | None:
+        return records.read(self.trial)
+
+    @property
+    def failed(self) -> bool:
+        """Whether it failed for a reason that may lie in its parameters."""
+        return self.trial.state is TrialState.FAIL and not records.interrupted(self.trial)
+
+    @property
+    def observed(self) -> float:
+        """The score, or for a pruned trial the mean of the folds that it finished."""
+        if self.pruned and self.record and self.record.scores:
+            return self.sign * sum(self.record.scores) / len(self.record.scores)
+        return self.score
+
+    @property
+    def curve(self) -> list[float]:
+        """What it reported to the pruner, signed."""
+        return [self.sign * value for _, value in sorted(self.trial.intermediate_values.items())]
+
+
+class History(list[Entry]):
+    """Trials in order of number. `sign` is 1 for a maximising study and -1 for a minimising one."""
+
+    def __init__(self, entries: Iterable[Entry], sign: int) -> None:
+        super().__init__(entries)
+        self.sign = sign
+
+    @classmethod
+    def read(cls, study: Study, who: str, *, allow_constraints: bool = False) -> "History":
+        """Read the study, or refuse it in the name of `who`."""
+        sign, trials = direction(study, who), study.get_trials(deepcopy=False)
+        for trial in () if allow_constraints else trials:
+            if trial.system_attrs and records.has_constraints(trial):
+                raise ValueError(
+                    f"{who} does not support constraints, and trial {trial.number} has one. Raise "
+                    "optuna.TrialPruned for an infeasible configuration instead."
+                )
+        return cls([Entry(trial, sign) for trial in trials], sign)
+
+    def where(self, keep: Callable[[Entry], object]) -> "History":
+        return History(filter(keep, self), self.sign)
+
+    def informative(self) -> "History":
+        """Return the trials whose outcome says something about their parameters."""
+        return self.where(lambda e: e.complete or (e.params and (e.pruned or e.failed)))
+
+    def scored(self) -> "History":
+        """Return the complete trials with a finite value, or say why there are none."""
+        if scored := self.where(lambda entry: math.isfinite(entry.score)):
+            return scored
+        causes = [f" Trial {e.number} failed: {r}" for e in self if (r := records.failure(e.trial))]
+        raise ValueError(
+            "The study has no complete trial with a finite value." + "".join(causes[:1])
+        )
+
+    @property
+    def nothing_worked(self) -> bool:
+        """Whether no trial has got as far as a score."""
+        return not any(entry.complete or entry.pruned for entry in self)
+
+    @property
+    def scores(self) -> Array:
+        return np.array([entry.score for entry in self])
+
+    @property
+    def space(self) -> dict[str, BaseDistribution]:
+        """Every parameter that varies in any trial, with its latest distribution."""
+        space: dict[str, BaseDistribution] = {}
+        for entry in self:
+            space.update(entry.trial.distributions)
+        return {name: space[name] for name in sorted(space) if not space[name].single()}
+
+
+def direction(study: Study, who: str) -> int:
+    if (count := len(study.directions)) > 1:
+        raise ValueError(f"{who} supports one objective, but the study has {count}.")
+    return 1 if study.directions[0] == StudyDirection.MAXIMIZE else -1
