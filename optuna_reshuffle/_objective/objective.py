@@ -225,7 +225,7 @@ class ReshufflingObjective:
                 return math.nan  # Optuna fails the trial and goes on
             scores.append(results[-1].score)
             if isinstance(trial, Trial) and report_fold(
-                trial, scores, len(split.folds), self._plan.reshuffled
+                trial, scores, len(split.folds), self._plan.traits.reshuffled
             ):
                 raise TrialPruned(f"After {len(scores)} of {len(split.folds)} folds.")
         return math.fsum(scores) / len(scores)

@@ -60,7 +60,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         "groups": fingerprint(rows.groups),
         "scheme": plan.description,
     }
-    if not plan.reshuffled:
+    if not plan.traits.reshuffled:
         setup["fixed split (from cv and seed)"] = plan.for_trial(0).hash
     return setup
 
@@ -72,7 +72,7 @@ def split_of(trial: BaseTrial, plan: Plan) -> Split:
     split = plan.for_trial(trial.number) if pin is None else plan.at(pin)
     record = records.read(trial)
     if record is None or (record.seed, record.hash) != (split.seed, split.hash):
-        records.write_split(trial, split, plan.description)
+        records.write_split(trial, split, plan)
     return split
 
 

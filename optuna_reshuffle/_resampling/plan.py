@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from optuna_reshuffle._resampling import schemes
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._resampling.sources import Rows, make_source
+from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
@@ -41,8 +42,6 @@ class Plan:
     """A scheme bound to a data set and a root seed.
 
     Attributes:
-        varies: Whether another seed gives other folds.
-        reshuffled: Whether the seed changes from trial to trial.
         rare_row: A row whose class no seed puts on both sides of every fold, or None.
         trains_on_all_classes: Whether every training fold has every class.
     """
@@ -52,47 +51,45 @@ class Plan:
             raise ValueError(f"reshuffle must be True or False, got {reshuffle!r}.")
         self.rows, self.seed = rows, root_seed(seed)
         self._source = source = make_source(cv, rows, reshuffle)
-        self._scheme = source.splitter.name if source.splitter else None
-        self._options = source.splitter.options if source.splitter else {}
         self._probe = source.draw(0)
-        self.varies = self._scheme != "loo" if self._scheme else self._probe_variety(reshuffle)
-        self.reshuffled = bool(reshuffle and self.varies)
-        self.description = f"{source.name}, {'reshuffled' if self.reshuffled else 'fixed'}"
-        self._in_time_order = all(train.max() < test.min() for train, test in self._probe)
+        traits = source.declared or self._shown_traits(reshuffle)
+        self.traits = replace(traits, reshuffled=bool(reshuffle and traits.varies))
+        self.description = f"{source.name}, {'reshuffled' if self.traits.reshuffled else 'fixed'}"
         # The sides that must hold every class: as many as some seed can manage.
         self._sides = next(
             sides
             for sides in (_BOTH, _TRAIN, ())
             if self._absent(self._probe, sides) is None
-            or (self.varies and self._can_complete(source.draw, sides))
+            or (self.traits.varies and self._can_complete(source.draw, sides))
         )
         self.rare_row = None if self._sides == _BOTH else self._absent(self._probe, _BOTH)
         self.trains_on_all_classes = bool(self._sides)
 
     @property
     def folds_per_trial(self) -> int:
-        return 1 if self._scheme == "rotating" else len(self._probe)
+        return 1 if self.traits.in_turns else len(self._probe)
 
     def for_trial(self, number: int) -> Split:
-        if self._scheme != "rotating":
-            return self._choose(self._draw, Stream.SPLIT, number if self.reshuffled else 0)
-        n_splits = self._options["n_splits"]
-        n_rounds = self._options["n_rounds"] if self.reshuffled else schemes.TURNS // n_splits
+        reshuffled = self.traits.reshuffled
+        if not self.traits.in_turns:
+            return self._choose(self._draw, Stream.SPLIT, number if reshuffled else 0)
+        n_splits = self._source.options["n_splits"]
+        n_rounds = self._source.options["n_rounds"] if reshuffled else schemes.TURNS // n_splits
         position, turn = divmod(number, n_splits * n_rounds)
-        base = self._choose(self._draw, Stream.SPLIT, position if self.reshuffled else 0)
+        base = self._choose(self._draw, Stream.SPLIT, position if reshuffled else 0)
         # The partition is already drawn; `at` would give the same fold for this seed.
         fold = base.folds[(turn - base.seed % schemes.TURNS) % n_splits]
         return Split(base.seed - base.seed % schemes.TURNS + turn, [fold])
 
     def at(self, seed: int) -> Split:
         folds = self._draw(seed)
-        return Split(seed, folds[:1] if self._scheme == "rotating" else folds)
+        return Split(seed, folds[:1] if self.traits.in_turns else folds)
 
     def confirmation(self, round_: int) -> Split:
         """Return fresh folds for finalists: a partition if built in, else the user's scheme."""
         draw = self._draw
-        if self._scheme and self.varies:
-            rows, wanted = self.rows, self._options.get("n_splits", _CONFIRMATION_FOLDS)
+        if self._source.declared and self.traits.varies:
+            rows, wanted = self.rows, self._source.options.get("n_splits", _CONFIRMATION_FOLDS)
             units = rows.n if rows.groups is None else int(rows.groups.max()) + 1
             for n_splits in range(min(wanted, units), 1, -1):
                 partition = partial(_kfold, rows, self._source.labels, n_splits)
@@ -107,12 +104,10 @@ class Plan:
             None if codes is None else schemes.encode(codes[within])
             for codes in (self._source.labels, self.rows.groups)
         )
-        if not self.varies and not self._source.shuffles:
-            kept, cut = _tail(within, groups, share, whole_groups=not self._in_time_order)
+        if not self.traits.varies and not self._source.shuffles:
+            kept, cut = _tail(within, groups, share, whole_groups=not self.traits.ordered)
             # Without a time order to keep, rows sorted by class are better cut at random.
-            if self._in_time_order or self.n_classes(kept) == self.n_classes(cut) == self.n_classes(
-                within
-            ):
+            if self.traits.ordered or len(set(map(self.n_classes, (kept, cut, within)))) == 1:
                 return kept, cut
         for attempt in range(_PROBES):
             [(kept, cut)] = schemes.holdout(
@@ -132,14 +127,14 @@ class Plan:
         return int(np.count_nonzero(np.bincount(self.rows.labels[within])))
 
     def _draw(self, seed: int) -> list[Fold]:
-        return self._source.draw(seed) if self.varies else self._probe
+        return self._source.draw(seed) if self.traits.varies else self._probe
 
     def _choose(self, draw: Callable[[int], list[Fold]], stream: Stream, position: int) -> Split:
         """Pass over seeds that leave a class out, so that no failure depends on luck."""
         for attempt in range(_ATTEMPTS):
             seed = derive(self.seed, stream, position, attempt)
             folds = draw(seed)
-            if not self.varies or self._absent(folds, self._sides) is None:
+            if not self.traits.varies or self._absent(folds, self._sides) is None:
                 break
         return Split(seed, folds)
 
@@ -159,6 +154,13 @@ class Plan:
         if not absent.any():
             return None
         return int(np.argmax(labels == np.argmin(np.where(absent, np.bincount(labels), np.inf))))
+
+    def _shown_traits(self, reshuffle: bool) -> Traits:
+        turns = np.bincount(
+            np.concatenate([rows for _, rows in self._probe]), minlength=self.rows.n
+        )
+        ordered = all(train.max() < validation.min() for train, validation in self._probe)
+        return Traits(self._probe_variety(reshuffle), partition=not np.ptp(turns), ordered=ordered)
 
     def _probe_variety(self, reshuffle: bool) -> bool:
         draw, name = self._source.draw, self._source.name

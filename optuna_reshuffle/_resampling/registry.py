@@ -1,23 +1,26 @@
 """Schemes by name."""
 
 import inspect
+import numbers
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from optuna_reshuffle._resampling import schemes
+from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import check_choice, check_integer, check_share
 
 Scheme: TypeAlias = Callable[..., Iterable[tuple[Any, Any]]]
 
-_BUILT_IN: dict[str, Scheme] = {
-    "holdout": schemes.holdout,
-    "kfold": schemes.kfold,
-    "repeated_holdout": schemes.repeated_holdout,
-    "repeated_kfold": schemes.repeated_kfold,
-    "rotating": schemes.rotating,
-    "loo": schemes.loo,
+_TRAITS: dict[Scheme, Traits] = {
+    schemes.holdout: Traits(varies=True),
+    schemes.repeated_holdout: Traits(varies=True),
+    schemes.kfold: Traits(varies=True, partition=True),
+    schemes.repeated_kfold: Traits(varies=True, partition=True),
+    schemes.rotating: Traits(varies=True, partition=True, in_turns=True),
+    schemes.loo: Traits(partition=True),
 }
+_BUILT_IN = {scheme.__name__: scheme for scheme in _TRAITS}
 _registry = dict(_BUILT_IN)
 
 
@@ -31,8 +34,9 @@ class Splitter:
     stratify: bool | None
 
     @property
-    def built_in(self) -> bool:
-        return self.name in _BUILT_IN
+    def traits(self) -> Traits | None:
+        """What a built-in scheme declares."""
+        return _TRAITS[self.scheme] if self.name in _BUILT_IN else None
 
     def __repr__(self) -> str:
         options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())
@@ -64,6 +68,13 @@ def register_splitter(name: str, scheme: Scheme, *, overwrite: bool = False) -> 
     _registry[name] = scheme
 
 
+def named_splitter(cv: Any) -> Any:
+    """Turn a scheme's name or a number of folds into a Splitter; leave anything else as it is."""
+    if isinstance(cv, numbers.Integral):
+        return make_splitter("kfold", n_splits=cv)
+    return make_splitter(cv) if isinstance(cv, str) else cv
+
+
 def list_splitters() -> list[str]:
     """Return the names of all built-in and registered schemes."""
     return sorted(_registry)
@@ -81,18 +92,19 @@ def make_splitter(name: str, *, stratify: bool | None = None, **options: Any) ->
     check_choice("scheme", name, _registry)
     if stratify not in (None, True, False):
         raise ValueError(f"stratify must be True, False or None, got {stratify!r}.")
-    if name == "loo" and stratify:
-        raise ValueError("'loo' cannot be stratified; leave stratify out.")
     scheme = _registry[name]
+    traits = _TRAITS[scheme] if name in _BUILT_IN else None
+    if stratify and traits and not traits.varies:
+        raise ValueError(f"{name!r} cannot be stratified; leave stratify out.")
     own = list(inspect.signature(scheme).parameters.values())[1:]
     own = [p for p in own if p.name not in ("seed", "labels", "groups")]
     if not any(p.kind is p.VAR_KEYWORD for p in own):
         for option in options:
             check_choice(f"option of {name!r}:", option, [p.name for p in own])
     options = {p.name: p.default for p in own if p.default is not p.empty} | options
-    if name in _BUILT_IN:
+    if traits:
         options = {key: _check_option(key, value) for key, value in options.items()}
-    if name == "rotating" and options["n_splits"] * options["n_rounds"] > schemes.TURNS:
+    if traits and traits.in_turns and options["n_splits"] * options["n_rounds"] > schemes.TURNS:
         raise ValueError(f"n_splits times n_rounds must be at most {schemes.TURNS}.")
     return Splitter(name, scheme, options, stratify)
 

@@ -2,15 +2,16 @@
 
 import copy
 import numbers
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from optuna_reshuffle._resampling.registry import Splitter, make_splitter
+from optuna_reshuffle._resampling.registry import Splitter, named_splitter
 from optuna_reshuffle._resampling.schemes import Codes, Fold, Indices
+from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.labels import label
 
 
@@ -31,16 +32,14 @@ class Rows:
 class Source:
     name: str
     draw: Callable[[int], list[Fold]]
-    splitter: Splitter | None = None  # only for built-in schemes
+    declared: Traits | None = None  # only built-in schemes declare their traits
+    options: Mapping[str, Any] = field(default_factory=dict)
     labels: Codes = None  # what to stratify by
     shuffles: bool = False  # known to ignore the order of rows, even with one seed
 
 
 def make_source(cv: Any, rows: Rows, reshuffle: bool) -> Source:
-    if isinstance(cv, str):
-        cv = make_splitter(cv)
-    elif isinstance(cv, numbers.Integral):
-        cv = make_splitter("kfold", n_splits=cv)
+    cv = named_splitter(cv)
     if isinstance(cv, Splitter):
         return _from_registry(cv, rows)
     labels = rows.labels if rows.classifying else None
@@ -65,16 +64,17 @@ def _from_registry(splitter: Splitter, rows: Rows) -> Source:
     if splitter.stratify and rows.labels is None:
         raise ValueError("stratify=True needs one column of class labels as y.")
     wanted = rows.classifying if splitter.stratify is None else splitter.stratify
-    labels = rows.labels if wanted and splitter.name != "loo" else None
+    traits = splitter.traits
+    labels = rows.labels if wanted and (traits is None or traits.varies) else None
     name = label(splitter)
     name += ", stratified" * (labels is not None) + ", grouped" * (rows.groups is not None)
     draw = partial(_draw_scheme, splitter, rows.n, labels, rows.groups)
-    return Source(name, draw, splitter if splitter.built_in else None, labels, splitter.built_in)
+    return Source(name, draw, traits, splitter.options, labels, shuffles=traits is not None)
 
 
 def _draw_scheme(splitter: Splitter, n: int, labels: Codes, groups: Codes, seed: int) -> list[Fold]:
     folds = splitter.scheme(n, seed=seed, labels=labels, groups=groups, **splitter.options)
-    return list(folds) if splitter.built_in else check_folds(folds, n)
+    return list(folds) if splitter.traits else check_folds(folds, n)
 
 
 def _seeded(cv: Any, seed: int | None) -> Any:

@@ -29,7 +29,9 @@ class Confirmation:
         """Return how many finalists to take and their (seed, fold) pairs, if any are worthwhile."""
         plan = self.evaluator.plan
         most_folds = self.budget // min(n_candidates, 2)
-        if most_folds < 2 or not plan.varies:  # with fixed folds, it would only repeat the trials
+        if (
+            most_folds < 2 or not plan.traits.varies
+        ):  # with fixed folds, it would only repeat the trials
             return 0, []
         first = plan.confirmation(0)
         # Whole rounds where possible, so that each row counts equally.

@@ -208,7 +208,7 @@ def _with_sampling_noise(error: float, scored: History) -> float:
     for record in measured[: max(len(measured) // 2, 5)]:
         folds = record.n_folds
         share = record.n_validation / record.n_train
-        averaged_away = record.samples_rows and not math.isnan(error)
+        averaged_away = record.traits.samples_rows and not math.isnan(error)
         variances.append(
             (record.std_error or 0) ** 2 * folds * (share + (0 if averaged_away else 1 / folds))
         )

@@ -15,7 +15,8 @@ from optuna.storages import BaseStorage
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
 from optuna_reshuffle._fitting.evaluator import FoldResult
-from optuna_reshuffle._resampling.plan import Split
+from optuna_reshuffle._resampling.plan import Plan, Split
+from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import check_integer
 
 FORMAT = 1
@@ -33,6 +34,7 @@ class Record:
 
     seed: int
     scheme: str
+    traits: Traits
     hash: str
     n_train: int
     n_validation: int
@@ -46,16 +48,6 @@ class Record:
     @property
     def n_folds(self) -> int:
         return len(self.scores) or 1
-
-    @property
-    def samples_rows(self) -> bool:
-        """Whether trials validate on different samples of rows, so that fold noise is their noise.
-
-        Not so for a fixed split, nor for a whole partition, which validates on every row once.
-        """
-        name = self.scheme.partition("(")[0]
-        sampling = name.endswith(("holdout", "ShuffleSplit")) and self.scheme.endswith("reshuffled")
-        return sampling or name == "rotating"
 
 
 def _is_number(value: Any) -> bool:
@@ -85,6 +77,7 @@ _REQUIRED = {
     "n_train": lambda value: _is_count(value) and value > 0,
     "n_validation": lambda value: _is_count(value) and value > 0,
 }
+_TRAITS = {"split_traits": _list_of(lambda name: name in list(vars(Traits())))}
 _OPTIONAL = {
     "fold_scores": _list_of(lambda value: _is_number(value) and math.isfinite(value)),
     "boosting_rounds": _list_of(_is_count),
@@ -109,13 +102,14 @@ def read(trial: BaseTrial) -> Record | None:
         for key in attrs
         if key.startswith(_METRIC)
     }
-    for key, check in (_REQUIRED | _OPTIONAL | metrics).items():
+    for key, check in (_REQUIRED | _TRAITS | _OPTIONAL | metrics).items():
         if not check(attrs[key]) if key in attrs else key in _REQUIRED:
             found = repr(attrs[key]) if key in attrs else "missing"
             raise ValueError(f"{owner} has a damaged record: its attribute {key!r} is {found}.")
     return Record(
         seed=attrs["split_seed"],
         scheme=attrs["split_scheme"],
+        traits=_traits(attrs),
         hash=attrs["split_hash"],
         n_train=attrs["n_train"],
         n_validation=attrs["n_validation"],
@@ -128,6 +122,18 @@ def read(trial: BaseTrial) -> Record | None:
     )
 
 
+def _traits(attrs: Mapping[str, Any]) -> Traits:
+    if "split_traits" in attrs:
+        return Traits(**dict.fromkeys(attrs["split_traits"], True))
+    # Release 0.1.0 stored no traits, and this is how it read its descriptions.
+    name, reshuffled = (
+        attrs["split_scheme"].split("(")[0],
+        attrs["split_scheme"].endswith("shuffled"),
+    )
+    partition = not name.endswith(("holdout", "ShuffleSplit"))
+    return Traits(reshuffled, reshuffled, partition, in_turns=name == "rotating")
+
+
 def pinned(trial: BaseTrial) -> int | None:
     """Return the seed that a trial brings along, by pinning or by a retry."""
     seed = trial.user_attrs.get("split_seed")
@@ -138,11 +144,12 @@ def pinned(trial: BaseTrial) -> int | None:
     return int(seed)
 
 
-def write_split(trial: BaseTrial, split: Split, scheme: str) -> None:
+def write_split(trial: BaseTrial, split: Split, plan: Plan) -> None:
     train, validation = split.folds[0]
     attrs = {
         "split_seed": split.seed,
-        "split_scheme": scheme,
+        "split_scheme": plan.description,
+        "split_traits": [name for name, true in vars(plan.traits).items() if true],
         "split_hash": split.hash,
         "n_train": len(train),
         "n_validation": len(validation),

@@ -103,7 +103,7 @@ class Surrogate:
 def _fold_variance(entry: Entry) -> float | None:
     """Return the noise of one fold's score, if the trial measured it."""
     r = entry.record
-    if r is None or r.std_error is None or not r.samples_rows or entry.observed == -math.inf:
+    if not r or r.std_error is None or not r.traits.samples_rows or entry.observed == -math.inf:
         return None
     # The data set's own sampling error is common to all trials, and so is not their noise.
     return r.std_error**2 * r.n_folds * (r.n_train / (r.n_train + r.n_validation))

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -129,7 +129,7 @@ def diagnose(study: Study) -> Diagnosis:
         gain = expected_gain(Surrogate(history.informative(), most=MOST_MODELLED), noise)
     # The quantiles leave out the doubt about luck that trials share through their folds.
     likely = (min(low, 1.0) ** 2, min(high, 1.0) ** 2) if data.overlap is None else None
-    bound: Bound = "lower" if record and _is_fixed(record) else None
+    bound: Bound = "lower" if record and record.traits.fixed else None
     can_reshuffle = record is not None and _is_fixed_holdout(record)
     if can_reshuffle:
         # A fixed split's luck is smooth in the parameters, so the surrogate takes it for signal.
@@ -156,14 +156,10 @@ def _sample(trials: History) -> History:
     return History([trials[i] for i in np.sort(order[:_MOST_TRIALS])], trials.sign)
 
 
-def _is_fixed(record: records.Record) -> bool:
-    return record.scheme.endswith("fixed") and not record.samples_rows  # rotation is not fixed
-
-
 def _is_fixed_holdout(record: records.Record) -> bool:
     """Whether reshuffling would bring other rows into validation, unlike for a partition."""
-    reshuffled = replace(record, scheme=record.scheme.removesuffix("fixed") + "reshuffled")
-    return _is_fixed(record) and (reshuffled.samples_rows or len(record.scores) == 1)
+    traits = record.traits
+    return traits.fixed and (record.n_folds == 1 or not (traits.partition or traits.ordered))
 
 
 def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:

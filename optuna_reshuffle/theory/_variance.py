@@ -8,7 +8,6 @@ On n rows, the validation errors of configurations i and j have the asymptotic c
 where K is the covariance of their losses on one row. Only sigma and tau depend on the scheme.
 """
 
-import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import numpy as np
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.plan import Plan
-from optuna_reshuffle._resampling.registry import Splitter, make_splitter
+from optuna_reshuffle._resampling.registry import Splitter, named_splitter
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._utils.checks import check_integer
 
@@ -50,19 +49,16 @@ def variance_factors(cv: str | int | Splitter, *, reshuffle: bool = True) -> Var
     """
     if reshuffle not in (True, False):
         raise ValueError(f"reshuffle must be True or False, got {reshuffle!r}.")
-    if isinstance(cv, str):
-        cv = make_splitter(cv)
-    elif isinstance(cv, numbers.Integral):
-        cv = make_splitter("kfold", n_splits=cv)
-    if not isinstance(cv, Splitter) or not cv.built_in:
+    cv = named_splitter(cv)
+    if not isinstance(cv, Splitter) or not cv.traits:
         raise ValueError(
             f"Only built-in schemes have a closed form. For cv={cv!r}, use "
             "measure_variance_factors(cv, X, y)."
         )
-    if cv.name == "rotating":  # the folds take turns even if the partition is never renewed
+    if cv.traits.in_turns:  # the folds take turns even if the partition is never renewed
         n_splits = cv.options["n_splits"]
         return VarianceFactors(float(n_splits), 1 / n_splits)
-    if cv.name in ("holdout", "repeated_holdout"):
+    if not cv.traits.partition:
         alpha, repeats = cv.options["test_size"], cv.options.get("n_repeats", 1)
         sigma2 = 1 + (1 - alpha) / (repeats * alpha)
         return VarianceFactors(sigma2, 1 / sigma2 if reshuffle else 1.0)
