@@ -109,13 +109,13 @@ def test_replay_and_select_write_nothing(binary):
 
     objective = ReshufflingObjective(LogisticRegression(), space, *binary)
     study = tune(objective, 2)
-    before, state = copy.deepcopy((study.trials, study.user_attrs)), pickle.dumps(objective._plan)
+    before, state = copy.deepcopy((study.trials, study.user_attrs)), pickle.dumps(objective)
     for trial in study.get_trials(deepcopy=False):
         assert objective(trial) == trial.value
         objective.refit(trial)
     objective.select(study, confirm_fits=4)
     assert (study.trials, study.user_attrs) == before
-    assert pickle.dumps(objective._plan) == state
+    assert pickle.dumps(objective) == state
 
 
 def test_the_hash_tells_when_replay_is_impossible(binary):

@@ -2,11 +2,10 @@
 
 import contextlib
 import math
-import statistics
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,30 +14,16 @@ from sklearn import config_context, get_config
 from optuna_reshuffle._fitting.boosters import Booster, stopping_booster
 from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.models import configure, last_step, library, steps
-from optuna_reshuffle._fitting.outputs import Outputs, outputs_of
+from optuna_reshuffle._fitting.outputs import outputs_of
 from optuna_reshuffle._fitting.routing import fit_arguments, routing_enabled
 from optuna_reshuffle._fitting.scoring import Scoring, takes_keyword
+from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._utils.checks import check_choice, logger
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 STOPPING_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class FoldResult:
-    score: float
-    metrics: dict[str, float]  # empty unless there are several scorers
-    fit_time: float
-    score_time: float
-    rounds: int | None
-    std_error: float | None
-    outputs: Outputs | None = None
-
-
-def median_rounds(rounds: Sequence[int]) -> int | None:
-    return round(statistics.median(rounds)) if rounds else None
 
 
 class Evaluator:

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from optuna_reshuffle._fitting.evaluator import Evaluator, FoldResult
+from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.outputs import Outputs, labels_from
+from optuna_reshuffle._resampling.evaluate import FoldResult
 
 _MOST_CHOSEN = 5  # later members matter little, and each costs a scoring of all that are left
 

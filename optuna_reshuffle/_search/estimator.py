@@ -5,13 +5,13 @@ import math
 import numbers
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import optuna
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
-from optuna.trial import TrialState
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import check_random_state, column_or_1d, get_tags
@@ -21,11 +21,13 @@ from sklearn.utils.metaestimators import available_if
 from optuna_reshuffle._fitting.models import configure
 from optuna_reshuffle._fitting.recipe import check_averaging
 from optuna_reshuffle._fitting.scoring import Scoring
-from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._objective.problem import Problem
+from optuna_reshuffle._objective.trial import run_trial
 from optuna_reshuffle._search.forwarding import Forwarding
 from optuna_reshuffle._search.naming import study_name
 from optuna_reshuffle._search.results import cv_results
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 from optuna_reshuffle._utils.checks import check_integer, warn
@@ -41,8 +43,7 @@ class ReshufflingSearchCV(Forwarding):
         space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work too.
         n_trials: The number of trials. With a storage, the total over all calls of `fit`.
         confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
-        cv: As for `ReshufflingObjective`. The default costs one fit per trial, like a holdout, and
-            picked better models in our benchmark.
+        cv: As for `ReshufflingObjective`. The default costs one fit per trial, like a holdout.
         reshuffle: False gives every trial the same splits.
         scoring: One scorer, or a list or dict of them.
         top_k: Make `best_estimator_` an average of this many finalists, or of all if there
@@ -129,7 +130,7 @@ class ReshufflingSearchCV(Forwarding):
         if column and not get_tags(self).target_tags.multi_output:
             y = column_or_1d(y, warn=True)  # as the estimator itself would
         seed, groups = self._seed(), params.pop("groups", None)
-        objective = ReshufflingObjective(
+        problem = Problem(
             self.estimator,
             self.space,
             X,
@@ -139,17 +140,18 @@ class ReshufflingSearchCV(Forwarding):
             reshuffle=self.reshuffle,
             seed=seed,
             groups=groups,
+            sample_weight=None,
             fit_params=params,
             metric=self._metric(),
             early_stopping=self.early_stopping,
         )
         if self.top_k > 1:
-            check_averaging(objective._evaluator)
+            check_averaging(problem.evaluator)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # an interrupted fit must not leave the previous one's results
         with logging_level(self.verbose):
-            self._search(objective, seed, params)
-        self._conclude(objective)
+            self._search(problem, seed, params)
+        self._conclude(problem)
         return self
 
     @available_if(lambda self: bool(self.refit))
@@ -184,11 +186,11 @@ class ReshufflingSearchCV(Forwarding):
             state["study_"] = detached(self.study_)
         return state
 
-    def _search(self, objective: ReshufflingObjective, seed: int, params: dict[str, Any]) -> None:
+    def _search(self, problem: Problem, seed: int, params: dict[str, Any]) -> None:
         name = self.study_name or type(self.estimator).__name__
         if self.storage is not None and not self.study_name:
             name = study_name(
-                self.estimator, objective._setup, self.space, self.scoring, params, seed
+                self.estimator, problem.identity, self.space, self.scoring, params, seed
             )
         storage = open_storage(self.storage)
         sampler = GPEISampler(seed=seed) if self.sampler is None else copy.deepcopy(self.sampler)
@@ -201,10 +203,10 @@ class ReshufflingSearchCV(Forwarding):
             direction="maximize",
             load_if_exists=True,
         )
-        objective._check_study(self.study_, claim=True)
+        problem.check_study(self.study_, claim=True)
         deadline = math.inf if self.timeout is None else time.time() + self.timeout
         job = Job(
-            objective,
+            partial(run_trial, problem),
             storage,
             self.study_.study_name,
             sampler,
@@ -215,35 +217,24 @@ class ReshufflingSearchCV(Forwarding):
         )
         run(job, self.n_jobs)
 
-    def _conclude(self, objective: ReshufflingObjective) -> None:
-        trials = self.study_.get_trials(deepcopy=False)
-        failed = [t for t in trials if t.state is TrialState.FAIL and not records.interrupted(t)]
-        if failed and not any(t.state is TrialState.COMPLETE for t in trials):
-            if records.failure(failed[-1]) == records.WORKER_DIED:
-                raise RuntimeError(f"No trial succeeded. {records.WORKER_DIED}")
-            objective(failed[-1])  # the replay raises the original error
-        self.selection_ = objective.select(
-            self.study_, confirm_fits=self.confirm_fits, n_jobs=self.n_jobs
-        )
-        if failed:
+    def _conclude(self, problem: Problem) -> None:
+        self.selection_ = problem.select(self.study_, self.confirm_fits, self.n_jobs)
+        # Read afterwards: another script may have finished the winner in the meantime.
+        history = History.read(self.study_, type(self).__name__)
+        trials = history.where(lambda entry: entry.complete or entry.pruned or entry.failed)
+        if failed := history.where(lambda entry: entry.failed):
             warn(
-                f"{len(failed)} of {len(trials)} trials failed. "
-                f"Trial {failed[0].number}: {records.failure(failed[0])}"
+                f"{len(failed)} of {len(history)} trials failed. "
+                f"Trial {failed[0].number}: {records.failure(failed[0].trial)}"
             )
-        # Read again: another script may have finished the winner in the meantime.
-        trials = [
-            t
-            for t in self.study_.get_trials(deepcopy=False)
-            if t.state.is_finished() and not records.interrupted(t)
-        ]
-        scoring = objective._evaluator.scoring
-        self.multimetric_, self.n_splits_ = scoring.several, objective._plan.folds_per_trial
+        scoring = problem.evaluator.scoring
+        self.multimetric_, self.n_splits_ = scoring.several, problem.plan.folds_per_trial
         winner = configure(self.estimator, self.selection_.params, 0)
         scorers = {name: check_scoring(winner, s) for name, s in scoring.scorers.items()}
         self.scorer_ = scorers if scoring.several else scorers[scoring.metric]
         self.cv_results_ = cv_results(
             trials,
-            objective._space.rebuild,
+            problem.space.rebuild,
             self.selection_,
             list(scorers) if scoring.several else [],
             scoring.metric,
@@ -253,7 +244,7 @@ class ReshufflingSearchCV(Forwarding):
         self.best_params_, self.best_score_ = self.selection_.params, self.selection_.score
         if self.refit:
             start = time.perf_counter()
-            self.best_estimator_ = objective.refit(self.selection_, top_k=self.top_k)
+            self.best_estimator_ = problem.refit(self.selection_, self.top_k)
             self.refit_time_ = time.perf_counter() - start
 
     def _check_arguments(self) -> None:

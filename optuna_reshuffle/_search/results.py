@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 from optuna import TrialPruned
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 from scipy.stats import rankdata
 
 from optuna_reshuffle._selection.results import Selection
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
 
 
 def cv_results(
-    trials: list[FrozenTrial],
+    trials: History,
     rebuild: Callable[[FrozenTrial], dict[str, Any]],
     selection: Selection,
     metrics: list[str],
@@ -22,8 +22,8 @@ def cv_results(
     n_splits: int,
 ) -> dict[str, Any]:
     """Return one row per trial. `metrics` is empty where there is only one, called "score"."""
-    stored = [records.read(trial) for trial in trials]
-    complete = np.array([trial.state is TrialState.COMPLETE for trial in trials])
+    stored = [entry.record for entry in trials]
+    complete = np.array([entry.complete for entry in trials])
     results: dict[str, Any] = {}
     for name in ("fit_time", "score_time"):
         means = [
@@ -36,7 +36,7 @@ def cv_results(
         # Trials store only their total time.
         results[f"std_{name}"] = np.full(len(trials), 0.0 if n_splits == 1 else math.nan)
 
-    all_params = [_params(trial, rebuild) for trial in trials]
+    all_params = [_params(entry.trial, rebuild) for entry in trials]
     for name in dict.fromkeys(name for params in all_params for name in params):
         results[f"param_{name}"] = _column(name, all_params)
     results["params"] = all_params
@@ -63,7 +63,7 @@ def cv_results(
     results["finalist_score"] = np.full(len(trials), math.nan)
     results["finalist_score"][finalists] = [finalist.score for finalist in selection.finalists]
     results["trial_number"] = np.array(list(row_of))
-    results["state"] = np.array([trial.state.name for trial in trials])
+    results["state"] = np.array([entry.trial.state.name for entry in trials])
     return results
 
 

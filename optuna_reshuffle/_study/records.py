@@ -14,7 +14,7 @@ from optuna import Study
 from optuna.storages import BaseStorage
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
-from optuna_reshuffle._fitting.evaluator import FoldResult
+from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import check_integer

@@ -21,25 +21,26 @@ from joblib import effective_n_jobs
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
-from optuna.trial import FrozenTrial, Trial, TrialState
+from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._workers.storage import reachable
 
-_FREE_CRASHES = 2  # after these, the parameters are taken to be the cause
-_CRASHES_WITHOUT_PROGRESS = 5
-_STAGGER = 0.03
-_RESTART_SECONDS = 60
+_FREE_CRASHES = 2  # deaths put down to chance; later ones count against the parameters
+_CRASHES_WITHOUT_PROGRESS = 5  # in a row before any success: more try longer, fewer report sooner
+_STAGGER = 0.03  # seconds between workers near the end: longer idles more, shorter overshoots
+_RESTART_SECONDS = 60  # the wait for a cluster's worker, before going on without it
 
 
 @dataclass(frozen=True)
 class Job:
     """All that a worker needs. It is sent to each one once, with the data inside `objective`."""
 
-    objective: Callable[[Trial], float]
+    objective: Callable[[BaseTrial], float]
     storage: BaseStorage
     study_name: str
     sampler: BaseSampler
@@ -87,13 +88,14 @@ def logging_level(verbose: int) -> Iterator[None]:
 
 
 def run(job: Job, n_jobs: int | None) -> None:
+    """Spend the budget. If nothing has worked by then, raise the cause."""
     study = job.load()
     _abandon(job, study, _is_dead, records.INTERRUPTED)
     trials = study.get_trials(deepcopy=False)
     # Trials that are running already may be dead. And if nothing has worked so far, the user has
     # probably mended the cause.
     doubtful = [TrialState.RUNNING]
-    if not any(t.state is TrialState.COMPLETE for t in trials):
+    if _read(study).nothing_worked:
         doubtful.append(TrialState.FAIL)
     job = replace(job, uncounted=frozenset(t.number for t in trials if t.state in doubtful))
     if trials:
@@ -117,12 +119,20 @@ def run(job: Job, n_jobs: int | None) -> None:
                 with _polling(show, shared_job.load()):
                     _supervise(shared_job, workers)
     # Other scripts may have taken the whole budget, and not finished any of it yet.
-    while not study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,)):
+    while (history := _read(study)).nothing_worked:
         _abandon(job, study, _is_dead, records.INTERRUPTED)
         running = study.get_trials(deepcopy=False, states=(TrialState.RUNNING,))
         if not job.spent([t for t in running if records.worker(t)]) or time.time() > job.deadline:
+            for entry in history.where(lambda entry: entry.failed)[-1:]:
+                if records.failure(entry.trial) == records.WORKER_DIED:
+                    raise RuntimeError(f"No trial succeeded. {records.WORKER_DIED}")
+                job.objective(entry.trial)  # the replay raises the original error
             break
         time.sleep(0.5)
+
+
+def _read(study: optuna.Study) -> History:
+    return History.read(study, "ReshufflingSearchCV")
 
 
 def _work(

@@ -1,0 +1,141 @@
+"""A tuning problem: the objective and the search class are two ways to use one."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from optuna import Study
+from optuna.study import StudyDirection
+from optuna.trial import BaseTrial
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from optuna_reshuffle._fitting.data import check_data, check_rows
+from optuna_reshuffle._fitting.evaluator import Evaluator
+from optuna_reshuffle._fitting.fingerprint import fingerprint
+from optuna_reshuffle._fitting.members import member_order
+from optuna_reshuffle._fitting.models import (
+    check_estimator,
+    check_names,
+    configure,
+    fresh,
+    settings,
+    steps,
+)
+from optuna_reshuffle._fitting.recipe import average, check_averaging
+from optuna_reshuffle._fitting.scoring import Scoring
+from optuna_reshuffle._objective.splits import describe
+from optuna_reshuffle._resampling.evaluate import median_rounds
+from optuna_reshuffle._resampling.plan import Plan
+from optuna_reshuffle._selection.confirm import Confirmation
+from optuna_reshuffle._selection.results import Finalist, Selection
+from optuna_reshuffle._selection.select import choose
+from optuna_reshuffle._space.space import Space
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._utils.checks import check_integer
+
+
+class Problem:
+    """Estimator, space, data, scorers and plan, checked once. See `ReshufflingObjective`.
+
+    Attributes:
+        identity: What a study remembers, and must not change while it runs.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        space: Any,
+        X: Any,
+        y: Any,
+        *,
+        cv: Any,
+        scoring: Any,
+        reshuffle: bool,
+        seed: int,
+        groups: Any,
+        sample_weight: Any,
+        fit_params: Mapping[str, Any] | None,
+        metric: str | None,
+        early_stopping: str,
+    ) -> None:
+        estimator = check_estimator(estimator)
+        self.space = space if isinstance(space, Space) else Space(space)
+        examples = list(self.space.examples())
+        for example in examples:
+            check_names(estimator, example)
+        # A Pipeline whose last step is a placeholder gets its nature from the space.
+        chosen_steps = [{k: v for k, v in e.items() if v is not None} for e in examples]
+        model = configure(estimator, chosen_steps[0] if chosen_steps else {}, 0)
+        if isinstance(model, Pipeline) and not hasattr(model[-1], "fit"):
+            raise ValueError(
+                "The Pipeline's last step is a placeholder. Put one of the candidate estimators "
+                "there, so that it is known whether the task is classification."
+            )
+        tags = get_tags(model)
+        rows = check_rows(X, y, groups, classifying=tags.estimator_type == "classifier")
+        if y is None and tags.estimator_type == "regressor":
+            raise ValueError("This regressor requires y to be passed, but the target y is None.")
+        data = check_data(rows, sample_weight, fit_params, pairwise=tags.input_tags.pairwise)
+        scorers = Scoring(model, scoring, metric, "sample_weight" in data.metadata)
+        self.plan = Plan(cv, data.rows, reshuffle=reshuffle, seed=seed)
+        self.evaluator = Evaluator(estimator, data, scorers, self.plan, early_stopping)
+        for params in chosen_steps:
+            self.evaluator.check_metadata(params)
+        self.identity = describe(self.plan) | {
+            "X": fingerprint(data.rows.X),
+            "sample_weight": fingerprint(data.metadata.get("sample_weight")),
+            "scoring": scorers.description,
+            "estimator": [type(step).__name__ for _, step in steps(estimator)],
+            "estimator settings": settings(estimator),
+            "early_stopping": early_stopping,
+        }
+
+    def params(self, trial: BaseTrial) -> dict[str, Any]:
+        """Return a trial's parameters, with copies of the user's objects."""
+        return {name: fresh(value) for name, value in self.space.rebuild(trial).items()}
+
+    def select(self, study: Study, confirm_fits: int, n_jobs: int | None) -> Selection:
+        self.check_study(study, claim=False)
+        confirmation = Confirmation(
+            partial(self.evaluator.score, keep_outputs=True),
+            self.plan,
+            check_integer("confirm_fits", confirm_fits, 0),
+            n_jobs,
+            partial(member_order, evaluator=self.evaluator),
+        )
+        return choose(History.read(study, "select"), self.params, confirmation)
+
+    def refit(self, choice: Selection | Finalist | BaseTrial, top_k: int) -> Any:
+        check_integer("top_k", top_k, 1)
+        if isinstance(choice, Selection):
+            place = {number: i for i, number in enumerate(choice.ensemble_order)}
+            winner, *others = choice.finalists
+            others.sort(key=lambda f: place.get(f.trial_number, len(place)))
+            chosen = [(f.params, f.rounds) for f in (winner, *others)][:top_k]
+        elif top_k > 1:
+            raise ValueError("top_k > 1 needs finalists: pass the result of select(study).")
+        elif isinstance(choice, Finalist):
+            chosen = [(choice.params, choice.rounds)]
+        elif isinstance(choice, BaseTrial):
+            record = records.read(choice)
+            chosen = [(self.space.rebuild(choice), median_rounds(record.rounds if record else []))]
+        else:
+            raise TypeError(
+                f"refit takes the result of select(), a finalist or a trial, got {choice!r}."
+            )
+        if top_k == 1:
+            return self.evaluator.refit(*chosen[0])
+        check_averaging(self.evaluator)
+        return average(chosen, self.evaluator)
+
+    def check_study(self, study: Study, *, claim: bool) -> None:
+        if not isinstance(study, Study):
+            raise TypeError(f"Expected an optuna.Study, got {type(study).__name__}.")
+        if study.directions != [StudyDirection.MAXIMIZE]:
+            raise ValueError(
+                "ReshufflingObjective returns one score for which higher is better, as in "
+                'scikit-learn. Use optuna.create_study(direction="maximize").'
+            )
+        records.check_setup(study, self.identity, claim=claim)

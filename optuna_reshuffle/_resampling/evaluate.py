@@ -1,0 +1,26 @@
+"""Scoring parameters on a fold, as seen by those who do not care how it is done."""
+
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from optuna_reshuffle._resampling.schemes import Fold
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    score: float
+    metrics: dict[str, float] = field(default_factory=dict)  # empty unless there are several
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    rounds: int | None = None
+    std_error: float | None = None
+    outputs: Any = None  # the model's predictions, if they were asked for
+
+
+Evaluate: TypeAlias = Callable[[Mapping[str, Any], Fold, int], FoldResult]  # the int is a seed
+
+
+def median_rounds(rounds: Sequence[int]) -> int | None:
+    return round(statistics.median(rounds)) if rounds else None
