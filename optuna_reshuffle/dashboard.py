@@ -63,6 +63,9 @@ def publish(
             alone, as in `optuna_reshuffle.select`.
         splits: As for `plot_splits`, usually the objective. Without it, that figure is not drawn.
         param: The parameter for `plot_surrogate`.
+
+    Example:
+        >>> publish(study, splits=objective)
     """
     history = History.read(study, "publish", allow_constraints=True)
     replay = None if splits is None else replay_of(splits)

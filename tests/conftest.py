@@ -4,6 +4,8 @@ from hypothesis import HealthCheck, settings
 from sklearn.datasets import make_classification, make_regression
 from threadpoolctl import threadpool_limits
 
+from optuna_reshuffle._resampling import registry
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -15,6 +17,11 @@ settings.register_profile(
 settings.load_profile("quick")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 threadpool_limits(1)
+
+
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(registry, "_registry", dict(registry._registry))
 
 
 @pytest.fixture

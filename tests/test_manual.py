@@ -1,14 +1,21 @@
 """Every example and every block of Python in the manual runs, and without a warning."""
 
+import doctest
 import re
 import runpy
 import subprocess
+import sys
 
+import numpy as np
 import optuna
 import pytest
+from scipy.stats import loguniform
+from sklearn.datasets import load_iris
+from sklearn.svm import SVC
 
 import optuna_reshuffle
-from tests.helpers import ROOT, python
+from optuna_reshuffle import dashboard, plots, theory
+from tests.helpers import ROOT, python, tune
 
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
@@ -16,6 +23,8 @@ PAGES = [
     for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if BLOCK.search(p.read_text("utf-8"))
 ]
+MODULES = optuna_reshuffle, plots, dashboard, theory
+PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
 EXAMPLES = sorted(ROOT.glob("examples/*.py"))
 
 
@@ -41,10 +50,33 @@ def test_example(example, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_page(page):
-    namespace = {"__name__": "manual"}
+    """Each block must run, and must call this package."""
+    namespace, package = {"__name__": "manual"}, str(ROOT / "optuna_reshuffle")
     for block in BLOCK.findall(page.read_text("utf-8")):
-        exec(compile(block, str(page), "exec"), namespace)
-    assert any("optuna_reshuffle" in str(getattr(v, "__module__", v)) for v in namespace.values())
+        called = []
+
+        def watch(frame, event, argument, called=called):
+            if frame.f_code.co_filename.startswith(package):
+                called.append(frame.f_code.co_name)
+                sys.setprofile(None)
+
+        sys.setprofile(watch)
+        try:
+            exec(compile(block, str(page), "exec"), namespace)
+        finally:
+            sys.setprofile(None)
+        assert called, block
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_each_public_name_has_an_example_that_runs(name):
+    X, y = load_iris(return_X_y=True)
+    objective = PUBLIC["ReshufflingObjective"](SVC(), {"C": loguniform(0.01, 100)}, X, y)
+    given = {"X": X, "y": y, "objective": objective, "study": tune(objective, 10), "SVC": SVC}
+    given |= {"np": np, "optuna": optuna, "loguniform": loguniform, **PUBLIC}
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, given, name, None, 0)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    assert failed == 0 < attempted
 
 
 def test_the_manual_lists_every_example_and_public_name():

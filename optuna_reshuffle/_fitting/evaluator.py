@@ -14,7 +14,7 @@ from sklearn import config_context, get_config
 from optuna_reshuffle._fitting.boosters import Booster, stopping_booster
 from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.models import configure, last_step, library, steps
-from optuna_reshuffle._fitting.outputs import outputs_of
+from optuna_reshuffle._fitting.outputs import sampled_outputs
 from optuna_reshuffle._fitting.routing import fit_arguments, routing_enabled
 from optuna_reshuffle._fitting.scoring import Scoring, takes_keyword
 from optuna_reshuffle._resampling.evaluate import FoldResult
@@ -23,7 +23,7 @@ from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._utils.checks import check_choice, logger
 from optuna_reshuffle._utils.seeds import Stream, derive
 
-STOPPING_SHARE = 0.2
+STOPPING_SHARE = 0.2  # of a training fold: more rows stop more precisely, but are not trained on
 
 
 class Evaluator:
@@ -93,7 +93,7 @@ class Evaluator:
             outputs = None
             if keep_outputs:
                 with _optional("keep a finalist's predictions"):
-                    outputs = outputs_of(model, self.data, validation, fitted_on)
+                    outputs = sampled_outputs(model, self.data, validation, fitted_on)
         metrics = scores if self.scoring.several else {}
         return FoldResult(score, metrics, fitted - start, scored - fitted, rounds, error, outputs)
 

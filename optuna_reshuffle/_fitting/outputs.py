@@ -13,7 +13,7 @@ from optuna_reshuffle._resampling.schemes import Indices
 
 SOFT_METHODS = ("predict_proba", "decision_function")  # the preferred one first
 
-_MOST_ROWS = 4000  # of one fold, which bounds the time and memory
+_MOST_ROWS = 4000  # of one fold: more choose members better, for more time and memory
 _AGREEMENT = 0.9  # not 1: an SVC's labels, margins and probabilities differ in close calls
 
 
@@ -21,6 +21,7 @@ _AGREEMENT = 0.9  # not 1: an SVC's labels, margins and probabilities differ in 
 class Outputs:
     rows: Indices
     by_method: dict[str, np.ndarray]
+    deciding: set[str]  # the methods that give the labels; an average would lose any other rule
     classes: np.ndarray  # empty for a regressor
 
 
@@ -28,7 +29,7 @@ def labels_from(values: np.ndarray, classes: np.ndarray) -> Any:
     return classes[values.argmax(axis=1) if values.ndim == 2 else (values > 0).astype(int)]
 
 
-def soft_outputs(model: Any, X: Any) -> dict[str, np.ndarray]:
+def _soft_outputs(model: Any, X: Any) -> dict[str, np.ndarray]:
     """Return a classifier's probabilities and margins, where they have one column per class."""
     step, classes = last_step(model), np.asarray(model.classes_)
     settings = step.get_params().items() if len(classes) > 2 else ()
@@ -42,20 +43,21 @@ def soft_outputs(model: Any, X: Any) -> dict[str, np.ndarray]:
     return outputs
 
 
-def deciding(model: Any, X: Any, outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Keep the outputs that give the model's labels. An average would lose any other rule."""
+def outputs_of(model: Any, X: Any, rows: Indices) -> Outputs:
+    """Return a classifier's or regressor's outputs for X, which holds these rows."""
+    if not is_classifier(model):
+        values = np.asarray(model.predict(X), dtype=float)
+        return Outputs(rows, {"predict": values}, {"predict"}, np.empty(0))
+    outputs, classes = _soft_outputs(model, X), np.asarray(model.classes_)
     if isinstance(last_step(model), FixedThresholdClassifier | TunedThresholdClassifierCV):
-        return {}
-    labels, classes = np.ravel(model.predict(X)), np.asarray(model.classes_)
-    return {
-        method: values
-        for method, values in outputs.items()
-        if np.mean(labels_from(values, classes) == labels) >= _AGREEMENT
-    }
+        return Outputs(rows, outputs, set(), classes)
+    labels = np.ravel(model.predict(X))
+    agreement = {m: np.mean(labels_from(v, classes) == labels) for m, v in outputs.items()}
+    return Outputs(rows, outputs, {m for m in outputs if agreement[m] >= _AGREEMENT}, classes)
 
 
-def outputs_of(model: Any, data: Data, rows: Indices, train: Indices) -> Outputs | None:
-    """Return a model's outputs on held-out rows, or None if it cannot be averaged."""
+def sampled_outputs(model: Any, data: Data, rows: Indices, train: Indices) -> Outputs | None:
+    """Return a model's outputs on some of these rows, or None if it cannot be averaged."""
     y, classifying = data.rows.y, is_classifier(model)
     if y is None or y.ndim != 1 or not (classifying or is_regressor(model)):
         return None
@@ -63,7 +65,4 @@ def outputs_of(model: Any, data: Data, rows: Indices, train: Indices) -> Outputs
         kept = np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)
         each_class = np.unique(y[rows], return_index=True)[1] if classifying else kept
         rows = rows[np.union1d(kept, each_class)]
-    X = data.take(rows, train)[0]
-    if classifying:
-        return Outputs(rows, deciding(model, X, soft_outputs(model, X)), np.asarray(model.classes_))
-    return Outputs(rows, {"predict": np.asarray(model.predict(X), dtype=float)}, np.empty(0))
+    return outputs_of(model, data.take(rows, train)[0], rows)

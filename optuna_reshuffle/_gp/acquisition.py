@@ -15,8 +15,8 @@ from optuna_reshuffle._gp.kernels import Array
 
 Acquisition: TypeAlias = Callable[[Array, Array, float], tuple[Array, Array, Array]]
 
-_UCB_WIDTH = 2.0
-_PI_MARGIN = 0.01  # without one, and without noise, PI only ever creeps away from the incumbent
+_UCB_WIDTH = 2.0  # standard deviations of hope: wider explores more, narrower refines more
+_PI_MARGIN = 0.01  # the least gain that counts: with less, PI only creeps from the best point
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 

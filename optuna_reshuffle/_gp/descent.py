@@ -7,7 +7,7 @@ from scipy.optimize import fmin_l_bfgs_b
 
 from optuna_reshuffle._gp.kernels import Array
 
-_TOLERANCE = 1e-4  # a relative decrease
+_TOLERANCE = 1e-4  # stop below this relative gain: smaller is more exact, and slower
 
 
 def descend(

@@ -28,10 +28,10 @@ HOPEFUL = Prior(length=(0.25, 0.8), signal=(1.0, 0.6), noise_penalty=5.0)
 # An estimate loses most by believing in luck.
 SCEPTICAL = Prior(length=(0.45, 0.7), signal=(0.7, 1.5), noise_penalty=0.3)
 
-_CHOICE = (1.5, 0.8)  # choices lie 1 apart, and usually have much in common
-_OFFSET = (0.1, 2.0)
-_TILT = (0.03, 1.5)
-_MEASURED_WIDTH = 0.6
+_CHOICE = (1.5, 0.8)  # how far scores carry between choices: longer assumes more in common
+_OFFSET = (0.1, 2.0)  # how much folds differ in difficulty: larger blames more on the fold
+_TILT = (0.03, 1.5)  # how much a fold favours a region: larger trusts one fold less
+_MEASURED_WIDTH = 0.6  # doubt about measured noise: wider lets the scores overrule it
 _NOISE_SHAPE = 0.05  # nearly flat in the logarithm, so that noiseless scores reach the floor
 _LOG_FLOOR = float(np.log(1e-6))
 

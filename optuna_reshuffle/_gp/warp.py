@@ -7,8 +7,8 @@ import numpy as np
 
 from optuna_reshuffle._gp.kernels import Array
 
-_FENCE = 3.0  # the knee lies this many times further below the median than the best lies above
-_FLOOR = 1e3
+_FENCE = 3.0  # compress scores this many (best - median) below the median: lower ignores more
+_FLOOR = 1e3  # scores this many widths below the knee are all equally bad
 
 
 @dataclass(frozen=True)

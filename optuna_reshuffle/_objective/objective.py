@@ -41,6 +41,10 @@ class ReshufflingObjective:
         early_stopping: Where XGBoost, LightGBM and CatBoost stop, if they are set to: on an
             `"inner"` fifth of the training fold, or on the `"validation"` fold, which trains on
             more rows but makes the score optimistic.
+
+    Example:
+        >>> objective = ReshufflingObjective(SVC(), {"C": loguniform(0.1, 100)}, X, y)
+        >>> optuna.create_study(direction="maximize").optimize(objective, n_trials=5)
     """
 
     def __init__(

@@ -10,10 +10,10 @@ from optuna.trial import BaseTrial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from optuna_reshuffle._fitting.averaging import average, member_order
 from optuna_reshuffle._fitting.data import check_data, check_rows
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.fingerprint import fingerprint
-from optuna_reshuffle._fitting.members import member_order
 from optuna_reshuffle._fitting.models import (
     check_estimator,
     check_names,
@@ -22,7 +22,6 @@ from optuna_reshuffle._fitting.models import (
     settings,
     steps,
 )
-from optuna_reshuffle._fitting.recipe import average, check_averaging
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.splits import describe
 from optuna_reshuffle._resampling.evaluate import median_rounds
@@ -127,7 +126,6 @@ class Problem:
             )
         if top_k == 1:
             return self.evaluator.refit(*chosen[0])
-        check_averaging(self.evaluator)
         return average(chosen, self.evaluator)
 
     def check_study(self, study: Study, *, claim: bool) -> None:

@@ -39,6 +39,9 @@ def trial_splits(
 
     Returns:
         The `(train, validation)` row positions of each fold.
+
+    Example:
+        >>> [(train, validation)] = trial_splits(optuna.create_study().ask(), X, y)
     """
     plan = Plan(cv, check_rows(X, y, groups, classifying=None), reshuffle=reshuffle, seed=seed)
     if isinstance(trial, Trial):

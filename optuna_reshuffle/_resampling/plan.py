@@ -15,9 +15,9 @@ from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
-_PROBES = 16
+_PROBES = 16  # seeds tried to learn what a scheme can do: more are surer, and slower
 _ATTEMPTS = 400  # enough never to run out when one probe in _PROBES succeeded
-_CONFIRMATION_FOLDS = 5
+_CONFIRMATION_FOLDS = 5  # more folds train on more rows, but cost more fits per finalist
 _BOTH, _TRAIN = (0, 1), (0,)
 
 

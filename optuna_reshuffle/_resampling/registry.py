@@ -52,6 +52,11 @@ def register_splitter(name: str, scheme: Scheme, *, overwrite: bool = False) -> 
             yields `(train, validation)` positions, and depends on nothing but its arguments.
             `labels` (None unless stratifying) and `groups` (None unless given) are integer codes.
         overwrite: Replace an earlier scheme of that name. Built-in ones cannot be replaced.
+
+    Example:
+        >>> def halves(n_rows, *, seed, labels, groups):
+        ...     yield np.array_split(np.random.RandomState(seed).permutation(n_rows), 2)
+        >>> register_splitter("halves", halves)
     """
     if not isinstance(name, str) or not name:
         raise ValueError(f"name must be a non-empty string, got {name!r}.")
@@ -76,7 +81,12 @@ def named_splitter(cv: Any) -> Any:
 
 
 def list_splitters() -> list[str]:
-    """Return the names of all built-in and registered schemes."""
+    """Return the names of all built-in and registered schemes.
+
+    Example:
+        >>> "holdout" in list_splitters()
+        True
+    """
     return sorted(_registry)
 
 
@@ -88,6 +98,9 @@ def make_splitter(name: str, *, stratify: bool | None = None, **options: Any) ->
         stratify: Whether to keep class shares equal on both sides. By default, for classifiers.
         **options: The scheme's own: `test_size` for holdouts, `n_splits` for partitions,
             `n_repeats` for repeated schemes, `n_rounds` for `"rotating"`.
+
+    Example:
+        >>> cv = make_splitter("holdout", test_size=0.3)
     """
     check_choice("scheme", name, _registry)
     if stratify not in (None, True, False):

@@ -18,8 +18,8 @@ Indices: TypeAlias = NDArray[np.intp]
 Fold: TypeAlias = tuple[Indices, Indices]
 Codes: TypeAlias = Indices | None
 
-TURNS = 1024
-_MOST_BUNDLES = 200
+TURNS = 1024  # seeds that one rotating partition owns; stored seeds depend on it
+_MOST_BUNDLES = 200  # of groups: more balance better, slower; stored seeds depend on it
 
 
 def repeated_holdout(

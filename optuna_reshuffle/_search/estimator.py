@@ -18,8 +18,8 @@ from sklearn.utils import check_random_state, column_or_1d, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 
+from optuna_reshuffle._fitting.averaging import check_averaging
 from optuna_reshuffle._fitting.models import configure
-from optuna_reshuffle._fitting.recipe import check_averaging
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.trial import run_trial
@@ -74,6 +74,10 @@ class ReshufflingSearchCV(Forwarding):
         multimetric_: Whether there are several scorers.
         n_splits_: The number of folds in a trial.
         refit_time_: The seconds that refitting took.
+
+    Example:
+        >>> search = ReshufflingSearchCV(SVC(), {"C": loguniform(0.1, 100)}, n_trials=5)
+        >>> labels = search.fit(X, y).predict(X)
     """
 
     def __init__(

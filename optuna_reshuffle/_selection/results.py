@@ -23,6 +23,9 @@ class Finalist:
             sampling noise, which they share.
         fold_scores: The scores on the shared confirmation folds, if any.
         rounds: The boosting rounds that a refit uses, for a model that stops early.
+
+    Example:
+        >>> runner_up = objective.refit(select(study).finalists[1])
     """
 
     trial_number: int
@@ -49,6 +52,9 @@ class Selection:
         ensemble_order: The finalists' trial numbers, in the order in which `refit(top_k=...)`
             takes them: the winner, then whichever improves the average most. If empty, as
             without confirmation or where no average can be scored, they are taken by rank.
+
+    Example:
+        >>> model = SVC(**objective.select(study, confirm_fits=10).params).fit(X, y)
     """
 
     finalists: tuple[Finalist, ...]

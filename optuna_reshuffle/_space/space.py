@@ -20,7 +20,7 @@ from optuna.trial import BaseTrial, FixedTrial
 from optuna_reshuffle._utils.labels import label
 
 BRANCH = "space_index"
-_TAIL = 1e-3  # unbounded SciPy distributions are searched between this quantile and its mirror
+_TAIL = 1e-3  # cut from each end of a SciPy distribution: less reaches wilder values
 
 
 @dataclass(frozen=True)

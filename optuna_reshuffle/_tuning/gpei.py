@@ -20,8 +20,7 @@ from optuna_reshuffle._tuning.proposal import propose
 from optuna_reshuffle._utils.checks import check_choice, check_integer, warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
-_RECENT = 6
-# Gains much smaller than the noise could never be confirmed. Chasing them would spend the whole
+_RECENT = 6  # trials checked for a changing range: more would mistake edits for it
 # budget on the first decent region.
 _RESOLUTION = 1.0
 
@@ -40,6 +39,9 @@ class GPEISampler(BaseSampler):
         kernel: `"matern52"`, `"rbf"` or `"exponential"`.
         acquisition: Expected improvement `"ei"`, probability of improvement `"pi"`, or the
             confidence bound `"ucb"`, two standard deviations on the hopeful side.
+
+    Example:
+        >>> study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
     """
 
     def __init__(

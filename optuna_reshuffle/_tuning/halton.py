@@ -24,6 +24,9 @@ class HaltonSampler(BaseSampler):
     Args:
         seed: Chooses the scrambling. None draws a fresh one.
         scramble: Permute the digits. Without that, high dimensions move in lockstep at first.
+
+    Example:
+        >>> study = optuna.create_study(sampler=HaltonSampler(seed=0))
     """
 
     def __init__(self, *, seed: int | None = None, scramble: bool = True) -> None:

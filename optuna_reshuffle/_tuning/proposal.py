@@ -14,11 +14,11 @@ from optuna_reshuffle._space.encoding import Encoding, inside
 from optuna_reshuffle._study.surrogate import Surrogate
 
 _GLOBAL, _LOCAL = 300, 200  # candidates anywhere, and near the best points
-_CENTRES = 5
-_POLISHED = 4
-_HOPELESS = 2.0  # a shortfall in acquisition
-_NO_NOISE = 0.01  # as a share of the scores' spread
-_POLISH_STEPS = 8
+_CENTRES = 5  # best points to search around: more guard against luck, fewer refine faster
+_POLISHED = 4  # candidates improved by gradient steps: more find better peaks, slower
+_HOPELESS = 2.0  # repeat a tried point if it beats all new ones by this log factor
+_NO_NOISE = 0.01  # noise below this share of the scores' spread makes repeats useless
+_POLISH_STEPS = 8  # more land closer to the peak, slower
 
 
 def propose(

@@ -14,10 +14,10 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 
-_CONTENDERS = 3
-_DOUBT = 1.5  # the noise is estimated from few folds, so spread must exceed it by this factor
-_LEAST_REAL_SHARE = 0.1  # or no gap could ever stop a trial in a long, flat study
-_MEDIAN_RISK = 0.05
+_CONTENDERS = 3  # a trial must rival this rank: a higher one prunes less
+_DOUBT = 1.5  # trials differ only if they spread this much more than noise: higher prunes less
+_LEAST_REAL_SHARE = 0.1  # of a gap that is not luck: at 0, a flat study could never prune
+_MEDIAN_RISK = 0.05  # of stopping an above-median trial: higher overrules MedianPruner less
 
 
 class ReshufflingPruner(BasePruner):
@@ -30,6 +30,9 @@ class ReshufflingPruner(BasePruner):
     Args:
         risk: Prune when the trial's chance of being a contender falls below this.
         n_startup_trials: Prune nothing until this many trials are complete.
+
+    Example:
+        >>> study = optuna.create_study(direction="maximize", pruner=ReshufflingPruner())
     """
 
     def __init__(self, *, risk: float = 0.1, n_startup_trials: int = 4) -> None:

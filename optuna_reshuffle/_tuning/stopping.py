@@ -15,7 +15,7 @@ from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.proposal import propose
 from optuna_reshuffle._utils.checks import check_integer, check_share
 
-_LEAP = 2.0  # standard deviations of noise
+_LEAP = 2.0  # a gain of this many noise deviations delays stopping: lower waits more often
 
 
 class ConvergenceCallback:
@@ -28,6 +28,9 @@ class ConvergenceCallback:
             share of one trial's noise (a standard deviation).
         min_trials: Never stop before this many trials within the current ranges are complete.
         patience: The condition must hold after this many trials in a row.
+
+    Example:
+        >>> study.optimize(objective, n_trials=3, callbacks=[ConvergenceCallback()])
     """
 
     def __init__(self, *, tolerance: float = 0.05, min_trials: int = 25, patience: int = 5) -> None:

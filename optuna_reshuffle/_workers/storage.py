@@ -11,8 +11,8 @@ import optuna
 from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 
-_LOCK_SECONDS = 10  # a write takes milliseconds
-_RETRY_PAUSES = (0.2, 0.5, 1.0)
+_LOCK_SECONDS = 10  # until a lock counts as dead: longer is safer, shorter resumes sooner
+_RETRY_PAUSES = (0.2, 0.5, 1.0)  # seconds: longer ones outlast more rivals, but delay a real error
 
 
 def open_storage(storage: Any) -> BaseStorage:

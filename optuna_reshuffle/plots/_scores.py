@@ -38,6 +38,9 @@ def plot_history(study: Study, selection: Selection | None = None) -> go.Figure:
         study: A single-objective study, in either direction.
         selection: The result of `objective.select(study)`. By default the surrogate selects
             alone, as in `optuna_reshuffle.select`.
+
+    Example:
+        >>> figure = plot_history(study)
     """
     history, selection = with_selection(study, selection, "plot_history")
     sign, trials = history.sign, history.scored()
@@ -108,6 +111,9 @@ def plot_finalists(study: Study, selection: Selection | None = None) -> go.Figur
         study: A single-objective study, in either direction.
         selection: The result of `objective.select(study)`. By default the surrogate selects
             alone, as in `optuna_reshuffle.select`.
+
+    Example:
+        >>> figure = plot_finalists(study, objective.select(study, confirm_fits=10))
     """
     history, selection = with_selection(study, selection, "plot_finalists")
     better = "Higher" if history.sign > 0 else "Lower"

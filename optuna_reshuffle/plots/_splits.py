@@ -38,6 +38,9 @@ def plot_splits(study: Study, splits: ReshufflingObjective | Replay) -> go.Figur
 
     Raises:
         ValueError: If no trial has a split record, or one no longer replays.
+
+    Example:
+        >>> figure = plot_splits(study, objective)
     """
     history = History.read(study, "plot_splits", allow_constraints=True)
     replay, trials = (

@@ -55,6 +55,9 @@ def plot_surrogate(
         param: A name in `trial.params`. By default, the one along which the mean changes most.
         kernel: As for `GPEISampler`.
         acquisition: As for `GPEISampler`. It is drawn relative to its peak within the slice.
+
+    Example:
+        >>> figure = plot_surrogate(study, "C")
     """
     check_choice("kernel", kernel, KERNELS)
     check_choice("acquisition", acquisition, ACQUISITIONS)

@@ -18,10 +18,10 @@ from optuna_reshuffle.theory._noise import noise_quantiles
 Advice: TypeAlias = Literal["reshuffle", "more_folds", "continue", "stop"]
 Bound: TypeAlias = Literal["upper", "lower"] | None
 
-_LEAST_TRIALS = 10
+_LEAST_TRIALS = 10  # fewer cannot tell noise from signal
 _MOST_TRIALS = 200  # a longer history is thinned, since its noise is profiled by many fits
 _NOISY = 0.25  # the share of the variance from which noise is the first thing to deal with
-_MANY_FOLDS = 10
+_MANY_FOLDS = 10  # from here on, more folds cost much and remove little noise
 _NEGLIGIBLE = 0.03  # a gain below this share of the spread is not worth more trials
 
 _WORDS: dict[Advice, str] = {
@@ -60,6 +60,9 @@ class Diagnosis:
         expected_gain: The improvement to expect from the most promising next trial.
         n_trials: The complete trials with a finite value.
         scheme: The recorded scheme, or None if the objective recorded no splits.
+
+    Example:
+        >>> noisy = diagnose(study).noise_share > 0.5
     """
 
     advice: Advice
@@ -106,6 +109,9 @@ def diagnose(study: Study) -> Diagnosis:
 
     Raises:
         ValueError: If fewer than 10 trials have a finite value, or no parameter varies.
+
+    Example:
+        >>> advice = diagnose(study).advice
     """
     history = History.read(study, "diagnose")
     scored = history.scored()

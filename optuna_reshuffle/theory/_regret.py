@@ -19,6 +19,9 @@ class RegretBound(NamedTuple):
         A: The gain from less correlated errors. It is 0 unless tau < 1 and rho < 1/2.
         B: The cost of noise, which grows with the number of independent chances to be lucky.
         rho: The signal-to-noise ratio `m eta^2 / sigma`.
+
+    Example:
+        >>> gain = regret_bound(sigma=1, tau=0.5, kappa=1, curvature=1, eta=0.1, n_trials=50).A
     """
 
     bound: float
@@ -51,6 +54,9 @@ def regret_bound(
         n_trials: The number J of configurations.
         n_params: The dimension d of the space.
         sigma_min: The smallest standard deviation of a validation score; by default `sigma`.
+
+    Example:
+        >>> result = regret_bound(sigma=1, tau=0.5, kappa=1, curvature=1, eta=0.1, n_trials=50)
     """
     sigma, tau = check_positive("sigma", sigma), check_correlation("tau", tau)
     sigma_min = sigma if sigma_min is None else check_positive("sigma_min", sigma_min)
@@ -76,6 +82,10 @@ def random_trials_needed(top_share: float = 0.05, *, probability: float = 0.95) 
     Args:
         top_share: The size of that part, as a share of the space.
         probability: How sure the hit must be.
+
+    Example:
+        >>> random_trials_needed(0.05)
+        59
     """
     log_miss = math.log1p(-check_share("top_share", top_share))
     needed = math.log1p(-check_share("probability", probability)) / log_miss

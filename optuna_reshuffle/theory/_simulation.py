@@ -30,6 +30,9 @@ def simulate_regret(
         n_points: The size of the grid.
         n_replicates: How many draws of the noise to average over.
         seed: Calls with one seed share their random numbers, which makes curves smooth.
+
+    Example:
+        >>> regret = simulate_regret(curvature=2, kappa=1, tau=0.5)
     """
     curvature, kappa = check_positive("curvature", curvature), check_positive("kappa", kappa)
     tau = check_correlation("tau", tau)

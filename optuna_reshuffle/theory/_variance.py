@@ -27,6 +27,9 @@ class VarianceFactors(NamedTuple):
         sigma2: The variance of one trial's score, relative to validating on every row once.
         tau2: The factor on the correlation of two trials' errors. It is 1 if they validate on
             the same rows, and smaller the less their rows overlap.
+
+    Example:
+        >>> sigma2, tau2 = variance_factors("holdout")
     """
 
     sigma2: float
@@ -46,6 +49,10 @@ def variance_factors(cv: str | int | Splitter, *, reshuffle: bool = True) -> Var
     Args:
         cv: A built-in scheme's name, a `make_splitter` result for one, or a number of folds.
         reshuffle: False gives every trial the same splits.
+
+    Example:
+        >>> variance_factors("kfold")
+        VarianceFactors(sigma2=1.0, tau2=1.0)
     """
     if reshuffle not in (True, False):
         raise ValueError(f"reshuffle must be True or False, got {reshuffle!r}.")
@@ -87,6 +94,9 @@ def measure_variance_factors(
         seed: The root of all split seeds.
         groups: One label per row, for grouped splits.
         n_trials: How many trials to average over.
+
+    Example:
+        >>> factors = measure_variance_factors("holdout", X, y)
     """
     n_trials = check_integer("n_trials", n_trials, 2)
     rows = check_rows(X, y, groups, classifying=None)

@@ -10,8 +10,8 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import ShuffleSplit
 
-from optuna_reshuffle import GPEISampler, ReshufflingObjective, make_splitter, select
-from tests.helpers import ROOT, X_SPACE, Bowl, luck, tune
+from optuna_reshuffle import GPEISampler, ReshufflingObjective, make_splitter
+from tests.helpers import ROOT
 
 ROWS = np.arange(90)
 X = np.column_stack([ROWS % 7, ROWS * 5 % 11, ROWS % 3]).astype(float)
@@ -47,46 +47,3 @@ def test_format_1_opens_replays_and_resumes(tmp_path, name):
     study.optimize(objective, n_trials=1)
     assert len(study.trials) == 4
     assert objective.select(study, confirm_fits=4).score > 0.5
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"split_format": 2}, "format 2.*Upgrade"),
-        ({"split_format": "x"}, "damaged or foreign"),
-        ({"split_seed": "__import__('os')"}, "damaged.*'split_seed'"),
-        ({"split_hash": None}, "damaged.*'split_hash'"),
-        ({"fold_scores": "0.5"}, "damaged.*'fold_scores'"),
-        ({"n_train": 0}, "damaged.*'n_train'"),
-    ],
-)
-def test_damaged_trials(change, message):
-    objective = ReshufflingObjective(Bowl(), X_SPACE, *luck())
-    [trial] = tune(objective, 1).trials
-    trial.user_attrs.update(change)
-    study = optuna.create_study(direction="maximize")
-    study.add_trial(trial)
-    for action in (
-        lambda: objective.splits(trial),
-        lambda: objective.refit(trial),
-        lambda: select(study),
-    ):
-        with pytest.raises(ValueError, match=message):
-            action()
-
-
-@pytest.mark.parametrize(
-    ("value", "message"),
-    [("text", "foreign"), ({"format": 9}, "Upgrade"), ({"format": 1}, "lacks")],
-)
-def test_damaged_studies(value, message):
-    study = optuna.create_study(direction="maximize")
-    study.set_user_attr("reshuffle_setup", value)
-    with pytest.raises(ValueError, match=message):
-        study.optimize(ReshufflingObjective(Bowl(), X_SPACE, *luck()), n_trials=1)
-
-
-def test_a_foreign_trial_has_no_splits():
-    trial = optuna.create_trial(value=1, user_attrs={"split_seed": 3})
-    with pytest.raises(ValueError, match="no split record"):
-        ReshufflingObjective(Bowl(), X_SPACE, *luck()).splits(trial)

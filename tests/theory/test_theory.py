@@ -8,7 +8,6 @@ import pytest
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 from optuna_reshuffle import make_splitter, register_splitter, trial_splits
-from optuna_reshuffle._resampling import registry
 from optuna_reshuffle.theory import (
     measure_variance_factors,
     random_trials_needed,
@@ -75,12 +74,11 @@ def test_other_splitters_are_measured(cv, reshuffle, expected):
     assert measured == pytest.approx(expected, rel=0.025)
 
 
-def test_a_registered_scheme_is_measured_but_has_no_closed_form(monkeypatch):
+def test_a_registered_scheme_is_measured_but_has_no_closed_form():
     def late_rows(n_rows, *, seed, labels, groups):
         late = np.random.default_rng(seed).permutation(np.arange(60, n_rows))
         yield np.arange(60), late[:30]
 
-    monkeypatch.setattr(registry, "_registry", dict(registry._registry))
     register_splitter("late_rows", late_rows)
     assert measure_variance_factors("late_rows", X) == pytest.approx((4, 0.5), rel=0.025)
     with pytest.raises(ValueError, match="use measure_variance_factors"):

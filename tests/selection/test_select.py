@@ -1,20 +1,12 @@
 import math
-import pickle
 
 import numpy as np
 import optuna
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, ShuffleSplit
-from sklearn.neighbors import NearestCentroid
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
 from optuna_reshuffle import GPEISampler, ReshufflingObjective, list_splitters, select, trial_splits
-from tests.helpers import C_SPACE, X_SPACE, Bowl, luck, tune
+from tests.helpers import X_SPACE, Bowl, luck, tune
 
 SCORED = []
 
@@ -28,48 +20,69 @@ class Counting(Bowl):
 @pytest.mark.parametrize("budget", [0, 1, 3, 4, 9, 27, 50, 500])
 @pytest.mark.parametrize("n_trials", [1, 2, 15])
 def test_the_budget_is_kept_on_fresh_shared_folds(n_trials, budget):
+    SCORED.clear()
     objective = ReshufflingObjective(Counting(), X_SPACE, *luck())
     study = tune(objective, n_trials)
     searched = {rows for _, rows in SCORED}
     SCORED.clear()
     choice = objective.select(study, confirm_fits=budget)
     assert len(SCORED) == choice.n_fits <= budget
-    assert choice.n_fits or budget < 4
-    assert (
-        len({tuple(rows for x, rows in SCORED if x == f.params["x"]) for f in choice.finalists})
-        == 1
-    )
+    assert (choice.n_fits > 0) == (budget >= min(2 * n_trials, 4))
+    if choice.n_fits:
+        seen = [[rows for x, rows in SCORED if x == f.params["x"]] for f in choice.finalists]
+        assert all(folds == seen[0] for folds in seen)
+        assert len(set(seen[0])) * len(seen) == choice.n_fits
+        for finalist in choice.finalists:
+            truth = -((finalist.params["x"] - 0.3) ** 2)
+            assert finalist.fold_scores == pytest.approx([truth + np.mean(r) for r in seen[0]])
     assert not searched & {rows for _, rows in SCORED}
     assert choice.std_error > 0
     assert repr(choice) == repr(objective.select(study, confirm_fits=budget))
-    SCORED.clear()
 
 
-@pytest.mark.parametrize(
-    "cv", [*(n for n in list_splitters() if n != "blocks"), ShuffleSplit(1), KFold(3)]
-)
+@pytest.mark.parametrize("cv", [*list_splitters(), ShuffleSplit(1), KFold(3)])
 def test_every_scheme(cv):
     objective = ReshufflingObjective(
         Bowl(), X_SPACE, *luck(30, 0.02), cv=cv, reshuffle=not isinstance(cv, KFold)
     )
-    choice = objective.select(tune(objective, 16))
+    study = tune(objective, 16)
+    choice = objective.select(study)
+    assert (choice.n_fits > 0) == (cv != "loo" and not isinstance(cv, KFold))
     assert choice.params["x"] == pytest.approx(0.3, abs=0.07)
     assert abs(choice.score) < 3 * choice.std_error < 0.06
 
 
 @pytest.mark.parametrize("budget", [0, 30])
 def test_the_score_is_honest_where_the_best_value_is_not(budget):
-    errors, covered, luck_errors = [], [], []
+    errors, std_errors, luck_errors = [], [], []
     for seed in range(16):
-        objective = ReshufflingObjective(Bowl(), X_SPACE, *luck(200, 1, seed), seed=seed)
+        X, y = luck(200, 1, seed)
+        objective = ReshufflingObjective(Bowl(), X_SPACE, X, y - y.mean(), seed=seed)
         study = tune(objective, 30)
         choice = objective.select(study, confirm_fits=budget)
         errors.append(choice.score + (choice.params["x"] - 0.3) ** 2)
-        covered.append(abs(errors[-1]) < 2 * choice.std_error)
+        std_errors.append(choice.std_error)
         luck_errors.append(study.best_value)
         assert choice.optimism == pytest.approx(study.best_value - choice.score)
-    assert abs(np.mean(errors)) < 0.05 < 0.15 < np.mean(luck_errors)
-    assert np.mean(covered) >= 0.85
+    assert abs(np.mean(errors)) < 0.03 < 0.15 < np.mean(luck_errors)
+    # The error must be about that of a mean of 200 rows: neither too small nor uselessly large.
+    assert 0.9 < np.mean(std_errors) * math.sqrt(200) < 1.8
+
+
+class Lottery(Bowl):
+    """Each configuration has luck of its own on each fold, and the true score 0."""
+
+    def score(self, X, y):
+        return np.random.default_rng(abs(hash((self.x, *y)))).normal()
+
+
+def test_picking_the_best_finalist_does_not_inflate_its_score():
+    choices = []
+    for seed in range(12):
+        objective = ReshufflingObjective(Lottery(), X_SPACE, *luck(), seed=seed)
+        choices.append(objective.select(tune(objective, 12)))
+    assert np.mean([choice.finalists[0].score for choice in choices]) > 0.5
+    assert abs(np.mean([choice.score for choice in choices])) < 0.3
 
 
 @pytest.mark.parametrize("direction", ["maximize", "minimize"])
@@ -134,78 +147,6 @@ def test_failures_in_confirmation_and_refit_leave_the_study_usable(monkeypatch):
             action()
     monkeypatch.undo()
     assert objective.select(study) == expected
-
-
-def ensemble(estimator, space, X, y, **options):
-    objective = ReshufflingObjective(estimator, space, X, y, **options)
-    choice = objective.select(tune(objective, 4), confirm_fits=0)
-    model = objective.refit(choice, top_k=3)
-    assert b"optuna" not in pickle.dumps(model)
-    return pickle.loads(pickle.dumps(model)), [objective.refit(f) for f in choice.finalists[:3]]
-
-
-def test_regressors_are_averaged_with_their_weights(regression):
-    model, members = ensemble(
-        make_pipeline(StandardScaler(), Ridge()),
-        {"ridge__alpha": C_SPACE["C"]},
-        *regression,
-        sample_weight=np.arange(100),
-    )
-    X = regression[0]
-    np.testing.assert_allclose(model.predict(X), np.mean([m.predict(X) for m in members], axis=0))
-    assert clone(model).fit(X, np.zeros(100)).predict(X) == pytest.approx(0)
-
-
-def test_probabilities_are_averaged(binary):
-    X, y = binary[0], np.array(["b", "a"])[binary[1]]
-    model, members = ensemble(LogisticRegression(class_weight={"a": 2}), C_SPACE, X, y)
-    np.testing.assert_allclose(
-        model.predict_proba(X), np.mean([m.predict_proba(X) for m in members], axis=0)
-    )
-    assert set(model.predict(X)) == {"a", "b"}
-
-
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_margins_are_averaged(n_classes):
-    X, y = (part[-50 * n_classes :] for part in load_iris(return_X_y=True))
-    y = np.array(["c", "a", "b"])[y]
-    model, members = ensemble(SVC(), C_SPACE, X, y)
-    margins = [m.decision_function(X) for m in members]
-    np.testing.assert_allclose(
-        model.decision_function(X), np.mean([m / m.std() for m in margins], axis=0)
-    )
-    assert model.score(X, y) > 0.9
-
-
-class LabelsOnly(ClassifierMixin, BaseEstimator):
-    def __init__(self, column=0):
-        self.column = column
-
-    def fit(self, X, y):
-        self.model_ = NearestCentroid().fit(X[:, [self.column]], y)
-        self.classes_ = self.model_.classes_
-        return self
-
-    def predict(self, X):
-        return self.model_.predict(X[:, [self.column]])
-
-
-def test_bare_labels_are_voted_on(binary):
-    X, y = binary[0], np.array(["b", "a"])[binary[1]]
-    model, members = ensemble(LabelsOnly(), {"column": [0, 1, 2, 3]}, X, y)
-    np.testing.assert_array_equal(
-        model.predict(X) == "a", sum(m.predict(X) == "a" for m in members) >= 2
-    )
-
-
-def test_what_cannot_be_averaged_is_refused(regression):
-    X, y = regression
-    objective = ReshufflingObjective(Ridge(), {"alpha": [1, 2]}, X, np.column_stack([y, y]))
-    study = tune(objective, 2)
-    with pytest.raises(ValueError, match="one output"):
-        objective.refit(objective.select(study), top_k=2)
-    with pytest.raises(ValueError, match="select"):
-        objective.refit(study.best_trial, top_k=2)
 
 
 def test_a_cliff_beside_the_optimum_does_not_inflate_the_score():

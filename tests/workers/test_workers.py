@@ -67,7 +67,7 @@ def search(folder, storage=None, n_trials=12, n_jobs=None, cv="holdout", **scrip
 
 def in_new_process(folder, storage, **options):
     call = f"search({str(folder)!r}, {storage!r}, **{options!r}).fit(*luck(scale=0.02))"
-    return python("-c", f"from tests.test_workers import *; print({call}.best_score_)")
+    return python("-c", f"from tests.workers.test_workers import *; print({call}.best_score_)")
 
 
 def assert_whole(study, n_trials):
@@ -224,7 +224,7 @@ def test_ctrl_c_keeps_finished_trials_and_costs_no_budget(tmp_path, journal):
 
 @posix
 def test_ctrl_c_brings_the_workers_trials_home(tmp_path):
-    code = f"""from tests.test_workers import *
+    code = f"""from tests.workers.test_workers import *
 signal.signal(signal.SIGINT, signal.default_int_handler)
 s = search({str(tmp_path)!r}, n_trials=500, n_jobs=2, fate="ctrl-c", at=6)
 try:

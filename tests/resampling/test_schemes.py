@@ -22,7 +22,8 @@ from optuna_reshuffle import (
     register_splitter,
     trial_splits,
 )
-from tests.helpers import X_SPACE, Bowl, luck
+from optuna_reshuffle._resampling import schemes
+from tests.helpers import X_SPACE, Bowl, luck, tune
 
 SCHEMES = ["holdout", "kfold", "loo", "repeated_holdout", "repeated_kfold", "rotating"]
 
@@ -255,6 +256,16 @@ def test_a_registered_scheme_works_in_worker_processes():
     rows = [objective.splits(trial)[0][1] for trial in trials]
     assert [len(r) for r in rows] == [7, 7]
     assert remote == pytest.approx([luck()[1][r].mean() for r in rows])
+
+
+def test_a_scheme_is_judged_by_its_folds_and_not_by_its_name():
+    def error(cv):
+        objective = ReshufflingObjective(Bowl(), X_SPACE, *luck(), cv=cv)
+        return objective.select(tune(objective, 15), confirm_fits=0).std_error
+
+    for name in ("mine", "my_holdout", "rotating(mine)"):
+        register_splitter(name, schemes.holdout)
+        assert error(name) == error("holdout")
 
 
 def test_registration_is_checked():

@@ -95,7 +95,7 @@ def test_a_new_process_replays_an_unseeded_forest(sqlite):
     study = tune(forest_objective(), 3, storage=sqlite, study_name="s")
     code = f"""
 import json, optuna
-from tests.test_objective import forest_objective
+from tests.objective.test_objective import forest_objective
 objective, trials = forest_objective(), optuna.load_study(study_name="s", storage={sqlite!r}).trials
 print(json.dumps([(objective(t), objective.splits(t)[0][1].tolist()) for t in trials]))"""
     expected = [[t.value, forest_objective().splits(t)[0][1].tolist()] for t in study.trials]
