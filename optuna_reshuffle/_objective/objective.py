@@ -9,6 +9,7 @@ from optuna.trial import BaseTrial
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import copied, split_of
 from optuna_reshuffle._objective.trial import run_trial
+from optuna_reshuffle._objective.winner import refit, select_winner
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._selection.results import Finalist, Selection
 
@@ -104,7 +105,7 @@ class ReshufflingObjective:
             confirm_fits: The most fits to spend. With 0, the surrogate decides alone.
             n_jobs: How many of those fits joblib runs at once.
         """
-        return self._problem.select(study, confirm_fits, n_jobs)
+        return select_winner(self._problem, study, confirm_fits, n_jobs)
 
     def refit(self, choice: Selection | Finalist | BaseTrial, *, top_k: int = 1) -> Any:
         """Fit on all rows, and return a model that needs nothing of this package to load.
@@ -117,4 +118,4 @@ class ReshufflingObjective:
                 that scored best together with it. See `Selection.ensemble_order`. An average of
                 margins, as of SVCs, cannot be cloned and fitted again.
         """
-        return self._problem.refit(choice, top_k)
+        return refit(self._problem, choice, top_k)

@@ -1,7 +1,6 @@
 """A tuning problem: the objective and the search class are two ways to use one."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from optuna import Study
@@ -10,7 +9,6 @@ from optuna.trial import BaseTrial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from optuna_reshuffle._fitting.averaging import average, member_order
 from optuna_reshuffle._fitting.data import check_data, check_rows
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.fingerprint import fingerprint
@@ -24,15 +22,9 @@ from optuna_reshuffle._fitting.models import (
 )
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.splits import describe
-from optuna_reshuffle._resampling.evaluate import median_rounds
 from optuna_reshuffle._resampling.plan import Plan
-from optuna_reshuffle._selection.confirm import Confirmation
-from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study import records
-from optuna_reshuffle._study.history import History
-from optuna_reshuffle._utils.checks import check_integer
 
 
 class Problem:
@@ -94,39 +86,6 @@ class Problem:
     def params(self, trial: BaseTrial) -> dict[str, Any]:
         """Return a trial's parameters, with copies of the user's objects."""
         return {name: fresh(value) for name, value in self.space.rebuild(trial).items()}
-
-    def select(self, study: Study, confirm_fits: int, n_jobs: int | None) -> Selection:
-        self.check_study(study, claim=False)
-        confirmation = Confirmation(
-            partial(self.evaluator.score, keep_outputs=True),
-            self.plan,
-            check_integer("confirm_fits", confirm_fits, 0),
-            n_jobs,
-            partial(member_order, evaluator=self.evaluator),
-        )
-        return choose(History.read(study, "select"), self.params, confirmation)
-
-    def refit(self, choice: Selection | Finalist | BaseTrial, top_k: int) -> Any:
-        check_integer("top_k", top_k, 1)
-        if isinstance(choice, Selection):
-            place = {number: i for i, number in enumerate(choice.ensemble_order)}
-            winner, *others = choice.finalists
-            others.sort(key=lambda f: place.get(f.trial_number, len(place)))
-            chosen = [(f.params, f.rounds) for f in (winner, *others)][:top_k]
-        elif top_k > 1:
-            raise ValueError("top_k > 1 needs finalists: pass the result of select(study).")
-        elif isinstance(choice, Finalist):
-            chosen = [(choice.params, choice.rounds)]
-        elif isinstance(choice, BaseTrial):
-            record = records.read(choice)
-            chosen = [(self.space.rebuild(choice), median_rounds(record.rounds if record else []))]
-        else:
-            raise TypeError(
-                f"refit takes the result of select(), a finalist or a trial, got {choice!r}."
-            )
-        if top_k == 1:
-            return self.evaluator.refit(*chosen[0])
-        return average(chosen, self.evaluator)
 
     def check_study(self, study: Study, *, claim: bool) -> None:
         if not isinstance(study, Study):

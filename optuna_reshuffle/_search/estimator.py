@@ -23,6 +23,7 @@ from optuna_reshuffle._fitting.models import configure
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.trial import run_trial
+from optuna_reshuffle._objective.winner import refit, select_winner
 from optuna_reshuffle._search.forwarding import Forwarding
 from optuna_reshuffle._search.naming import study_name
 from optuna_reshuffle._search.results import cv_results
@@ -222,7 +223,7 @@ class ReshufflingSearchCV(Forwarding):
         run(job, self.n_jobs)
 
     def _conclude(self, problem: Problem) -> None:
-        self.selection_ = problem.select(self.study_, self.confirm_fits, self.n_jobs)
+        self.selection_ = select_winner(problem, self.study_, self.confirm_fits, self.n_jobs)
         # Read afterwards: another script may have finished the winner in the meantime.
         history = History.read(self.study_, type(self).__name__)
         trials = history.where(lambda entry: entry.complete or entry.pruned or entry.failed)
@@ -248,7 +249,7 @@ class ReshufflingSearchCV(Forwarding):
         self.best_params_, self.best_score_ = self.selection_.params, self.selection_.score
         if self.refit:
             start = time.perf_counter()
-            self.best_estimator_ = problem.refit(self.selection_, self.top_k)
+            self.best_estimator_ = refit(problem, self.selection_, self.top_k)
             self.refit_time_ = time.perf_counter() - start
 
     def _check_arguments(self) -> None:

@@ -19,6 +19,14 @@ def _best_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
+def _forwarded(name: str) -> Any:
+    def method(self: Any, X: Any) -> Any:
+        return getattr(self._best, name)(X)
+
+    method.__name__, method.__doc__ = name, f"Call `{name}` on the best estimator."
+    return available_if(_best_has(name))(method)
+
+
 class Forwarding(MetaEstimatorMixin, BaseEstimator):
     """Offers exactly the methods, attributes and tags of `best_estimator_` or `estimator`."""
 
@@ -63,40 +71,13 @@ class Forwarding(MetaEstimatorMixin, BaseEstimator):
         """The names of the features that the best estimator saw."""
         return self._best.feature_names_in_
 
-    @available_if(_best_has("predict"))
-    def predict(self, X: Any) -> Any:
-        """Call `predict` on the best estimator."""
-        return self._best.predict(X)
-
-    @available_if(_best_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """Call `predict_proba` on the best estimator."""
-        return self._best.predict_proba(X)
-
-    @available_if(_best_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> Any:
-        """Call `predict_log_proba` on the best estimator."""
-        return self._best.predict_log_proba(X)
-
-    @available_if(_best_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
-        """Call `decision_function` on the best estimator."""
-        return self._best.decision_function(X)
-
-    @available_if(_best_has("score_samples"))
-    def score_samples(self, X: Any) -> Any:
-        """Call `score_samples` on the best estimator."""
-        return self._best.score_samples(X)
-
-    @available_if(_best_has("transform"))
-    def transform(self, X: Any) -> Any:
-        """Call `transform` on the best estimator."""
-        return self._best.transform(X)
-
-    @available_if(_best_has("inverse_transform"))
-    def inverse_transform(self, X: Any) -> Any:
-        """Call `inverse_transform` on the best estimator."""
-        return self._best.inverse_transform(X)
+    predict = _forwarded("predict")
+    predict_proba = _forwarded("predict_proba")
+    predict_log_proba = _forwarded("predict_log_proba")
+    decision_function = _forwarded("decision_function")
+    score_samples = _forwarded("score_samples")
+    transform = _forwarded("transform")
+    inverse_transform = _forwarded("inverse_transform")
 
     @available_if(_best_has("transform"))
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
