@@ -1,6 +1,7 @@
 """Fit and score one fold, or refit on all rows. Both are pure functions of their arguments."""
 
 import contextlib
+import copy
 import math
 import time
 import warnings
@@ -41,6 +42,13 @@ class Evaluator:
         self._stop_on_validation = early_stopping == "validation"
         # scikit-learn's settings are per thread, and trials may run in other threads.
         self._config = get_config()
+        self.first_format = False
+
+    def in_format(self, format: int) -> "Evaluator":
+        """Return a twin that fits as studies of this stored format do, so that they replay."""
+        twin = copy.copy(self)
+        twin.first_format = format == 1
+        return twin
 
     def check_metadata(self, params: Mapping[str, Any]) -> None:
         """Refuse weights or fit parameters that this configuration would drop or choke on."""
@@ -70,6 +78,7 @@ class Evaluator:
         *,
         measure_noise: bool = False,
         keep_outputs: bool = False,
+        keep_model: bool = False,
     ) -> FoldResult:
         train, validation = fold
         with config_context(**self._config):
@@ -95,7 +104,8 @@ class Evaluator:
                 with _optional("keep a finalist's predictions"):
                     outputs = sampled_outputs(model, self.data, validation, fitted_on)
         metrics = scores if self.scoring.several else {}
-        return FoldResult(score, metrics, fitted - start, scored - fitted, rounds, error, outputs)
+        times, kept = (fitted - start, scored - fitted), (model, fitted_on) if keep_model else None
+        return FoldResult(score, metrics, *times, rounds, error, outputs, kept)
 
     def try_score(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float | None:
         """Return the optimised score of an ensemble, or None if the scorer cannot give one."""

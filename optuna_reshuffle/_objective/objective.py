@@ -90,7 +90,7 @@ class ReshufflingObjective:
         Raises:
             ValueError: If the stored seed no longer gives the stored hash of the indices.
         """
-        return copied(split_of(trial, self._problem.plan))
+        return copied(split_of(trial, self._problem.plan, self._problem.format_of(trial)))
 
     def select(
         self, study: Study, *, confirm_fits: int = 50, n_jobs: int | None = None

@@ -5,7 +5,7 @@ from typing import Any
 
 from optuna import Study
 from optuna.study import StudyDirection
-from optuna.trial import BaseTrial
+from optuna.trial import BaseTrial, Trial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -87,7 +87,14 @@ class Problem:
         """Return a trial's parameters, with copies of the user's objects."""
         return {name: fresh(value) for name, value in self.space.rebuild(trial).items()}
 
-    def check_study(self, study: Study, *, claim: bool) -> None:
+    def format_of(self, trial: BaseTrial) -> int:
+        """Return the format, and so the rules of fitting, under which a trial runs or ran."""
+        if isinstance(trial, Trial):
+            return self.check_study(trial.study, claim=True)
+        return record.format if (record := records.read(trial)) else records.FORMAT
+
+    def check_study(self, study: Study, *, claim: bool) -> int:
+        """Refuse a study of another problem, and return its stored format."""
         if not isinstance(study, Study):
             raise TypeError(f"Expected an optuna.Study, got {type(study).__name__}.")
         if study.directions != [StudyDirection.MAXIMIZE]:
@@ -95,4 +102,4 @@ class Problem:
                 "ReshufflingObjective returns one score for which higher is better, as in "
                 'scikit-learn. Use optuna.create_study(direction="maximize").'
             )
-        records.check_setup(study, self.identity, claim=claim)
+        return records.check_setup(study, self.identity, claim=claim)

@@ -44,9 +44,10 @@ def trial_splits(
         >>> [(train, validation)] = trial_splits(optuna.create_study().ask(), X, y)
     """
     plan = Plan(cv, check_rows(X, y, groups, classifying=None), reshuffle=reshuffle, seed=seed)
+    format = records.FORMAT
     if isinstance(trial, Trial):
-        records.check_setup(trial.study, describe(plan), claim=True)
-    return copied(split_of(trial, plan))
+        format = records.check_setup(trial.study, describe(plan), claim=True)
+    return copied(split_of(trial, plan, format))
 
 
 def copied(split: Split) -> list[Fold]:
@@ -68,14 +69,14 @@ def describe(plan: Plan) -> dict[str, Any]:
     return setup
 
 
-def split_of(trial: BaseTrial, plan: Plan) -> Split:
+def split_of(trial: BaseTrial, plan: Plan, format: int) -> Split:
     if isinstance(trial, FrozenTrial):
         return _replay(trial, plan)
     pin = records.pinned(trial)
     split = plan.for_trial(trial.number) if pin is None else plan.at(pin)
     record = records.read(trial)
     if record is None or (record.seed, record.hash) != (split.seed, split.hash):
-        records.write_split(trial, split, plan)
+        records.write_split(trial, split, plan, format)
     return split
 
 

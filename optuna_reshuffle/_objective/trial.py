@@ -1,36 +1,35 @@
 """Run one trial, or replay a finished one."""
 
 import math
+from typing import Any
 
-from optuna import Study, TrialPruned
+from optuna import TrialPruned
 from optuna.trial import BaseTrial, FrozenTrial, Trial
 
-from optuna_reshuffle._fitting.models import (
-    check_names,
-)
+from optuna_reshuffle._fitting.evaluator import Evaluator
+from optuna_reshuffle._fitting.models import check_names
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import split_of
 from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Split
 from optuna_reshuffle._study import records
-from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.failures import hopeless
 from optuna_reshuffle._tuning.pruner import report_fold
 from optuna_reshuffle._utils.checks import logger, warn
 
 _MEASURING_TRIALS = 10  # single-fold trials that also measure their noise, for two more scorings
-_HOPELESS_AFTER = 8  # failures before any success: fewer report a bug sooner, more try harder
 
 
 def run_trial(problem: Problem, trial: BaseTrial) -> float:
+    format = problem.format_of(trial)
+    split = split_of(trial, problem.plan, format)
+    evaluator = problem.evaluator.in_format(format)
     if isinstance(trial, FrozenTrial):
-        return _replay(problem, trial)
-    if isinstance(trial, Trial):
-        problem.check_study(trial.study, claim=True)
+        return _replay(evaluator, problem.space.rebuild(trial), trial, split)
     records.clear_results(trial)
-    split = split_of(trial, problem.plan)
     results: list[FoldResult] = []
     try:
-        return _run(problem, trial, split, results)
+        return _run(problem, evaluator, trial, split, results)
     except (KeyboardInterrupt, SystemExit):
         records.write_failure(trial, records.INTERRUPTED)
         raise
@@ -38,20 +37,26 @@ def run_trial(problem: Problem, trial: BaseTrial) -> float:
         records.write_results(trial, results)
 
 
-def _run(problem: Problem, trial: BaseTrial, split: Split, results: list[FoldResult]) -> float:
+def _run(
+    problem: Problem,
+    evaluator: Evaluator,
+    trial: BaseTrial,
+    split: Split,
+    results: list[FoldResult],
+) -> float:
     params = problem.space.suggest(trial)
     if problem.space.function:  # a dict was checked on construction
-        check_names(problem.evaluator.estimator, params)
-        problem.evaluator.check_metadata(params)
+        check_names(evaluator.estimator, params)
+        evaluator.check_metadata(params)
     measure = len(split.folds) == 1 and trial.number < _MEASURING_TRIALS
     scores = []
     for fold in split.folds:
         try:
-            results.append(problem.evaluator.score(params, fold, split.seed, measure_noise=measure))
+            results.append(evaluator.score(params, fold, split.seed, measure_noise=measure))
         except Exception as error:
             reason = f"fold {len(results)}: {type(error).__name__}: {error}"
             records.write_failure(trial, reason)
-            if not isinstance(trial, Trial) or _hopeless(trial.study):
+            if not isinstance(trial, Trial) or hopeless(trial.study):
                 error.add_note(f"No trial has succeeded. This one had the parameters {params}.")
                 raise
             logger.warning("Trial %d failed in %s", trial.number, reason)
@@ -64,9 +69,10 @@ def _run(problem: Problem, trial: BaseTrial, split: Split, results: list[FoldRes
     return math.fsum(scores) / len(scores)
 
 
-def _replay(problem: Problem, trial: FrozenTrial) -> float:
-    split, params = split_of(trial, problem.plan), problem.space.rebuild(trial)
-    scores = [problem.evaluator.score(params, fold, split.seed).score for fold in split.folds]
+def _replay(
+    evaluator: Evaluator, params: dict[str, Any], trial: FrozenTrial, split: Split
+) -> float:
+    scores = [evaluator.score(params, fold, split.seed).score for fold in split.folds]
     stored = record.scores if (record := records.read(trial)) else []
     if not all(
         math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) for a, b in zip(scores, stored, strict=False)
@@ -76,8 +82,3 @@ def _replay(problem: Problem, trial: FrozenTrial) -> float:
             "features, estimator or scorer differ, or the fit is not deterministic."
         )
     return math.fsum(scores) / len(scores)
-
-
-def _hopeless(study: Study) -> bool:
-    history = History.read(study, "ReshufflingObjective", allow_constraints=True)
-    return history.nothing_worked and sum(e.failed for e in history) + 1 >= _HOPELESS_AFTER

@@ -20,13 +20,13 @@ from optuna_reshuffle._utils.checks import check_integer
 def select_winner(
     problem: Problem, study: Study, confirm_fits: int, n_jobs: int | None
 ) -> Selection:
-    problem.check_study(study, claim=False)
+    evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
     confirmation = Confirmation(
-        partial(problem.evaluator.score, keep_outputs=True),
+        partial(evaluator.score, keep_outputs=True),
         problem.plan,
         check_integer("confirm_fits", confirm_fits, 0),
         n_jobs,
-        partial(member_order, evaluator=problem.evaluator),
+        partial(member_order, evaluator=evaluator),
     )
     return choose(History.read(study, "select"), problem.params, confirmation)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from optuna_reshuffle._resampling.schemes import Fold
+from optuna_reshuffle._resampling.schemes import Fold, Indices
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class FoldResult:
     rounds: int | None = None
     std_error: float | None = None
     outputs: Any = None  # the model's predictions, if they were asked for
+    fitted: tuple[Any, Indices] | None = None  # likewise the model, and the rows that it saw
 
 
 Evaluate: TypeAlias = Callable[[Mapping[str, Any], Fold, int], FoldResult]  # the int is a seed

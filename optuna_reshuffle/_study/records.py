@@ -19,7 +19,7 @@ from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import check_integer
 
-FORMAT = 1
+FORMAT = 2
 INTERRUPTED = "interrupted"
 WORKER_DIED = "A worker process died, perhaps for lack of memory."
 
@@ -32,6 +32,7 @@ _LONGEST_REASON = 1000
 class Record:
     """What a trial stored. The results are empty until its folds have been scored."""
 
+    format: int
     seed: int
     scheme: str
     traits: Traits
@@ -107,6 +108,7 @@ def read(trial: BaseTrial) -> Record | None:
             found = repr(attrs[key]) if key in attrs else "missing"
             raise ValueError(f"{owner} has a damaged record: its attribute {key!r} is {found}.")
     return Record(
+        format=attrs["split_format"],
         seed=attrs["split_seed"],
         scheme=attrs["split_scheme"],
         traits=_traits(attrs),
@@ -144,7 +146,7 @@ def pinned(trial: BaseTrial) -> int | None:
     return int(seed)
 
 
-def write_split(trial: BaseTrial, split: Split, plan: Plan) -> None:
+def write_split(trial: BaseTrial, split: Split, plan: Plan, format: int) -> None:
     train, validation = split.folds[0]
     attrs = {
         "split_seed": split.seed,
@@ -154,7 +156,7 @@ def write_split(trial: BaseTrial, split: Split, plan: Plan) -> None:
         "n_train": len(train),
         "n_validation": len(validation),
         # Last, so that neither a reader nor a crash ever meets half a record.
-        "split_format": FORMAT,
+        "split_format": format,
     }
     _write(trial, attrs)
 
@@ -239,13 +241,16 @@ def read_setup(study: Study) -> dict[str, Any] | None:
     return setup
 
 
-def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> None:
-    """Refuse a study whose scores mean something else. With `claim`, mark an unmarked one."""
+def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> int:
+    """Return the study's format, or refuse a study whose scores mean something else.
+
+    With `claim`, mark an unmarked one. A study goes on in the format in which it began.
+    """
     stored = read_setup(study)
     if stored is None:
         if claim:
             study.set_user_attr(_SETUP, {"format": FORMAT, **setup})
-        return
+        return FORMAT
     differences = [
         f"{key} (stored {stored[key]!r}, now {value!r})"
         for key, value in setup.items()
@@ -257,6 +262,7 @@ def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> None:
             f"are not comparable. What differs: {'; '.join(differences)}. Use a new study; in "
             "nested cross-validation, one for each outer fold."
         )
+    return int(stored["format"])
 
 
 def _check_format(owner: str, found: Any) -> None:

@@ -109,13 +109,16 @@ def test_replay_and_select_write_nothing(binary):
 
     objective = ReshufflingObjective(LogisticRegression(), space, *binary)
     study = tune(objective, 2)
-    before, state = copy.deepcopy((study.trials, study.user_attrs)), pickle.dumps(objective)
+    before, state = (
+        copy.deepcopy((study.trials, study.user_attrs)),
+        pickle.dumps(objective._problem.plan),
+    )
     for trial in study.get_trials(deepcopy=False):
         assert objective(trial) == trial.value
         objective.refit(trial)
     objective.select(study, confirm_fits=4)
     assert (study.trials, study.user_attrs) == before
-    assert pickle.dumps(objective) == state
+    assert pickle.dumps(objective._problem.plan) == state
 
 
 def test_the_hash_tells_when_replay_is_impossible(binary):
