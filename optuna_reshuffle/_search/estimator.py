@@ -1,6 +1,5 @@
 """`ReshufflingSearchCV`."""
 
-import copy
 import math
 import numbers
 import time
@@ -10,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import optuna
-from optuna.pruners import BasePruner
+from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
@@ -24,25 +23,32 @@ from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.trial import run_trial
 from optuna_reshuffle._objective.winner import refit, select_winner
+from optuna_reshuffle._search.copying import Copying
 from optuna_reshuffle._search.forwarding import Forwarding
-from optuna_reshuffle._search.naming import study_name
 from optuna_reshuffle._search.results import cv_results
+from optuna_reshuffle._search.resuming import check_resumable, find_study
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 from optuna_reshuffle._utils.checks import check_integer, warn
-from optuna_reshuffle._workers.pool import Job, logging_level, run
-from optuna_reshuffle._workers.storage import detached, open_storage
+from optuna_reshuffle._workers.grid import Grid
+from optuna_reshuffle._workers.job import Job
+from optuna_reshuffle._workers.limit import TimeLimit
+from optuna_reshuffle._workers.pool import run
+from optuna_reshuffle._workers.portable import portable
+from optuna_reshuffle._workers.progress import logging_level
+from optuna_reshuffle._workers.storage import open_storage
 
 
-class ReshufflingSearchCV(Forwarding):
+class ReshufflingSearchCV(Copying, Forwarding):
     """Search on reshuffled splits, confirm the finalists and refit, as one estimator.
 
     Args:
         estimator: Any scikit-learn-compatible estimator or Pipeline.
         space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work too.
         n_trials: The number of trials. With a storage, the total over all calls of `fit`.
+            On fixed folds, a finite space ends the search once each point has been tried.
         confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
         cv: As for `ReshufflingObjective`. The default costs one fit per trial, like a holdout.
         reshuffle: False gives every trial the same splits.
@@ -55,6 +61,8 @@ class ReshufflingSearchCV(Forwarding):
         study_name: By default derived from the data and the settings, so that the same search
             resumes and a different one, such as another outer fold, gets its own study.
         timeout: Start no trial after this many seconds. Confirmation and refit still follow.
+        trial_timeout: Fail a trial whose fits take more than this many seconds, and go on. Fits
+            then run in a process of their own, which holds a copy of the data.
         n_jobs: The number of joblib workers, for trials and for confirmation. With several,
             proposals depend on timing, so `random_state` does not fix the result.
         refit: Whether to fit `best_estimator_`. With several scorers, the one to optimise.
@@ -97,6 +105,7 @@ class ReshufflingSearchCV(Forwarding):
         storage: Any = None,
         study_name: str | None = None,
         timeout: float | None = None,
+        trial_timeout: float | None = None,
         n_jobs: int | None = None,
         refit: bool | str = True,
         random_state: Any = None,
@@ -116,6 +125,7 @@ class ReshufflingSearchCV(Forwarding):
         self.storage = storage
         self.study_name = study_name
         self.timeout = timeout
+        self.trial_timeout = trial_timeout
         self.n_jobs = n_jobs
         self.refit = refit
         self.random_state = random_state
@@ -154,9 +164,12 @@ class ReshufflingSearchCV(Forwarding):
             check_averaging(problem.evaluator)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # an interrupted fit must not leave the previous one's results
-        with logging_level(self.verbose):
-            self._search(problem, seed, params)
-        self._conclude(problem)
+        with TimeLimit(self.trial_timeout) as limit:
+            problem.evaluator = limit.guard(problem.evaluator)
+            with logging_level(self.verbose):
+                self._search(problem, seed, params, limit)
+            limit.relax()
+            self._conclude(problem)
         return self
 
     @available_if(lambda self: bool(self.refit))
@@ -185,30 +198,31 @@ class ReshufflingSearchCV(Forwarding):
             splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if "study_" in state and self.storage is not None:  # a model must load without its database
-            state["study_"] = detached(self.study_)
-        return state
-
-    def _search(self, problem: Problem, seed: int, params: dict[str, Any]) -> None:
-        name = self.study_name or type(self.estimator).__name__
-        if self.storage is not None and not self.study_name:
-            name = study_name(
-                self.estimator, problem.identity, self.space, self.scoring, params, seed
-            )
+    def _search(
+        self, problem: Problem, seed: int, params: dict[str, Any], limit: TimeLimit
+    ) -> None:
         storage = open_storage(self.storage)
-        sampler = GPEISampler(seed=seed) if self.sampler is None else copy.deepcopy(self.sampler)
-        pruner = ReshufflingPruner() if self.pruner is None else copy.deepcopy(self.pruner)
-        self.study_ = optuna.create_study(
+        grid = Grid.of(problem.space, problem.plan.traits, self.n_trials)
+        sampler = GPEISampler(seed=seed) if self.sampler is None else portable(self.sampler)
+        # Pruning would buy no further point of a grid that the budget covers.
+        pruner: BasePruner = (
+            NopPruner() if grid and grid.fits(self.n_trials) else ReshufflingPruner()
+        )
+        pruner = pruner if self.pruner is None else portable(self.pruner)
+        create = partial(
+            optuna.create_study,
             storage=storage,
-            study_name=name,
             sampler=sampler,
             pruner=pruner,
             direction="maximize",
             load_if_exists=True,
         )
-        problem.check_study(self.study_, claim=True)
+        if self.storage is not None and not self.study_name:
+            settings = self.space, self.scoring, params, seed
+            self.study_ = find_study(create, problem, self.estimator, *settings)
+        else:
+            self.study_ = create(study_name=self.study_name or type(self.estimator).__name__)
+            check_resumable(problem, self.study_)
         deadline = math.inf if self.timeout is None else time.time() + self.timeout
         job = Job(
             partial(run_trial, problem),
@@ -219,6 +233,8 @@ class ReshufflingSearchCV(Forwarding):
             self.n_trials,
             self.verbose,
             deadline,
+            release=limit.close,
+            grid=grid,
         )
         run(job, self.n_jobs)
 

@@ -1,15 +1,24 @@
 """A study name that is equal for the same search, and differs for any other."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
-from collections.abc import Mapping
+import random
+from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
 
+from optuna.distributions import BaseDistribution, FloatDistribution
+
 from optuna_reshuffle._fitting.fingerprint import fingerprint
 from optuna_reshuffle._fitting.models import WITHOUT_EFFECT
+from optuna_reshuffle._space import finite
+from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._utils.labels import label
+
+_DEPTH = 8  # of objects inside objects: deeper sees more, and takes longer where they form a ring
+_WALKS = 12  # through a space function: more meet more of its branches, and call it more often
 
 
 def study_name(estimator: Any, *parts: Any) -> str:
@@ -47,3 +56,60 @@ def _content(value: Any) -> Any:
         return fingerprint(value)
     wrapped = [item for item in getattr(value, "__dict__", {}).values() if inspect.isfunction(item)]
     return label(value), _content(wrapped)  # a scorer wraps its metric
+
+
+def details(space: Space, *parts: Any) -> str:
+    """A digest of what the name cannot show, and must not, or stored studies would be lost.
+
+    That is the arguments of objects whose label hides them, and what a space function does.
+    """
+    walks = list(_walks(space)) if space.function else []
+    found = _content(walks), list(_arguments([parts, walks], _DEPTH))
+    return hashlib.sha256(repr(found).encode("utf-8", "surrogatepass")).hexdigest()[:12]
+
+
+def _walks(space: Space) -> Iterator[Any]:
+    rng = random.Random(0)
+
+    def choose(name: str, distribution: BaseDistribution) -> Any:
+        if count := finite.size(distribution):
+            return finite.value_at(distribution, int(rng.random() * count))
+        assert isinstance(distribution, FloatDistribution)
+        return distribution.low + rng.random() * (distribution.high - distribution.low)
+
+    for _ in range(_WALKS):
+        probe = finite.Probe(choose)
+        with contextlib.suppress(Exception):  # a function that needs a real trial
+            yield probe.walk(space)
+        yield {name: sorted(map(repr, vars(d).values())) for name, d in probe.asked.items()}
+
+
+def _arguments(value: Any, depth: int) -> Iterator[Any]:
+    """Yield what the objects within a value were built with. Their other state changes with use."""
+    inner: list[Any] = []
+    if isinstance(value, Mapping):
+        inner = [value[key] for key in sorted(value, key=label)]
+    elif isinstance(value, list | tuple):
+        inner = list(value)
+    elif isinstance(value, functools.partial):
+        inner = [value.func, value.args, value.keywords]
+    elif inspect.ismethod(value):
+        yield _content(value.__func__)
+        inner = [value.__self__]
+    elif inspect.isclass(value) or inspect.isroutine(value) or hasattr(value, "ppf"):
+        return
+    elif hasattr(value, "get_params"):
+        params = value.get_params(deep=False)
+        inner = [params[key] for key in sorted(params.keys() - WITHOUT_EFFECT)]
+    elif depth and hasattr(value, "__dict__") and inspect.isfunction(type(value).__init__):
+        state = {key.lstrip("_"): item for key, item in vars(value).items()}
+        for name in inspect.signature(type(value).__init__).parameters:
+            # Not a list or dict, which may be a log that the object fills.
+            if name in state.keys() - WITHOUT_EFFECT and not isinstance(
+                state[name], list | dict | set
+            ):
+                yield name, _content(state[name])
+                yield from _arguments(state[name], depth - 1)
+    for item in inner:
+        if not isinstance(item, int | float | str):
+            yield from _arguments(item, depth)

@@ -6,6 +6,7 @@ Released keys and their meanings never change; see docs/format.md.
 import contextlib
 import math
 import statistics
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ from optuna_reshuffle._utils.checks import check_integer
 FORMAT = 2
 INTERRUPTED = "interrupted"
 WORKER_DIED = "A worker process died, perhaps for lack of memory."
+SELECTION = "reshuffle_selection"
 
 _SETUP = "reshuffle_setup"
 _METRIC = "fold_scores_"
@@ -203,13 +205,50 @@ def worker(trial: FrozenTrial) -> str:
     return str(trial.user_attrs.get("worker", ""))
 
 
-def abandon(storage: BaseStorage, study_name: str, number: int, reason: str) -> None:
-    """Fail a running trial whose process is gone."""
+def run_of(trial: FrozenTrial) -> str:
+    """Return what the trials of one call of `fit` have in common, whichever worker ran them."""
+    return worker(trial).rpartition(":")[2]
+
+
+def abandon(storage: BaseStorage, study_name: str, number: int, reason: str, *, died: bool) -> bool:
+    """Fail a running trial whose process is gone. Return False if another process was quicker."""
     study_id = storage.get_study_id_from_name(study_name)
     trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, number)
-    with contextlib.suppress(RuntimeError):  # another process was quicker
+    with contextlib.suppress(RuntimeError):
         storage.set_trial_user_attr(trial_id, "failure", reason)
-        storage.set_trial_state_values(trial_id, TrialState.FAIL)
+        if died:
+            storage.set_trial_user_attr(trial_id, "process_died", True)
+        return storage.set_trial_state_values(trial_id, TrialState.FAIL)
+    return False
+
+
+def died(trial: FrozenTrial) -> bool:
+    """Whether its process was found dead, by this package or by a heartbeat."""
+    unexplained = interrupted(trial) and not failure(trial)
+    return unexplained or trial.user_attrs.get("process_died") is True
+
+
+def write_stop(study: Study, run: str) -> None:
+    study.set_user_attr("reshuffle_stopped", run)
+
+
+def write_pulse(study: Study) -> None:
+    study.set_user_attr("reshuffle_pulse", round(time.time(), 3))
+
+
+def read_signals(study: Study) -> tuple[object, object]:
+    """Return the run that was last stopped, and the latest sign of life from a workers' parent."""
+    attrs = study.user_attrs
+    return attrs.get("reshuffle_stopped"), attrs.get("reshuffle_pulse")
+
+
+def write_details(study: Study, digest: str) -> None:
+    study.set_user_attr("reshuffle_details", digest)
+
+
+def details(study: Study) -> object:
+    """Return the digest of what a derived name leaves out, if the study has one."""
+    return study.user_attrs.get("reshuffle_details")
 
 
 def failure(trial: FrozenTrial) -> str | None:
@@ -263,6 +302,18 @@ def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> int:
             "nested cross-validation, one for each outer fold."
         )
     return int(stored["format"])
+
+
+def write_selection(study: Study, selection: dict[str, Any]) -> None:
+    study.set_user_attr(SELECTION, {"format": FORMAT, **selection})
+
+
+def read_selection(study: Study) -> dict[str, Any] | None:
+    stored = study.user_attrs.get(SELECTION)
+    if stored is not None:
+        format = stored.get("format") if isinstance(stored, dict) else stored
+        _check_format(f"The {SELECTION} of study {study.study_name!r}", format)
+    return stored if isinstance(stored, dict) else None
 
 
 def _check_format(owner: str, found: Any) -> None:

@@ -1,242 +1,154 @@
 """Run trials until a study holds its total, in this process or in many.
 
-Workers are ordinary `study.optimize` loops on a shared storage, so pruning, heartbeats and other
+Workers are ordinary `study.optimize` loops on a shared storage, so pruning, callbacks and other
 scripts on the same study all work as they do in Optuna.
 """
 
-import contextlib
-import copy
-import math
 import os
-import socket
-import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import Any
 
 import optuna
 from joblib import effective_n_jobs
-from optuna.pruners import BasePruner
-from optuna.samplers import BaseSampler
-from optuna.storages import BaseStorage
-from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
+from optuna.storages import JournalStorage, RDBStorage
+from optuna.trial import TrialState
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
 
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
-from optuna_reshuffle._workers.storage import reachable
+from optuna_reshuffle._workers import deaths
+from optuna_reshuffle._workers.background import every
+from optuna_reshuffle._workers.job import Connection, Job
+from optuna_reshuffle._workers.loop import End, Loop
+from optuna_reshuffle._workers.progress import progress
+from optuna_reshuffle._workers.storage import ClosedStorage, reachable
+from optuna_reshuffle._workers.worker import PULSE_SECONDS, UNSEEN, Parent, work
 
-_FREE_CRASHES = 2  # deaths put down to chance; later ones count against the parameters
 _CRASHES_WITHOUT_PROGRESS = 5  # in a row before any success: more try longer, fewer report sooner
-_STAGGER = 0.03  # seconds between workers near the end: longer idles more, shorter overshoots
+_CRASHES_AFTER_SUCCESS = 30  # in a row once a trial has worked, with the same trade-off
 _RESTART_SECONDS = 60  # the wait for a cluster's worker, before going on without it
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that a worker needs. It is sent to each one once, with the data inside `objective`."""
-
-    objective: Callable[[BaseTrial], float]
-    storage: BaseStorage
-    study_name: str
-    sampler: BaseSampler
-    pruner: BasePruner
-    n_trials: int
-    verbose: int
-    deadline: float = math.inf
-    token: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
-    uncounted: frozenset[int] = frozenset()
-
-    def load(self) -> optuna.Study:
-        return optuna.load_study(
-            study_name=self.study_name,
-            storage=self.storage,
-            sampler=self.sampler,
-            pruner=self.pruner,
-        )
-
-    def spent(self, trials: list[FrozenTrial]) -> int:
-        return sum(
-            trial.number not in self.uncounted
-            and trial.state is not TrialState.WAITING
-            and not records.interrupted(trial)
-            for trial in trials
-        )
-
-    def remaining(self, study: optuna.Study) -> int:
-        spent = self.spent(study.get_trials(deepcopy=False))
-        return 0 if spent and time.time() >= self.deadline else self.n_trials - spent
-
-
-class _Surplus(Exception):
-    """Another worker took the last trial of the budget at the same moment."""
-
-
-@contextlib.contextmanager
-def logging_level(verbose: int) -> Iterator[None]:
-    """Optuna logs every trial, which a scikit-learn estimator does only on request."""
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(before if verbose > 1 else max(before, optuna.logging.ERROR))
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)
+_POLL_SECONDS = 0.5  # between looks at others' trials: shorter reacts sooner, and reads more
 
 
 def run(job: Job, n_jobs: int | None) -> None:
     """Spend the budget. If nothing has worked by then, raise the cause."""
-    study = job.load()
-    _abandon(job, study, _is_dead, records.INTERRUPTED)
-    trials = study.get_trials(deepcopy=False)
+    link = Connection(job)
+    deaths.bury(job, link, deaths.is_dead)
+    trials = link.trials()
     # Trials that are running already may be dead. And if nothing has worked so far, the user has
     # probably mended the cause.
     doubtful = [TrialState.RUNNING]
-    if _read(study).nothing_worked:
+    if _read(link).nothing_worked:
         doubtful.append(TrialState.FAIL)
     job = replace(job, uncounted=frozenset(t.number for t in trials if t.state in doubtful))
     if trials:
         job.sampler.reseed_rng()  # Optuna's seeded samplers would start over with the same points
-    with tqdm(
-        total=job.n_trials, initial=job.spent(trials), disable=not job.verbose, unit="trial"
-    ) as bar:
+    workers = effective_n_jobs(n_jobs)
+    with progress(job, link.study) as show:
 
-        def show(study: optuna.Study) -> None:
-            if job.verbose:
-                finished = [t for t in study.get_trials(deepcopy=False) if t.state.is_finished()]
-                bar.update(job.spent(finished) - bar.n)
+        def wanted(study: optuna.Study) -> bool:
+            show(study)
+            # Enqueued trials run here: on SQLite, two workers could take the same one.
+            return workers == 1 or bool(study.get_trials(False, (TrialState.WAITING,)))
 
-        workers = effective_n_jobs(n_jobs)
-        # Enqueued trials run here: on SQLite, two workers could take the same one.
-        waiting = sum(t.state is TrialState.WAITING for t in trials)
-        _work(job, study, show, most=waiting if workers > 1 else math.inf)
-        if workers > 1 and job.remaining(study) > 0:
+        end = Loop(job, link, wanted).run()
+        if workers > 1 and end is End.DONE and job.remaining(link.trials()) > 0:
             with reachable(job.storage, job.study_name) as shared:
-                shared_job = replace(job, storage=shared)
-                with _polling(show, shared_job.load()):
-                    _supervise(shared_job, workers)
+                _attend(replace(job, storage=shared), workers, show)
+    _raise_if_nothing_worked(job, link)
+
+
+def _read(link: Connection) -> History:
+    link.trials()
+    return History.read(link.study, "ReshufflingSearchCV")
+
+
+def _raise_if_nothing_worked(job: Job, link: Connection) -> None:
     # Other scripts may have taken the whole budget, and not finished any of it yet.
-    while (history := _read(study)).nothing_worked:
-        _abandon(job, study, _is_dead, records.INTERRUPTED)
-        running = study.get_trials(deepcopy=False, states=(TrialState.RUNNING,))
-        if not job.spent([t for t in running if records.worker(t)]) or time.time() > job.deadline:
-            for entry in history.where(lambda entry: entry.failed)[-1:]:
-                if records.failure(entry.trial) == records.WORKER_DIED:
-                    raise RuntimeError(f"No trial succeeded. {records.WORKER_DIED}")
-                job.objective(entry.trial)  # the replay raises the original error
-            break
-        time.sleep(0.5)
+    while (history := _read(link)).nothing_worked:
+        deaths.bury(job, link, deaths.is_dead)
+        running = [t for t in link.trials() if t.state is TrialState.RUNNING and records.worker(t)]
+        if job.counted(running) and time.time() <= job.deadline:
+            time.sleep(_POLL_SECONDS)
+            continue
+        failed = history.where(lambda entry: entry.failed) if _read(link).nothing_worked else []
+        # Never replay a trial that kills its process.
+        for entry in [e for e in failed if records.failure(e.trial) != records.WORKER_DIED][-1:]:
+            job.objective(entry.trial)  # the replay raises the original error
+        if failed:
+            raise RuntimeError(f"No trial succeeded. {records.failure(failed[-1].trial)}")
+        return
 
 
-def _read(study: optuna.Study) -> History:
-    return History.read(study, "ReshufflingSearchCV")
+def _attend(job: Job, workers: int, show: Callable[[optuna.Study], None]) -> None:
+    """Show the workers' progress, and show them that this process is alive."""
+    watched, pulsed = Connection(job), Connection(job)
 
+    def refresh() -> None:
+        if job.verbose:
+            watched.trials()
+            show(watched.study)
 
-def _work(
-    job: Job,
-    study: optuna.Study,
-    after_trial: Callable[[optuna.Study], None] = lambda study: None,
-    *,
-    most: float = math.inf,
-    rank: int = 0,
-) -> None:
-    def objective(trial: Trial) -> float:
-        records.write_worker(trial, f"{socket.gethostname()}:{os.getpid()}:{job.token}")
-        earlier = study.get_trials(deepcopy=False)[: trial.number]
-        if trial.number >= job.n_trials and job.spent(earlier) >= job.n_trials:
-            records.write_failure(trial, records.INTERRUPTED)
-            raise _Surplus
-        return job.objective(trial)
-
-    while most > 0 and (left := job.remaining(study)) > 0:
-        if left <= rank:  # too few for everyone: let the others go first, and look again
-            time.sleep(_STAGGER * min(rank, 10))
-            if job.remaining(study) <= 0:
-                return
-        study.optimize(objective, n_trials=1, catch=(_Surplus,))
-        after_trial(study)
-        most -= 1
-
-
-def _worker(job: Job, rank: int) -> None:
-    job = replace(job, sampler=copy.deepcopy(job.sampler))
-    job.sampler.reseed_rng()
-    with logging_level(job.verbose):
-        try:
-            study = job.load()
-        except (KeyError, FileNotFoundError) as error:
-            raise RuntimeError(
-                f"A worker on {socket.gethostname()} cannot see the study. On several machines, "
-                "pass a storage that all of them reach, such as a PostgreSQL URL."
-            ) from error
-        _work(job, study, rank=rank)
+    with (
+        every(_POLL_SECONDS, refresh),
+        every(PULSE_SECONDS, lambda: records.write_pulse(pulsed.study)),
+    ):
+        _supervise(job, workers)
+    refresh()
 
 
 def _supervise(job: Job, workers: int) -> None:
     """Start workers, and start them again for what a dead one left undone."""
-    study, crashes, idle_crashes = job.load(), 0, 0
-    while (left := job.remaining(study)) > 0:
-        # While a Dask worker restarts, joblib may see only one and run the trials in this process.
-        patience = time.monotonic() + _RESTART_SECONDS
-        while effective_n_jobs(workers) < 2 and time.monotonic() < patience:
-            time.sleep(0.2)
-        count, reason = min(workers, left), records.INTERRUPTED
-        complete = len(study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,)))
+    link, idle_crashes = Connection(job), 0
+    while (left := job.remaining(before := link.trials())) > 0:
+        if records.read_signals(link.study)[0] == job.token:
+            return
+        complete, died = sum(t.state is TrialState.COMPLETE for t in before), False
         try:
-            # Never 1, or joblib would run a trial that kills its process in this one.
-            Parallel(max(count, 2), batch_size=1)(
-                delayed(_worker)(job, rank) for rank in range(count)
-            )
+            ends = _shift(job, workers, int(min(workers, left)))
         except Exception as error:
-            if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":
+            died = isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
+            if not died:
                 raise
-            progress = (
-                len(study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,))) > complete
-            )
-            crashes, idle_crashes = crashes + 1, 0 if progress else idle_crashes + 1
-            if idle_crashes > (job.n_trials if complete else _CRASHES_WITHOUT_PROGRESS):
+            gained = sum(t.state is TrialState.COMPLETE for t in link.trials()) > complete
+            idle_crashes = 0 if gained else idle_crashes + 1
+            if idle_crashes > (_CRASHES_AFTER_SUCCESS if complete else _CRASHES_WITHOUT_PROGRESS):
                 raise
-            if crashes > _FREE_CRASHES:
-                reason = records.WORKER_DIED
             warn("A worker process died. The search goes on with new workers.")
+            continue
+        else:
+            # Dask runs a lost worker's task again by itself, which leaves only the trial behind.
+            died = True
         finally:
-            _abandon(job, study, lambda worker: worker.endswith(job.token), reason)
+            deaths.bury(job, link, lambda worker: worker.endswith(job.token), died=died)
+        if any(end is not End.DONE for end in ends):
+            return
+        after = link.trials()
+        if after == before and job.remaining(after) > 0:
+            raise RuntimeError(f"The workers ran no trial here, so they {UNSEEN}")
 
 
-def _abandon(job: Job, study: optuna.Study, gone: Callable[[str], bool], reason: str) -> None:
-    for trial in study.get_trials(deepcopy=False, states=(TrialState.RUNNING,)):
-        if gone(records.worker(trial)):
-            records.abandon(job.storage, job.study_name, trial.number, reason)
-
-
-def _is_dead(worker: str) -> bool:
-    """Say yes only where it is certain; a worker elsewhere may be in the middle of a long fit."""
-    host, _, pid = worker.rpartition(":")[0].rpartition(":")
-    if os.name != "posix" or host != socket.gethostname() or not pid.isdecimal():
-        return False
-    try:
-        os.kill(int(pid), 0)  # signal 0 only asks whether the process exists
-    except (OSError, OverflowError) as error:
-        return isinstance(error, ProcessLookupError)
-    return False
-
-
-@contextlib.contextmanager
-def _polling(show: Callable[[optuna.Study], None], study: optuna.Study) -> Iterator[None]:
-    done = threading.Event()
-
-    def poll() -> None:
-        while not done.wait(0.5):
-            show(study)
-
-    thread = threading.Thread(target=poll, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-        show(study)
+def _shift(job: Job, workers: int, count: int) -> list[End]:
+    """Run `count` workers to their end."""
+    # While a Dask worker restarts, joblib may see only one and run the trials in this process.
+    patience = time.monotonic() + _RESTART_SECONDS
+    while effective_n_jobs(workers) < 2 and time.monotonic() < patience:
+        time.sleep(0.2)
+    # A worker opens these itself, once it is in the right folder.
+    storage: Any = job.storage
+    if isinstance(storage, RDBStorage | JournalStorage):
+        storage = ClosedStorage(storage)
+    sent = replace(job, storage=storage, absorb=None)
+    parent = Parent(deaths.own_name(job.token), os.getcwd())
+    # Never 1, or joblib would run a trial that kills its process in this one.
+    results = Parallel(max(count, 2), batch_size=1)(
+        delayed(work)(sent, parent, rank) for rank in range(count)
+    )
+    for _, exported in results:
+        if job.absorb and exported:
+            job.absorb(*exported)
+    return [end for end, _ in results]

@@ -1,4 +1,4 @@
-"""Open the user's storage, and make one that lives in memory reachable by other processes."""
+"""Open the user's storage, and carry studies from one storage to another."""
 
 import contextlib
 import os
@@ -8,11 +8,26 @@ from collections.abc import Iterator
 from typing import Any
 
 import optuna
-from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
 
-_LOCK_SECONDS = 10  # until a lock counts as dead: longer is safer, shorter resumes sooner
+from optuna_reshuffle._workers.journal import open_journal
+from optuna_reshuffle._workers.portable import dumps, loads, portable
+
 _RETRY_PAUSES = (0.2, 0.5, 1.0)  # seconds: longer ones outlast more rivals, but delay a real error
+
+
+class ClosedStorage:
+    """A storage that connects when it is opened, and not as soon as it is unpickled."""
+
+    def __init__(self, storage: BaseStorage) -> None:
+        self._kind, self._pickled = type(storage).__name__, dumps(storage)
+
+    def open(self) -> BaseStorage:
+        storage: BaseStorage = loads(self._pickled)
+        return storage
+
+    def __repr__(self) -> str:
+        return f"<closed {self._kind}>"
 
 
 def open_storage(storage: Any) -> BaseStorage:
@@ -21,66 +36,40 @@ def open_storage(storage: Any) -> BaseStorage:
         return InMemoryStorage()
     if isinstance(storage, BaseStorage):
         return storage
+    if isinstance(storage, ClosedStorage):
+        return storage.open()
     if isinstance(storage, str) and "://" in storage:
+        url = _absolute(storage)
         # Processes that start together race to create the tables, each losing in its own way.
         for pause in _RETRY_PAUSES:
             with contextlib.suppress(Exception):
-                return RDBStorage(storage)
+                return RDBStorage(url)
             time.sleep(pause)
-        return RDBStorage(storage)
+        return RDBStorage(url)
     if isinstance(storage, str | os.PathLike):
-        return _journal(os.path.abspath(storage))
+        return open_journal(os.path.abspath(storage))
     raise TypeError(
         f"storage must be a database URL, a journal file's path or an Optuna storage, "
         f"got {storage!r}."
     )
 
 
-def _journal(path: str) -> JournalStorage:
-    foreign = path.endswith((".db", ".sqlite", ".sqlite3"))
-    if os.path.exists(path):
-        with open(path, "rb") as file:
-            foreign = file.read(1) not in (b"", b"{")
-    if foreign:
-        raise ValueError(f"{path} is not an Optuna journal. For SQLite, pass 'sqlite:///{path}'.")
-    lock: Any = _ExpiringLock(f"{path}.lock")
-    return JournalStorage(JournalFileBackend(path, lock_obj=lock))
-
-
-class _ExpiringLock:
-    """A worker that is killed in mid-write leaves its lock, on which Optuna 4.0 waits for ever."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-
-    def acquire(self) -> bool:
-        pause = 0.001
-        while True:
-            with contextlib.suppress(FileExistsError):
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
-                return True
-            with contextlib.suppress(FileNotFoundError):
-                if time.time() - os.lstat(self._path).st_mtime > _LOCK_SECONDS:
-                    self.release()
-            time.sleep(pause)
-            pause = min(2 * pause, 1.0)
-
-    def release(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(self._path)
+def _absolute(url: str) -> str:
+    """Make an SQLite URL name the same file in a worker that runs in another folder."""
+    scheme, _, path = url.partition(":///")
+    if not scheme.startswith("sqlite") or not path or path.startswith((":memory:", "file:", "?")):
+        return url
+    return f"{scheme}:///{os.path.join(os.getcwd(), path)}"
 
 
 def detached(study: optuna.Study) -> optuna.Study:
     """Return a copy of the study that lives in memory."""
     storage = InMemoryStorage()
-    storage.create_new_study(study.directions, study.study_name)
-    twin = optuna.load_study(
-        study_name=study.study_name, storage=storage, sampler=study.sampler, pruner=study.pruner
+    _copy(study, storage, storage.create_new_study(study.directions, study.study_name))
+    sampler, pruner = portable((study.sampler, study.pruner))
+    return optuna.load_study(
+        study_name=study.study_name, storage=storage, sampler=sampler, pruner=pruner
     )
-    for key, value in study.user_attrs.items():
-        twin.set_user_attr(key, value)
-    twin.add_trials(study.get_trials(deepcopy=False))
-    return twin
 
 
 @contextlib.contextmanager
@@ -96,13 +85,22 @@ def reachable(storage: BaseStorage, study_name: str) -> Iterator[BaseStorage]:
         yield storage
         return
     study = optuna.load_study(study_name=study_name, storage=storage)
-    known = len(study.get_trials(deepcopy=False))
+    home, known = storage.get_study_id_from_name(study_name), len(study.get_trials(deepcopy=False))
     with tempfile.TemporaryDirectory(prefix="optuna_reshuffle-") as folder:
-        shared = _journal(os.path.join(folder, "journal.log"))
-        optuna.copy_study(from_study_name=study_name, from_storage=storage, to_storage=shared)
+        shared = open_journal(os.path.join(folder, "journal.log"))
+        away = shared.create_new_study(study.directions, study_name)
+        _copy(study, shared, away)
+        for key, value in storage.get_study_system_attrs(home).items():
+            shared.set_study_system_attr(away, key, value)
         try:
             yield shared
         finally:
-            study.add_trials(
-                optuna.load_study(study_name=study_name, storage=shared).trials[known:]
-            )
+            _copy(optuna.load_study(study_name=study_name, storage=shared), storage, home, known)
+
+
+def _copy(study: optuna.Study, storage: BaseStorage, study_id: int, start: int = 0) -> None:
+    for key, value in study.user_attrs.items():
+        storage.set_study_user_attr(study_id, key, value)
+    # Not `add_trials`, which refuses a trial that was enqueued with a value outside its range.
+    for trial in study.get_trials(deepcopy=False)[start:]:
+        storage.create_new_trial(study_id, trial)

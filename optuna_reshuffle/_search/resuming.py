@@ -1,0 +1,120 @@
+"""Go on with a stored study only if its trials still mean what they meant.
+
+A scorer or space can read anything, such as a global dict or a file, and no hash covers that. So
+a stored trial is run again. If nothing has changed, that costs one trial.
+"""
+
+import itertools
+import math
+import statistics
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from optuna import Study
+
+from optuna_reshuffle._objective.problem import Problem
+from optuna_reshuffle._objective.trial import run_trial
+from optuna_reshuffle._search.naming import details, study_name
+from optuna_reshuffle._space.finite import Probe
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.checks import warn
+
+_ROUNDING = 1e-5  # a relative gap that is no change: less would blame other threads or processors
+_UPGRADE = 0.01  # a relative gap at which a named study only warns: a new library can cause that
+_REPLAYS = 3  # of a trial that scores differently: more tell chance from change better, slower
+_SCATTER = 10  # a gap must be this many times the replays' range: lower blames more random fits
+_WITNESSES = 3  # trials that must all show a small gap, since random fits can tie by chance
+_LARGE = 3  # standard errors, beyond which one trial's gap is enough: lower asks fewer witnesses
+
+
+def find_study(
+    create: Callable[..., Study], problem: Problem, estimator: Any, *settings: Any
+) -> Study:
+    """Return the study of this very search: the first of `name`, `name-2`, ... that fits it."""
+    name = study_name(estimator, problem.identity, *settings)
+    digest, change = details(problem.space, estimator, *settings), None
+    for count in itertools.count(1):
+        study = create(study_name=name if count == 1 else f"{name}-{count}")
+        problem.check_study(study, claim=True)
+        if records.details(study) not in (None, digest):
+            continue
+        history = History.read(study, "ReshufflingSearchCV")
+        if not history and change:
+            warn(f"Study {name!r} is not resumed, and {study.study_name!r} begins: {change}")
+        if not (change := _other_ranges(problem, history) or _other_scores(problem, history, 0)):
+            break
+    if records.details(study) is None:
+        records.write_details(study, digest)
+    return study
+
+
+def check_resumable(problem: Problem, study: Study) -> None:
+    """Refuse a named study that is of another problem. Its ranges may change."""
+    problem.check_study(study, claim=True)
+    if change := _other_scores(problem, History.read(study, "ReshufflingSearchCV"), _UPGRADE):
+        raise ValueError(
+            f"Study {study.study_name!r} cannot be resumed: {change} Undo the change, or use a "
+            "new study_name."
+        )
+
+
+def _ran(problem: Problem, entry: Entry) -> Probe | None:
+    """Return what the space asks for on the way to this trial, or None if it no longer fits."""
+    probe = Probe(lambda name, distribution: entry.params[name], entry.number)
+    try:
+        fits = probe.walk(problem.space) is not None
+    except (KeyError, ValueError):
+        return None
+    return probe if fits and probe.chosen.keys() == entry.params.keys() else None
+
+
+def _other_ranges(problem: Problem, history: History) -> str | None:
+    if problem.space.function:  # the name covers any other space
+        for entry in history.where(lambda entry: entry.complete and entry.record):
+            probe = _ran(problem, entry)
+            if probe is None or probe.asked != entry.trial.distributions:
+                return f"the space is not the one from which trial {entry.number} was drawn."
+    return None
+
+
+def _other_scores(problem: Problem, history: History, forgiven: float) -> str | None:
+    """Describe how the stored scores differ from today's, if they do."""
+    scored = history.where(lambda entry: entry.complete and entry.record)
+    # The best trial first: it is the likely result, and poor ones often score alike anyhow.
+    ranked = sorted(scored, key=lambda entry: -entry.score)
+    errors = [e.record.std_error for e in ranked if e.record and e.record.std_error]
+    large = _LARGE * statistics.median(errors) if errors else math.inf
+    change = None
+    for entry in itertools.islice((e for e in ranked if _ran(problem, e)), _WITNESSES):
+        try:
+            now = _new_score(problem, entry)
+        except TimeoutError:  # a lower trial_timeout says nothing about the scores
+            return None
+        except Exception as error:
+            return f"trial {entry.number} succeeded, but now fails with {error!r}."
+        if now is not None:
+            change = change or (
+                f"trial {entry.number} scored {entry.value:.6g}, but now scores {now:.6g} on the "
+                "same rows. The scorer, the estimator or something that they read has changed."
+            )
+        if now is None or math.isclose(now, entry.value, rel_tol=forgiven):
+            if change:
+                warn(f"The study is resumed, as the difference is small, although {change}")
+            return None
+        if abs(now - entry.value) > large:
+            break
+    return change
+
+
+def _new_score(problem: Problem, entry: Entry) -> float | None:
+    """Return a trial's score, if it differs from the stored one by more than chance explains."""
+    scores = []
+    for _ in range(_REPLAYS):
+        with warnings.catch_warnings(action="ignore"):
+            scores.append(run_trial(problem, entry.trial))
+        gap = abs(scores[-1] - entry.value)
+        if gap <= max(_ROUNDING * abs(entry.value), _SCATTER * (max(scores) - min(scores))):
+            return None
+    return statistics.fmean(scores)

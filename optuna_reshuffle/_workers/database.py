@@ -1,0 +1,147 @@
+"""A worker's line to a database: it reads the study once per trial, and outlasts a restart."""
+
+import contextlib
+import copy
+import time
+import warnings
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any, TypeVar
+
+import optuna
+from optuna.exceptions import ExperimentalWarning, StorageInternalError
+from optuna.storages import BaseStorage, RDBStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_reshuffle._workers.background import every
+
+T = TypeVar("T")
+_FRESH_SECONDS = 5  # a reading serves this long: longer reads less, shorter prunes on newer news
+_OUTAGE_SECONDS = 120  # the wait for a server: longer outlasts more, shorter reports sooner
+
+
+def _forward(name: str, *, outdates: bool = False) -> Any:
+    def method(self: "Database", *args: Any, **kwargs: Any) -> Any:
+        if outdates:
+            self.forget()
+        return self.patiently(lambda: getattr(self.backend, name)(*args, **kwargs))
+
+    return method
+
+
+class Database(BaseStorage):
+    """One study of an `RDBStorage`, for one thread. Every write goes straight through.
+
+    The budget, Optuna's queue, the sampler and the pruner each ask for all trials. With many
+    workers, fetching each other's running trials that often is most of a trial's overhead.
+    """
+
+    def __init__(self, backend: RDBStorage, study_name: str) -> None:
+        self.backend = backend
+        # A study fetches only the trials that it has not yet seen finished.
+        self._study = self.patiently(
+            lambda: optuna.load_study(study_name=study_name, storage=backend)
+        )
+        self._trials: list[FrozenTrial] = []
+        self._attrs: dict[str, Any] | None = None
+        self._read_at: float | None = None
+        self._numbers: dict[int, int] = {}  # of the trials that were asked for by id
+        self._finished: int | None = None
+
+    create_new_study = _forward("create_new_study")
+    delete_study = _forward("delete_study")
+    get_all_studies = _forward("get_all_studies")
+    get_study_directions = _forward("get_study_directions")
+    get_study_id_from_name = _forward("get_study_id_from_name")
+    get_study_name_from_id = _forward("get_study_name_from_id")
+    get_study_system_attrs = _forward("get_study_system_attrs")
+    get_trial_id_from_study_id_trial_number = _forward("get_trial_id_from_study_id_trial_number")
+    remove_session = _forward("remove_session")
+    set_study_system_attr = _forward("set_study_system_attr")
+    set_study_user_attr = _forward("set_study_user_attr", outdates=True)
+    set_trial_intermediate_value = _forward("set_trial_intermediate_value")
+    set_trial_param = _forward("set_trial_param")
+    set_trial_system_attr = _forward("set_trial_system_attr", outdates=True)
+    set_trial_user_attr = _forward("set_trial_user_attr")
+
+    def forget(self) -> None:
+        """Make the next question go to the database."""
+        self._read_at = self._attrs = None
+
+    def create_new_trial(self, study_id: int, template_trial: FrozenTrial | None = None) -> int:
+        if template_trial is not None:
+            self.forget()
+        return self.patiently(lambda: self.backend.create_new_trial(study_id, template_trial))
+
+    def set_trial_state_values(
+        self, trial_id: int, state: TrialState, values: Sequence[float] | None = None
+    ) -> bool:
+        self.forget()
+        self._finished = trial_id if state.is_finished() else None
+        return self.patiently(lambda: self.backend.set_trial_state_values(trial_id, state, values))
+
+    def get_study_user_attrs(self, study_id: int) -> dict[str, Any]:
+        if self._attrs is None:
+            self._attrs = self.patiently(lambda: self.backend.get_study_user_attrs(study_id))
+        return self._attrs
+
+    def get_trial(self, trial_id: int) -> FrozenTrial:
+        if trial_id == self._finished and trial_id in self._numbers:
+            return self._read()[self._numbers[trial_id]]  # a reading that the next trial needs
+        trial = self.patiently(lambda: self.backend.get_trial(trial_id))
+        self._numbers[trial_id] = trial.number
+        # Numbers have no gaps, so other workers have begun these since the last reading.
+        for number in range(len(self._trials), trial.number + 1):
+            self._trials.append(optuna.create_trial(state=TrialState.RUNNING))
+            self._trials[-1].number = number
+        self._trials[trial.number] = trial
+        return trial
+
+    def get_all_trials(
+        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
+    ) -> list[FrozenTrial]:
+        trials = [trial for trial in self._read() if states is None or trial.state in states]
+        return copy.deepcopy(trials) if deepcopy else trials
+
+    def _read(self) -> list[FrozenTrial]:
+        if self._read_at is None or time.monotonic() - self._read_at > _FRESH_SECONDS:
+            self._trials = list(self.patiently(lambda: self._study.get_trials(deepcopy=False)))
+            self._read_at = time.monotonic()
+        return self._trials
+
+    def patiently(self, call: Callable[[], T]) -> T:
+        """Repeat a call for as long as the server may be restarting."""
+        from sqlalchemy.exc import InterfaceError, OperationalError  # slow to import
+
+        lost, pause = (InterfaceError, OperationalError), 0.05
+        end = time.monotonic() + (0 if self.backend.engine.name == "sqlite" else _OUTAGE_SECONDS)
+        while True:
+            try:
+                return call()
+            except (StorageInternalError, *lost) as error:
+                cause = error.__cause__ if isinstance(error, StorageInternalError) else error
+                if not isinstance(cause, lost) or time.monotonic() >= end:
+                    raise
+            time.sleep(pause)
+            pause = min(2 * pause, 2.0)
+
+    # Optuna keeps heartbeats only for its own storage classes, so these two do it for this one.
+
+    def fail_stale_trials(self) -> None:
+        if self.backend.heartbeat_interval is not None:
+            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+                self.patiently(lambda: optuna.storages.fail_stale_trials(self._study))
+            self.forget()
+
+    @contextlib.contextmanager
+    def heartbeat(self, number: int) -> Iterator[None]:
+        if self.backend.heartbeat_interval is None:
+            yield
+            return
+        trial_id = next(key for key, known in self._numbers.items() if known == number)
+
+        def beat() -> None:
+            self.patiently(lambda: self.backend.record_heartbeat(trial_id))
+
+        beat()
+        with every(self.backend.heartbeat_interval, beat):
+            yield
