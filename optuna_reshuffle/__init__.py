@@ -1,12 +1,13 @@
 """Tune on a fresh, seeded, replayable split in every Optuna trial."""
 
 from optuna_reshuffle import _legacy  # noqa: F401 (old pickles need it)
+from optuna_reshuffle._objective.handwritten import select
 from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._objective.splits import trial_splits
 from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
-from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._selection.select import select
+from optuna_reshuffle._selection.ensemble import Ensemble, Member
+from optuna_reshuffle._selection.results import Finalist, Gain, Selection
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
@@ -16,9 +17,12 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ConvergenceCallback",
+    "Ensemble",
     "Finalist",
     "GPEISampler",
+    "Gain",
     "HaltonSampler",
+    "Member",
     "ReshufflingObjective",
     "ReshufflingPruner",
     "ReshufflingSearchCV",

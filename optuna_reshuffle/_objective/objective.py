@@ -6,11 +6,14 @@ from typing import Any
 from optuna import Study
 from optuna.trial import BaseTrial
 
+from optuna_reshuffle._objective.cache import CACHE_BYTES
+from optuna_reshuffle._objective.ensemble import build_ensemble
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import copied, split_of
 from optuna_reshuffle._objective.trial import run_trial
 from optuna_reshuffle._objective.winner import refit, select_winner
 from optuna_reshuffle._resampling.schemes import Fold
+from optuna_reshuffle._selection.ensemble import Ensemble
 from optuna_reshuffle._selection.results import Finalist, Selection
 
 
@@ -42,6 +45,8 @@ class ReshufflingObjective:
         early_stopping: Where XGBoost, LightGBM and CatBoost stop, if they are set to: on an
             `"inner"` fifth of the training fold, or on the `"validation"` fold, which trains on
             more rows but makes the score optimistic.
+        cache_bytes: How much of the trials' models to keep in memory for `ensemble`, by pickled
+            size: 256 MiB by default, none with 0. It saves fits and never changes a result.
 
     Example:
         >>> objective = ReshufflingObjective(SVC(), {"C": loguniform(0.1, 100)}, X, y)
@@ -64,6 +69,7 @@ class ReshufflingObjective:
         fit_params: Mapping[str, Any] | None = None,
         metric: str | None = None,
         early_stopping: str = "inner",
+        cache_bytes: int = CACHE_BYTES,
     ) -> None:
         self._problem = Problem(
             estimator,
@@ -79,6 +85,7 @@ class ReshufflingObjective:
             fit_params=fit_params,
             metric=metric,
             early_stopping=early_stopping,
+            cache_bytes=cache_bytes,
         )
 
     def __call__(self, trial: BaseTrial) -> float:
@@ -93,19 +100,49 @@ class ReshufflingObjective:
         return copied(split_of(trial, self._problem.plan, self._problem.format_of(trial)))
 
     def select(
-        self, study: Study, *, confirm_fits: int = 50, n_jobs: int | None = None
+        self,
+        study: Study,
+        *,
+        confirm_fits: int = 50,
+        n_jobs: int | None = None,
+        baseline: bool = False,
+        store: bool = False,
     ) -> Selection:
         """Pick the winner and estimate its score without the luck of having been picked.
 
         A surrogate of the score shortlists finalists, which then meet on fresh, shared folds.
-        The result is deterministic, and the study is not changed.
+        The result is deterministic, and the study is changed only with `store`.
 
         Args:
             study: A study of this objective, with at least one complete trial.
             confirm_fits: The most fits to spend. With 0, the surrogate decides alone.
+                On large tables, confirmation ends once more fits are unlikely to matter.
             n_jobs: How many of those fits joblib runs at once.
+            baseline: Also run the untuned estimator on the same folds, within `confirm_fits`.
+                `Selection.gain` then says whether tuning helped.
+            store: Keep the result with the study. Later calls with the same trials and arguments
+                return it without a fit.
         """
-        return select_winner(self._problem, study, confirm_fits, n_jobs)
+        return select_winner(
+            self._problem, study, confirm_fits, n_jobs, baseline=baseline, store=store
+        )
+
+    def ensemble(self, study: Study, *, size: int = 20, n_jobs: int | None = None) -> Ensemble:
+        """Average the models that the trials fitted, and estimate the average's score.
+
+        Each has trained on other rows, so together they usually beat any one refitted winner.
+        A model that the cache does not hold is fitted again from its seed, to the same result.
+        The study is not changed.
+
+        Args:
+            study: A study of this objective, with at least one complete trial.
+            size: The most members. A model that is chosen twice gets twice the weight.
+            n_jobs: How many of those fits joblib runs at once.
+
+        Example:
+            >>> model = objective.ensemble(study, size=10).model
+        """
+        return build_ensemble(self._problem, study, size, n_jobs)
 
     def refit(self, choice: Selection | Finalist | BaseTrial, *, top_k: int = 1) -> Any:
         """Fit on all rows, and return a model that needs nothing of this package to load.

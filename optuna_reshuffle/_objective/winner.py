@@ -1,14 +1,20 @@
 """Confirm a problem's winner, and refit it."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from optuna import Study
 from optuna.trial import BaseTrial
 
 from optuna_reshuffle._fitting.averaging import average, member_order
+from optuna_reshuffle._fitting.evaluator import Evaluator
+from optuna_reshuffle._fitting.models import configure, last_step
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._resampling.evaluate import median_rounds
+from optuna_reshuffle._selection import stored
 from optuna_reshuffle._selection.confirm import Confirmation
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.select import choose
@@ -16,23 +22,82 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import check_integer
 
+_FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
+_NEAR_LIMIT = 0.95  # of the most rounds: the best round can precede the last by chance
+
 
 def select_winner(
-    problem: Problem, study: Study, confirm_fits: int, n_jobs: int | None
+    problem: Problem,
+    study: Study,
+    confirm_fits: int,
+    n_jobs: int | None,
+    *,
+    baseline: bool = False,
+    store: bool = False,
+    for_averaging: bool = True,
 ) -> Selection:
+    """Without `for_averaging`, no predictions are kept and the ensemble order stays empty."""
     evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
-    confirmation = Confirmation(
-        partial(evaluator.score, keep_outputs=True),
-        problem.plan,
-        check_integer("confirm_fits", confirm_fits, 0),
-        n_jobs,
-        partial(member_order, evaluator=evaluator),
+    confirmation = confirmation_of(
+        problem, evaluator, confirm_fits, n_jobs, baseline, for_averaging
     )
-    return choose(History.read(study, "select"), problem.params, confirmation)
+    history, scoring = History.read(study, "select"), evaluator.scoring
+    settings = problem.plan.seed, confirm_fits, baseline, for_averaging, list(scoring.scorers)
+    key = stored.key_of(history, settings)
+    if selection := stored.reusable(study, history, key, problem.params):
+        return selection
+    selection = choose(history, problem.params, confirmation)
+    selection = replace(
+        selection,
+        finalists=tuple(replace(f, family=_family(evaluator, f)) for f in selection.finalists),
+        notes=(*_notes(evaluator, selection.finalists[0]), *selection.notes),
+        metric=scoring.metric if scoring.several else scoring.description,
+    )
+    if store:
+        stored.save(study, selection, key)
+    return selection
+
+
+def confirmation_of(
+    problem: Problem,
+    evaluator: Evaluator,
+    confirm_fits: int,
+    n_jobs: int | None,
+    baseline: bool,
+    for_averaging: bool = False,
+) -> Confirmation:
+    if baseline not in (True, False):
+        raise ValueError(f"baseline must be True or False, got {baseline!r}.")
+    evaluate = partial(evaluator.score, keep_outputs=for_averaging)
+    plain = Confirmation(
+        evaluate, problem.plan, confirm_fits, n_jobs, untuned={} if baseline else None
+    )
+    return (
+        replace(plain, order=partial(member_order, evaluator=evaluator)) if for_averaging else plain
+    )
+
+
+def _family(evaluator: Evaluator, finalist: Finalist) -> str:
+    return type(last_step(configure(evaluator.estimator, finalist.params, 0))).__name__
+
+
+def _notes(evaluator: Evaluator, winner: Finalist) -> Iterator[str]:
+    rows = evaluator.plan.rows
+    if rows.classifying and rows.labels is not None:
+        counts = np.bincount(rows.labels)
+        if counts.min() < _FEW_ROWS and counts.min() * len(counts) * 2 < rows.n:
+            yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
+    limit = winner.rounds and evaluator.round_limit(winner.params)
+    if winner.rounds and limit and winner.rounds >= _NEAR_LIMIT * limit:
+        yield (
+            f"The winner used {winner.rounds} of its {limit} boosting rounds: more rounds, or a "
+            "higher learning rate, may do better."
+        )
 
 
 def refit(problem: Problem, choice: Selection | Finalist | BaseTrial, top_k: int) -> Any:
     check_integer("top_k", top_k, 1)
+    evaluator = problem.evaluator
     if isinstance(choice, Selection):
         place = {number: i for i, number in enumerate(choice.ensemble_order)}
         winner, *others = choice.finalists
@@ -44,11 +109,12 @@ def refit(problem: Problem, choice: Selection | Finalist | BaseTrial, top_k: int
         chosen = [(choice.params, choice.rounds)]
     elif isinstance(choice, BaseTrial):
         record = records.read(choice)
+        evaluator = evaluator.in_format(record.format if record else records.FORMAT)
         chosen = [(problem.space.rebuild(choice), median_rounds(record.rounds if record else []))]
     else:
         raise TypeError(
             f"refit takes the result of select(), a finalist or a trial, got {choice!r}."
         )
     if top_k == 1:
-        return problem.evaluator.refit(*chosen[0])
-    return average(chosen, problem.evaluator)
+        return evaluator.refit(*chosen[0])
+    return average(chosen, evaluator)

@@ -1,22 +1,40 @@
 """Spend a budget of fits on folds that all finalists share and that no trial has used."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.evaluate import Evaluate, FoldResult, median_rounds
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._selection.estimate import Estimate, corrected
 from optuna_reshuffle._selection.results import Finalist
-from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._selection.table import ScoreTable
+from optuna_reshuffle._utils.checks import check_integer, warn
 from optuna_reshuffle._utils.parallel import call_all
+from optuna_reshuffle._utils.units import rounded
 
 _LEAST_FOLDS = 5  # per finalist: more compare finalists better, but leave room for fewer of them
 _MOST_FINALISTS = 20  # beyond this, a larger budget buys folds rather than finalists
 _MOST_ROUNDS = 3  # further partitions of the same rows tell next to nothing new
+# Each finalist is scored on this many rows before the rest of the budget may be saved. With fewer,
+# fits are cheap, and an ensemble's members are better chosen on all folds.
+_LEAST_ROWS = 1000
+# A gain below this share of the score's standard error does not matter. Higher saves more fits, and
+# more often leaves a slightly better finalist second.
+_MARGIN = 0.25
+
+Folds: TypeAlias = Sequence[tuple[int, Fold]]  # each with its seed
+
+
+class Confirmed(NamedTuple):
+    finalists: list[Finalist]  # best first
+    table: ScoreTable  # of the folds that all of them were scored on
+    ensemble_order: tuple[int, ...]
+    n_fits: int
 
 
 @dataclass(frozen=True)
@@ -27,56 +45,117 @@ class Confirmation:
     plan: Plan
     budget: int
     n_jobs: int | None
+    sign: int = 1
+    untuned: Mapping[str, Any] | None = None  # parameters to compare the winner with
     order: Callable[[list[list[FoldResult]]], list[int]] = lambda results: []
 
-    def layout(self, n_candidates: int) -> tuple[int, list[tuple[int, Fold]]]:
-        """Return how many finalists to take and their (seed, fold) pairs, if any are worthwhile."""
-        plan, most_folds = self.plan, self.budget // min(n_candidates, 2)
-        if (
-            most_folds < 2 or not plan.traits.varies
-        ):  # with fixed folds, it would only repeat the trials
+    def __post_init__(self) -> None:
+        check_integer("confirm_fits", self.budget, 0)
+        # Two finalists and the baseline on two folds, or the winner and the baseline on fixed ones.
+        needed = 6 if self.plan.traits.varies else 2 * self.plan.folds_per_trial
+        if self.untuned is not None and self.budget < needed:
+            raise ValueError(f"baseline needs confirm_fits={needed} or more, got {self.budget}.")
+
+    def layout(self, n_candidates: int) -> tuple[int, Folds]:
+        """Return how many finalists to take and their folds, if any are worthwhile."""
+        plan, extra = self.plan, self.untuned is not None
+        most_folds = self.budget // (min(n_candidates, 2) + extra)
+        if most_folds < 2 or not plan.traits.varies:  # fixed folds would only repeat the trials
             return 0, []
         first = plan.confirmation(0)
         # Whole rounds where possible, so that each row counts equally.
         size = min(len(first.folds) * max(_LEAST_FOLDS // len(first.folds), 1), most_folds)
-        count = min(n_candidates, self.budget // size, _MOST_FINALISTS)
-        size *= min(self.budget // (count * size), _MOST_ROUNDS) if count > 1 else 1
+        count = min(n_candidates, self.budget // size - extra, _MOST_FINALISTS)
+        size *= min(self.budget // ((count + extra) * size), _MOST_ROUNDS) if count > 1 else 1
         splits = [first, *map(plan.confirmation, range(1, -(-size // len(first.folds))))]
         return count, [(split.seed, fold) for split in splits for fold in split.folds][:size]
 
-    def run(
-        self, finalists: list[Finalist], folds: list[tuple[int, Fold]]
-    ) -> tuple[list[Finalist], tuple[int, ...], Estimate]:
-        """Return the finalists by rank, their order for an ensemble, and the winner's estimate."""
-        tasks = [(f.params, fold, seed) for f in finalists for seed, fold in folds]
-        flat, results, errors = call_all(self.evaluate, tasks, self.n_jobs), {}, {}
-        for i in range(len(finalists)):
-            row = flat[i * len(folds) : (i + 1) * len(folds)]
-            if error := next((r for r in row if isinstance(r, Exception)), None):
-                errors[finalists[i].trial_number] = error
-            else:
-                results[i] = row
-        for number, error in errors.items():
-            if not results:
+    def run(self, finalists: list[Finalist], folds: Folds, std_error: float) -> Confirmed:
+        """Score all finalists until the winner is settled, and the winner on a whole round.
+
+        `std_error` is the score's, as far as the search knows it.
+        """
+        results: dict[int, list[FoldResult]] = {i: [] for i in range(len(finalists))}
+        rows = np.cumsum([len(validation) for _, (_, validation) in folds])
+        first = min(max(int(np.searchsorted(rows, _LEAST_ROWS)) + 1, 2), len(folds))
+        n_fits = 0
+        for done in range(first, len(folds) + 1):
+            n_fits += self._extend(finalists, results, list(results), folds[:done])
+            ranks, table = self._rank(results, done)
+            error = table.fold_noise / 2 if math.isnan(std_error) else std_error
+            if table.at_stake(len(folds)) <= _MARGIN * error:
+                break
+        # The winner's own score and error need more folds than the choice did.
+        while len(results[ranks[0]]) < min(_LEAST_FOLDS, len(folds)):
+            n_fits += self._extend(finalists, results, ranks[:1], folds[:_LEAST_FOLDS])
+            ranks, table = self._rank(results, done)
+        # Stated on the winner's folds, which may be more.
+        ease = self._signed(results[ranks[0]]).mean() - table.scores[0].mean()
+        ranked = [
+            _with_results(finalists[i], results[i], self.sign * (row.mean() + ease), error)
+            for i, row, error in zip(ranks, table.scores, table.errors, strict=True)
+        ]
+        order = self.order([results[i][:done] for i in ranks])
+        return Confirmed(ranked, table, tuple(ranked[i].trial_number for i in order), n_fits)
+
+    def fixed_folds(self) -> Folds:
+        split = self.plan.for_trial(0)
+        return [(split.seed, fold) for fold in split.folds]
+
+    def scores_of(self, params: Mapping[str, Any], folds: Folds) -> Array:
+        results = call_all(self.evaluate, [(params, f, seed) for seed, f in folds], self.n_jobs)
+        if error := _first_error(results):
+            raise error
+        return self._signed(results)
+
+    def _extend(
+        self,
+        finalists: list[Finalist],
+        results: dict[int, list[FoldResult]],
+        which: list[int],
+        folds: Folds,
+    ) -> int:
+        """Score these finalists on the folds that they lack, and drop any that fails."""
+        missing = [(i, *pair) for i in which for pair in folds[len(results[i]) :]]
+        tasks = [(finalists[i].params, fold, seed) for i, seed, fold in missing]
+        for (i, *_), result in zip(
+            missing, call_all(self.evaluate, tasks, self.n_jobs), strict=True
+        ):
+            results[i].append(result)
+        errors = {i: error for i in which if (error := _first_error(results[i]))}
+        everyone = len(errors) == len(results)
+        for i, error in errors.items():
+            if everyone:
                 error.add_note("Every finalist failed in confirmation. The study is unchanged.")
                 raise error
+            number = finalists[i].trial_number
             warn(f"Trial {number} failed in confirmation and is left out: {error!r}")
-        # Ties keep the surrogate's order.
-        ranks = sorted(results, key=lambda i: -round(np.mean([r.score for r in results[i]]), 12))
-        table = np.array([[result.score for result in results[i]] for i in ranks])
-        # Pooled, since a few folds say little about any one finalist's noise.
-        deviations = table - table.mean(axis=1, keepdims=True)
-        variances = deviations.var(axis=0, ddof=1) if len(table) > 1 else deviations**2
-        ranked = [
-            replace(
-                finalists[i],
-                score=float(row.mean()),
-                std_error=math.sqrt(variances.mean() / (len(folds) - 1)),
-                fold_scores=tuple(row.tolist()),
-                rounds=median_rounds([result.rounds for result in results[i] if result.rounds]),
-            )
-            for i, row in zip(ranks, table, strict=True)
-        ]
-        order = tuple(ranked[i].trial_number for i in self.order([results[i] for i in ranks]))
-        train, validation = folds[0][1]
-        return ranked, order, corrected(table, len(validation) / len(train))
+            del results[i]
+        return len(tasks)
+
+    def _rank(
+        self, results: dict[int, list[FoldResult]], done: int
+    ) -> tuple[list[int], ScoreTable]:
+        scores = np.array([self._signed(row[:done]) for row in results.values()])
+        order = np.argsort(-rounded(scores.mean(axis=1)), kind="stable")  # ties keep their order
+        return [list(results)[i] for i in order], ScoreTable(scores[order])
+
+    def _signed(self, results: Sequence[FoldResult]) -> Array:
+        return np.array([self.sign * result.score for result in results])
+
+
+def _first_error(results: Sequence[object]) -> Exception | None:
+    return next((result for result in results if isinstance(result, Exception)), None)
+
+
+def _with_results(
+    finalist: Finalist, results: list[FoldResult], score: float, error: float
+) -> Finalist:
+    return replace(
+        finalist,
+        score=float(score),
+        std_error=error,
+        fold_scores=tuple(result.score for result in results),
+        rounds=median_rounds([result.rounds for result in results if result.rounds]),
+        metrics={k: float(np.mean([r.metrics[k] for r in results])) for k in results[0].metrics},
+    )

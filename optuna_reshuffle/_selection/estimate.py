@@ -4,42 +4,106 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
+from optuna_reshuffle._gp.flat import chance_of_flat
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._selection.shortlist import measured_records
-from optuna_reshuffle._study.history import History
+from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._selection.results import Gain
+from optuna_reshuffle._selection.shortlist import Survey, measured_records
+from optuna_reshuffle._selection.table import ScoreTable
+from optuna_reshuffle._utils.units import root_mean_square, spread
+
+# Finalists are more alike than the configurations that they beat, whose luck may be this many times
+# theirs. Higher corrects more where there is nothing to learn, and costs pessimism elsewhere.
+_WIDER = 2.0
 
 
 class Estimate(NamedTuple):
-    score: float
+    score: float  # signed, so that higher is better
     std_error: float
 
 
-def corrected(scores: Array, validation_per_training_row: float) -> Estimate:
-    """Return the winner's score and its error from a (finalists, folds) table, best row first.
+def from_search(survey: Survey) -> Estimate:
+    """Estimate the best candidate's score from the trials alone."""
+    best = survey.candidates[0]
+    score = survey.scored.sign * best.score
+    if survey.surrogate is not None:
+        # The best of many posterior means is too high if they differ by chance alone.
+        posterior = survey.surrogate.posterior
+        with one_blas_thread():
+            chance, level = chance_of_flat(posterior.data, posterior.hyper)
+        score -= chance * max(score - float(survey.surrogate.warp.inverse(level)), 0)
+    estimate = Estimate(score, _error_of_search(survey, best.std_error))
+    return _less_the_data_sets_luck(estimate, survey, math.inf)
 
-    Choosing is itself cross-validated: each fold scores the finalist that wins on the others.
+
+def from_table(survey: Survey, table: ScoreTable, winner: Array, share: float) -> Estimate:
+    """Estimate the winner's score from its folds, of which `table` has the first.
+
+    `share` is the number of validation rows per training row.
     """
-    n_folds = scores.shape[1]
-    elsewhere = np.round(scores.sum(axis=1, keepdims=True) - scores, 12)
-    wins = elsewhere == elsewhere.max(axis=0)  # ties share the fold: the order has seen it
-    honest = float(np.mean((scores * wins).sum(axis=0) / wins.sum(axis=0)))
-    # Nadeau and Bengio (2003): the second term is the sampling noise that all folds share.
-    variance = scores[:3].var(axis=1, ddof=1).mean() * (1 / n_folds + validation_per_training_row)
-    return Estimate(honest, math.sqrt(variance))
+    score = float(_without_luck(table, winner).mean())
+    noise = max(table.fold_noise, spread(winner))
+    estimate = Estimate(score, _error_of_mean(noise, len(winner), share))
+    most = _WIDER * table.paired_noise if len(table.scores) > 1 else math.inf
+    return _less_the_data_sets_luck(estimate, survey, most)
 
 
-def with_sampling_noise(error: float, scored: History) -> float:
-    """Add the measured noise that all trials share, and that no surrogate can therefore see."""
-    measured = measured_records(scored)
-    if not measured:
+def _without_luck(table: ScoreTable, winner: Array) -> Array:
+    """Folds beyond the table came after the choice, and so owe it nothing."""
+    return np.append(table.cross_validated(), winner[table.scores.shape[1] :])
+
+
+def gain_over(untuned: Array, winner: Array, estimate: Estimate, sign: int, share: float) -> Gain:
+    """Compare scores on the same folds, holding the winner to its corrected estimate."""
+    difference = estimate.score - float(untuned.mean())
+    error = _error_of_mean(spread(winner - untuned), len(untuned), share)
+    reach = float(stdtrit(len(untuned) - 1, 0.975)) * error
+    return Gain(
+        sign * float(untuned.mean()),
+        tuple((sign * untuned).tolist()),
+        difference,
+        error,
+        (difference - reach, difference + reach),
+    )
+
+
+def _error_of_mean(fold_noise: float, n_folds: int, share: float) -> float:
+    """Nadeau and Bengio (2003): `share` adds the sampling noise that all folds have in common."""
+    return fold_noise * math.sqrt(1 / n_folds + share)
+
+
+def _less_the_data_sets_luck(estimate: Estimate, survey: Survey, most_noise: float) -> Estimate:
+    """Pull the score toward the typical configuration's, as far as luck explains their differences.
+
+    Some configurations happen to suit these very rows. That luck returns on every split, so no
+    further fold reveals it. Its size follows from the luck that does change between folds.
+    """
+    surrogate, record = survey.surrogate, survey.scored[-1].record
+    if surrogate is None or record is None:
+        return estimate
+    hyper, warp = surrogate.posterior.hyper, surrogate.warp
+    per_fold = min(math.sqrt(hyper.white + hyper.tilt), most_noise / warp.unit)
+    luck = min(per_fold**2 * record.n_validation / record.n_train / hyper.signal, 1)
+    typical = float(warp.inverse(surrogate.posterior.constant))
+    correction = luck * max(estimate.score - typical, 0)
+    return Estimate(estimate.score - correction, math.hypot(estimate.std_error, correction))
+
+
+def _error_of_search(survey: Survey, error: float) -> float:
+    """Add the noise that all trials share, and that no surrogate can therefore see."""
+    known, record = not math.isnan(error), survey.scored[-1].record
+    if record is None:
         return error
-    variances = []
-    for record in measured[: max(len(measured) // 2, 5)]:
-        folds = record.n_folds
-        share = record.n_validation / record.n_train
-        averaged_away = record.traits.samples_rows and not math.isnan(error)
-        variances.append(
-            (record.std_error or 0) ** 2 * folds * (share + (0 if averaged_away else 1 / folds))
-        )
-    return math.sqrt(np.mean(variances) + np.nan_to_num(error) ** 2)
+    share, sampled = record.n_validation / record.n_train, record.traits.samples_rows
+    measured = measured_records(survey.scored)
+    better_half = measured[: max(len(measured) // 2, 5)]
+    noises = [(r.std_error or 0) * math.sqrt(r.n_folds) for r in better_half]
+    if not noises and sampled:  # as when a class is too rare to score half a fold
+        noises = [survey.fold_noise]
+    if not noises:
+        return math.nan
+    n_folds = math.inf if sampled and known else record.n_folds
+    shared = root_mean_square(noises) * math.sqrt(1 / n_folds + share)
+    return math.hypot(shared, error if known else 0)

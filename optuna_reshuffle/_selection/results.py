@@ -1,12 +1,13 @@
 """What a selection returns."""
 
 import math
-from dataclasses import dataclass
+import textwrap
+from dataclasses import dataclass, field
 from typing import Any
 
 from optuna_reshuffle._utils.labels import label
 
-_SHOWN = 10
+_SHOWN = 10  # finalists in print
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,13 @@ class Finalist:
             the surrogate's mean. Not corrected for the choice among finalists.
         std_error: The error of `score` when comparing finalists. It leaves out the data set's
             sampling noise, which they share.
-        fold_scores: The scores on the shared confirmation folds, if any.
+        fold_scores: The scores on the shared confirmation folds, if any. Where confirmation ended
+            early the winner has more of them, and every `score` allows for their difficulty.
         rounds: The boosting rounds that a refit uses, for a model that stops early.
+        family: The class of the model, or of a Pipeline's last step. None for a hand-written
+            objective.
+        metrics: With several scorers, the mean of each over `fold_scores`' folds, or else over the
+            trial's.
 
     Example:
         >>> runner_up = objective.refit(select(study).finalists[1])
@@ -35,6 +41,42 @@ class Finalist:
     std_error: float
     fold_scores: tuple[float, ...] = ()
     rounds: int | None = None
+    family: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"metrics": {}} | state)  # release 0.1.0 pickled none
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Whether tuning helped: the winner against the untuned estimator, on the same folds.
+
+    Attributes:
+        untuned: The untuned estimator's mean score.
+        fold_scores: Its scores, in the order of the winner's.
+        difference: How much better the winner's corrected score is. Negative if it is worse.
+        std_error: The standard error of the paired difference. NaN on a single fold.
+        interval: A 95% interval for the difference, from Student's t.
+
+    Example:
+        >>> low, high = objective.select(study, confirm_fits=20, baseline=True).gain.interval
+    """
+
+    untuned: float
+    fold_scores: tuple[float, ...]
+    difference: float
+    std_error: float
+    interval: tuple[float, float]
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        verdict = "helped" if low > 0 else "did harm" if high < 0 else "made no clear difference"
+        reach = (
+            "one fold gives no interval" if math.isnan(low) else f"95%: {low:+.2g} to {high:+.2g}"
+        )
+        untuned = formatted(self.untuned, self.std_error)
+        return f"Tuning {verdict}: {self.difference:+.2g} ({reach}) over the untuned {untuned}."
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +94,10 @@ class Selection:
         ensemble_order: The finalists' trial numbers, in the order in which `refit(top_k=...)`
             takes them: the winner, then whichever improves the average most. If empty, as
             without confirmation or where no average can be scored, they are taken by rank.
+        gain: The comparison with the untuned estimator, if `baseline` asked for it.
+        notes: Sentences on what limits the score, or where a better configuration may lie.
+        metric: The name of the score.
+        n_trials: The finished trials that the selection rests on.
 
     Example:
         >>> model = SVC(**objective.select(study, confirm_fits=10).params).fit(X, y)
@@ -64,6 +110,10 @@ class Selection:
     optimism: float
     n_fits: int
     ensemble_order: tuple[int, ...] = ()
+    gain: Gain | None = None
+    notes: tuple[str, ...] = ()
+    metric: str = "score"
+    n_trials: int = 0
 
     @property
     def params(self) -> dict[str, Any]:
@@ -76,21 +126,41 @@ class Selection:
         return self.finalists[0].trial_number
 
     def __repr__(self) -> str:
+        estimate = with_error(self.score, self.std_error)
         lines = [
-            f"Selected trial {self.trial_number}: score {with_error(self.score, self.std_error)}",
+            f"Selected trial {self.trial_number}: {self.metric} {estimate}",
             *(f"  {name} = {_short(value)}" for name, value in self.params.items()),
             luck(self),
+            *([str(self.gain)] if self.gain else []),
             f"Finalists, after {basis(self)}:",
-            "  rank  trial  in search  as finalist",
-            *(
-                f"  {rank:4}  {f.trial_number:5}  {formatted(f.trial_value, f.std_error):>9}  "
-                f"{with_error(f.score, f.std_error)}"
-                for rank, f in enumerate(self.finalists[:_SHOWN], 1)
-            ),
+            *aligned(finalist_table(self)),
         ]
         if len(self.finalists) > _SHOWN:
             lines.append(f"  and {len(self.finalists) - _SHOWN} more")
-        return "\n".join(lines)
+        return "\n".join([*lines, *(textwrap.fill(note, 100) for note in self.notes)])
+
+
+def finalist_table(selection: Selection) -> list[list[str]]:
+    """Return a header and the first finalists. Families show only where they differ."""
+    shown = selection.finalists[:_SHOWN]
+    columns = {
+        "rank": [str(rank) for rank in range(1, len(shown) + 1)],
+        "trial": [str(f.trial_number) for f in shown],
+        "family": [str(f.family) for f in shown],
+        "in search": [formatted(f.trial_value, f.std_error) for f in shown],
+        "as finalist": [with_error(f.score, f.std_error) for f in shown],
+    }
+    if len(set(columns["family"])) == 1:
+        del columns["family"]
+    others = [name for name in shown[0].metrics if name != selection.metric]
+    rows = [[f"{f.metrics.get(name, math.nan):#.4g}" for name in others] for f in shown]
+    cells = zip(zip(*columns.values(), strict=True), rows, strict=True)
+    return [[*columns, *others], *([*left, *right] for left, right in cells)]
+
+
+def aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["".join(map(str.rjust, row, (width + 2 for width in widths))) for row in table]
 
 
 def formatted(score: float, error: float) -> str:
@@ -102,7 +172,7 @@ def formatted(score: float, error: float) -> str:
 
 
 def with_error(score: float, error: float, sign: str = " +/- ") -> str:
-    return formatted(score, error) + ("" if math.isnan(error) else f"{sign}{error:.2g}")
+    return formatted(score, error) + (f"{sign}{error:.2g}" if error > 0 else "")
 
 
 def luck(selection: Selection) -> str:

@@ -2,63 +2,85 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
-from optuna import Study
+import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._selection.confirm import Confirmation
-from optuna_reshuffle._selection.estimate import with_sampling_noise
+from optuna_reshuffle._selection.confirm import Confirmation, Folds
+from optuna_reshuffle._selection.estimate import from_search, from_table, gain_over
+from optuna_reshuffle._selection.hints import edge_hints
+from optuna_reshuffle._selection.pruned import with_pruned_scores
 from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._selection.shortlist import rank_candidates, shortlist
+from optuna_reshuffle._selection.shortlist import shortlist, survey_of
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 
 _FINALISTS = 10  # how many are listed without confirmation
 
 
-def select(study: Study) -> Selection:
-    """Pick the winner of any single-objective study by a surrogate alone, without further fits.
+Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
 
-    This serves hand-written objectives, in either direction. `params` are the trial's own. With
-    a `ReshufflingObjective`, its `select` method can also score the finalists again.
 
-    Example:
-        >>> study = optuna.create_study()
-        >>> study.optimize(lambda trial: trial.suggest_int("x", 0, 1), n_trials=30)
-        >>> select(study).params
-        {'x': 0}
-    """
-    return choose(History.read(study, "select"))
+def own_params(trial: FrozenTrial) -> dict[str, Any]:
+    return dict(trial.params)
 
 
 def choose(
-    history: History,
-    rebuild: Callable[[FrozenTrial], dict[str, Any]] = lambda trial: dict(trial.params),
-    confirmation: Confirmation | None = None,
+    history: History, rebuild: Rebuild = own_params, confirmation: Confirmation | None = None
 ) -> Selection:
-    sign, scored = history.sign, _fitting(history.scored(), rebuild)
-    candidates, surrogate = rank_candidates(history, scored)
-
-    trials = {entry.number: entry.trial for entry in scored}
+    history, notes = with_pruned_scores(history)
+    survey = survey_of(history, fitting_the_space(history.scored(), rebuild))
+    sign, entries = history.sign, {entry.number: entry for entry in survey.scored}
 
     def rebuilt(ranked: list[Finalist]) -> list[Finalist]:
-        return [replace(f, params=rebuild(trials[f.trial_number])) for f in ranked]
+        return [replace(f, params=rebuild(entries[f.trial_number].trial)) for f in ranked]
 
-    count, folds = confirmation.layout(len(candidates)) if confirmation else (0, [])
+    estimate, gain = from_search(survey), None
+    count, folds = confirmation.layout(len(survey.candidates)) if confirmation else (0, [])
     if confirmation and count:
-        finalists = rebuilt(shortlist(candidates, surrogate, count))
-        ranked, order, (score, error) = confirmation.run(finalists, folds)
+        finalists = rebuilt(shortlist(survey, count))
+        ranked, table, order, n_fits = confirmation.run(finalists, folds, estimate.std_error)
+        scores, notes = sign * np.array(ranked[0].fold_scores), []
+        estimate = from_table(survey, table, scores, _share(folds))
     else:
-        ranked, order = rebuilt(candidates[:_FINALISTS]), ()
-        score, error = ranked[0].score, with_sampling_noise(ranked[0].std_error, scored)
-    best = float(scored.scores.max())
+        ranked, order, n_fits = rebuilt(survey.candidates[:_FINALISTS]), (), 0
+    winner = entries[ranked[0].trial_number]
+    if confirmation and confirmation.untuned is not None:
+        if not count:
+            folds = confirmation.fixed_folds()
+            scores, n_fits = confirmation.scores_of(ranked[0].params, folds), len(folds)
+        folds = folds[: len(scores)]
+        n_fits += len(folds)
+        try:
+            untuned = confirmation.scores_of(confirmation.untuned, folds)
+        except Exception as error:  # the selection is still good, and has been paid for
+            warn(f"The untuned baseline failed, so there is no comparison: {error!r}")
+        else:
+            gain = gain_over(untuned, scores, estimate, sign, _share(folds))
+    if estimate.std_error == 0:
+        notes.append("The scores did not vary, which understates the doubt about new data.")
+    best = float(survey.scored.scores.max())
     return Selection(
-        tuple(ranked), score, error, sign * best, best - sign * score, count * len(folds), order
+        tuple(ranked),
+        sign * estimate.score,
+        estimate.std_error,
+        sign * best,
+        best - estimate.score,
+        n_fits,
+        order,
+        gain,
+        notes=(*notes, *edge_hints(winner.trial)),
+        n_trials=len(history.informative()),
     )
 
 
-def _fitting(trials: History, rebuild: Callable[[FrozenTrial], Any]) -> History:
+def _share(folds: Folds) -> float:
+    train, validation = folds[0][1]
+    return len(validation) / len(train)
+
+
+def fitting_the_space(trials: History, rebuild: Rebuild) -> History:
     """Leave out trials from before the space was changed, which lack some of its parameters."""
     errors = {}
     for names, trial in {frozenset(trial.params): trial for trial in trials}.items():

@@ -1,6 +1,8 @@
 """What the search alone says of each configuration, and which deserve a second look."""
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from optuna_reshuffle._selection.results import Finalist
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.surrogate import Surrogate
+from optuna_reshuffle._utils.units import rounded, spread
 
 _LEAST_FOR_SURROGATE = 4  # trials; with fewer, plain means are as good as a model
 _LEAST_TO_TRIM = 10  # trials; with fewer, nothing shows which scores are outliers
@@ -18,46 +21,64 @@ _MOST_CONSIDERED = 500  # for a shortlist: the time grows with the cube of this
 _DRAWS = 1000  # from the posterior: more give a steadier shortlist, more slowly
 
 
-def rank_candidates(history: History, scored: History) -> tuple[list[Finalist], Surrogate | None]:
-    """Return each distinct configuration, best first, with what the search alone says of it."""
+class Survey(NamedTuple):
+    scored: History
+    candidates: list[Finalist]  # each distinct configuration, best first
+    surrogate: Surrogate | None
+
+    @property
+    def fold_noise(self) -> float:
+        """How far the better half of the configurations' scores scatter, on hard folds too."""
+        if self.surrogate is None:
+            return spread(self.scored.scores)
+        with one_blas_thread():
+            means = self.surrogate.predict([entry.params for entry in self.scored])[0]
+        better = self.scored.scores[means >= np.median(means)]
+        return spread(better) * math.sqrt(self.scored[-1].n_folds)
+
+
+def survey_of(history: History, scored: History) -> Survey:
+    """Rank the configurations of `scored`. The history's pruned trials inform the ranking too."""
     # Far worse scores are left out: a GP overshoots at the edge of a cliff, which is where the
     # best configuration often lies. Nor does a failure say how well its neighbours score.
-    knee, everything, sign = Warp.of(scored.scores).knee, scored, scored.sign
+    partial = [e.observed for e in history if e.pruned and math.isfinite(e.observed)]
+    knee, everything, sign = Warp.of(np.append(scored.scores, partial)).knee, scored, scored.sign
+    knee = min(knee, scored.scores.max())
     if len(scored) >= _LEAST_TO_TRIM:
         scored = scored.where(lambda entry: entry.score >= knee)
-    kept = set(scored)
-    observed = history.where(lambda e: e in kept or (e.pruned and e.observed >= knee))
+    kept = {entry.number for entry in scored}
+    observed = history.where(lambda e: e.number in kept or (e.pruned and e.observed >= knee))
     repeats: dict[str, list[Entry]] = {}
     for trial in scored:
         repeats.setdefault(repr(sorted(trial.params.items())), []).append(trial)
     groups = list(repeats.values())
     values = [[trial.value for trial in group] for group in groups]
     means = np.array([np.mean(v) for v in values])
-    errors = np.array(
-        [np.std(v, ddof=1) / math.sqrt(len(v)) if len(v) > 1 else math.nan for v in values]
-    )
+    errors = np.array([spread(v) / math.sqrt(len(v)) for v in values])
     surrogate = None
-    if len(scored) >= _LEAST_FOR_SURROGATE and np.ptp(means) > 0 and observed.space:
+    if len(observed) >= _LEAST_FOR_SURROGATE and np.ptp([*means, *partial]) > 0 and observed.space:
         with one_blas_thread():
             surrogate = Surrogate(observed)
             # Without the slopes between them, separate peaks can pass for noise. Unless the noise
             # was measured, keep whichever model explains more.
-            if len(everything) > len(scored) and not measured_records(everything):
+            if len(everything) > len(scored) and not (partial or measured_records(everything)):
                 surrogate = min(surrogate, Surrogate(everything), key=lambda s: s.noise)
             mean, std = surrogate.predict([group[0].params for group in groups])
         means = surrogate.to_score(mean)
-        errors = np.abs(surrogate.to_score(mean + std) - means)
+        # The posterior takes the general level for known, but all trials only measure it together.
+        level = surrogate.noise / math.sqrt(len(observed))
+        errors = np.maximum(np.abs(surrogate.to_score(mean + std) - means), level)
     candidates = [
-        Finalist(first.number, first.params, first.value, float(m), float(e), rounds=_rounds(first))
-        for (first, *_), m, e in zip(groups, means, errors, strict=True)
+        _candidate(first, float(mean), float(error))
+        for (first, *_), mean, error in zip(groups, means, errors, strict=True)
     ]
-    return sorted(candidates, key=lambda f: -sign * f.score), surrogate
+    order = np.argsort(-sign * rounded(means), kind="stable")
+    return Survey(everything, [candidates[i] for i in order], surrogate)
 
 
-def shortlist(
-    candidates: list[Finalist], surrogate: Surrogate | None, count: int
-) -> list[Finalist]:
+def shortlist(survey: Survey, count: int) -> list[Finalist]:
     """Choose the set whose best member is expected to be best. The top few are often all alike."""
+    candidates, surrogate = survey.candidates, survey.surrogate
     if surrogate is None or len(candidates) <= count:
         return candidates[:count]
     candidates = candidates[:_MOST_CONSIDERED]
@@ -72,8 +93,12 @@ def shortlist(
     return [candidates[i] for i in sorted(chosen)]
 
 
-def _rounds(entry: Entry) -> int | None:
-    return median_rounds(entry.record.rounds) if entry.record else None
+def _candidate(entry: Entry, score: float, error: float) -> Finalist:
+    finalist = Finalist(entry.number, entry.params, entry.value, score, error)
+    if (record := entry.record) is None:
+        return finalist
+    metrics = {k: float(np.mean(np.array(v, dtype=float))) for k, v in record.metrics.items() if v}
+    return replace(finalist, rounds=median_rounds(record.rounds), metrics=metrics)
 
 
 def measured_records(history: History) -> list[records.Record]:

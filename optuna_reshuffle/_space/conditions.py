@@ -18,6 +18,7 @@ Rule: TypeAlias = Callable[[Array], Mask]
 
 class Conditions:
     def __init__(self, points: Array, categorical: Mask) -> None:
+        points = points[~np.isnan(points).all(axis=1)]
         active = ~np.isnan(points)
         self._rules: list[tuple[int, int, Rule]] = []
         if active.all():

@@ -15,6 +15,9 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 
 from optuna_reshuffle._gp.kernels import Array
 
+# A trial that sets nothing, such as the estimator as given, tells nothing of any point in the cube.
+_APART = -30.0
+
 
 class Axis:
     """One distribution, mapped to [0, 1]. Categorical values are their choice's index."""
@@ -102,6 +105,7 @@ class Encoding:
             count = self.axes[j].n_choices
             chosen = np.floor(points[:, j, None] * count) == np.arange(count)
             x[:, self.owner == j] = chosen * math.sqrt(0.5)
+        x[np.isnan(points).all(axis=1)] = _APART
         return x
 
     def _explain(self, all_params: Sequence[Mapping[str, Any]]) -> None:

@@ -33,7 +33,11 @@ class Entry:
         """Whether it failed for a reason that may lie in its parameters."""
         return self.trial.state is TrialState.FAIL and not records.interrupted(self.trial)
 
-    @property
+    @cached_property
+    def n_folds(self) -> int:
+        return self.record.n_folds if self.record else 1
+
+    @cached_property
     def observed(self) -> float:
         """The score, or for a pruned trial the mean of the folds that it finished."""
         if self.pruned and self.record and self.record.scores:

@@ -13,11 +13,12 @@ from optuna_reshuffle._gp.model import Observations, Posterior
 from optuna_reshuffle._gp.warp import Warp
 from optuna_reshuffle._space.encoding import Encoding
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.units import root_mean_square
 
 MOST_MODELLED = 400  # trials, where speed matters more than using each one
 _REFIT_GROWTH = 1.15  # refit the kernel when the history grows so much: higher is cheaper, staler
 _MOST_TO_FIT = 200  # hyperparameters need fewer observations than the posterior
-_HUGE = 1e150  # counts as infinite: its square would overflow
+_HUGE = 1e300  # counts as infinite: differences from it could overflow
 
 
 class Surrogate:
@@ -84,29 +85,29 @@ class Surrogate:
             y = np.where(finite, 0.5, np.sign(raw) * 1.5)
         # Noise matters among the good scores; bad models are often much noisier or much quieter.
         good = (e for e, value in zip(entries, values, strict=True) if value >= warp.knee)
-        measured = [v for v in map(_fold_variance, good) if v is not None]
+        measured = [v for v in map(_fold_noise, good) if v is not None]
         # Scores that begin with the same folds share their luck.
         splits = [e.record.hash if e.record else e.number for e in entries]
-        noise = sum(measured) / len(measured) / warp.unit**2 if len(measured) >= 3 else 0
+        noise = min(root_mean_square(measured) / warp.unit, 4) ** 2 if len(measured) >= 3 else 0
         ids: dict[object, int] = {}
         data = Observations(
             self.encoding.features(self._points[rows]),
             y,
             self.encoding.owner,
             np.array([ids.setdefault(split, len(ids)) for split in splits]),
-            np.array([e.record.n_folds if e.record else 1 for e in entries], dtype=float),
+            np.array([e.n_folds for e in entries], dtype=float),
             min(noise, 10.0) if noise > 1e-6 else None,
         )
         return data, warp
 
 
-def _fold_variance(entry: Entry) -> float | None:
-    """Return the noise of one fold's score, if the trial measured it."""
+def _fold_noise(entry: Entry) -> float | None:
+    """Return the standard deviation of one fold's score, if the trial measured it."""
     r = entry.record
     if not r or r.std_error is None or not r.traits.samples_rows or entry.observed == -math.inf:
         return None
     # The data set's own sampling error is common to all trials, and so is not their noise.
-    return r.std_error**2 * r.n_folds * (r.n_train / (r.n_train + r.n_validation))
+    return r.std_error * math.sqrt(r.n_folds * r.n_train / (r.n_train + r.n_validation))
 
 
 def _checkpoint(count: int) -> int:

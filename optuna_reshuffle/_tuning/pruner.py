@@ -13,6 +13,7 @@ from scipy.special import stdtr
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
+from optuna_reshuffle._utils.units import spread, unit_of
 
 _CONTENDERS = 3  # a trial must rival this rank: a higher one prunes less
 _DOUBT = 1.5  # trials differ only if they spread this much more than noise: higher prunes less
@@ -59,6 +60,8 @@ def _chance(history: History, means: list[float], bar: Callable[[Array], Any], l
     if not math.isfinite(sum(means)):
         return float(means[-1] > 0)
     running = running[np.argsort(-running[:, -1], kind="stable")]
+    unit = unit_of(running[:least])
+    running, latest = running / unit, means[-1] / unit
     target = bar(running[:, -1])
     # Bad models can be far noisier or quieter than contenders, so they are left out.
     running = running[: max(len(running) // 2, least)]
@@ -67,12 +70,12 @@ def _chance(history: History, means: list[float], bar: Callable[[Array], Any], l
     difficulty = folds.mean(axis=0)
     freedom = (len(folds) - 1) * (total - 1)
     noise = max(np.sum((folds - difficulty) ** 2) / freedom, (1e-9 * target) ** 2, 1e-200)
-    gap = means[-1] - difficulty[:done].mean() - target
+    gap = latest - difficulty[:done].mean() - target
     # The folds still to come, the error of their difficulty, and the luck of a whole trial.
     error = math.sqrt(noise * ((1 / done - 1 / total) * (1 + 1 / len(folds)) + 1 / total))
     # Where first folds differ by little more than noise, a gap is mostly luck as well.
-    spread = float(np.var([means[0], *(curve[0] for curve in curves)], ddof=1))
-    real_share = max(1 - _DOUBT * noise / max(spread, noise), _LEAST_REAL_SHARE)
+    variance = min(spread([means[0], *(curve[0] for curve in curves)]) / unit, 1e100) ** 2
+    real_share = max(1 - _DOUBT * noise / max(variance, noise), _LEAST_REAL_SHARE)
     return float(stdtr(freedom, math.sqrt(real_share) * gap / error))
 
 

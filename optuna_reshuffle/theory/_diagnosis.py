@@ -13,6 +13,7 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.stopping import expected_gain
+from optuna_reshuffle._utils import units
 from optuna_reshuffle.theory._noise import noise_quantiles
 
 Advice: TypeAlias = Literal["reshuffle", "more_folds", "continue", "stop"]
@@ -175,6 +176,8 @@ def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:
     if n_folds > 1 and len(table) > 1:
         # What a fold adds to every trial alike does not spread their scores.
         luck = table - table.mean(axis=1, keepdims=True)
-        return math.sqrt(luck.var(axis=0, ddof=1).mean() / (n_folds - 1)), None
+        return units.root_mean_square([units.spread(fold) for fold in luck.T]) / math.sqrt(
+            n_folds - 1
+        ), None
     errors = [record.std_error for record in fixed if record.std_error is not None]
-    return (math.sqrt(np.mean(np.square(errors))), "upper") if errors else None
+    return (units.root_mean_square(errors), "upper") if errors else None

@@ -1,0 +1,89 @@
+"""Is the reported score right where the truth is known?"""
+
+import argparse
+import warnings
+
+import numpy as np
+import optuna
+import pandas as pd
+from optuna.distributions import FloatDistribution, IntDistribution
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks import store
+from optuna_reshuffle import GPEISampler, ReshufflingObjective, select
+
+TREE = {
+    "max_depth": IntDistribution(1, 20),
+    "min_samples_leaf": IntDistribution(1, 30),
+    "max_features": FloatDistribution(0.2, 1),
+}
+
+
+def results_of(objective, seed):
+    study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=seed))
+    study.optimize(objective, n_trials=50)
+    return {
+        "winner": objective.select(study),
+        "winner, unconfirmed": objective.select(study, confirm_fits=0),
+        "ensemble": objective.ensemble(study),
+    }
+
+
+def random_labels(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(200, 5)), rng.integers(2, size=200)
+    objective = ReshufflingObjective(DecisionTreeClassifier(), TREE, X, y, cv="rotating", seed=seed)
+    return 0.5, results_of(objective, seed)
+
+
+def five_positives(seed):
+    X, y = np.random.default_rng(seed).normal(size=(2000, 5)), np.arange(2000) < 5
+    space = {"C": FloatDistribution(1e-3, 1e3, log=True)}
+    options = {"cv": "rotating", "scoring": "roc_auc", "seed": seed}
+    return 0.5, results_of(ReshufflingObjective(LogisticRegression(), space, X, y, **options), seed)
+
+
+def pruned_noise(seed):
+    rng = np.random.default_rng(seed)
+
+    def objective(trial):
+        trial.suggest_float("x", 0, 1)
+        folds = rng.normal(size=5)
+        for step in range(5):
+            trial.report(folds[: step + 1].mean(), step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return folds.mean()
+
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    study.optimize(objective, n_trials=50)
+    return 0.0, {"winner, unconfirmed": select(study)}
+
+
+CASES = {random_labels: 80, five_positives: 20, pruned_noise: 80}
+
+
+def report(case, n_runs):
+    rows = []
+    for seed in range(1000, 1000 + n_runs):
+        truth, results = case(seed)
+        rows += [(name, r.score - truth, r.std_error) for name, r in results.items()]
+    for name, part in pd.DataFrame(rows, columns=["name", "miss", "error"]).groupby("name"):
+        yield {
+            "case": case.__name__.replace("_", " "),
+            "result": name,
+            "reported minus true": store.with_interval(part.miss, "+.3f"),
+            "median standard error": f"{part.error.median():.3f}",
+            "covered": f"{(part.miss.abs() <= 1.96 * part.error).sum()} of {n_runs}",
+        }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help="by default all")
+    chosen = parser.parse_args().cases
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.simplefilter("ignore")
+    cases = {case: n for case, n in CASES.items() if not chosen or case.__name__ in chosen}
+    store.print_table(row for case, n_runs in cases.items() for row in report(case, n_runs))

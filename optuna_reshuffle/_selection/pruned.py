@@ -1,0 +1,63 @@
+"""What pruned trials would have scored.
+
+A pruner removes unlucky splits along with bad parameters, so the complete trials alone look better
+than they are. `ReshufflingObjective` records its folds. Of a hand-written objective there are only
+the reports, whose meaning is read from the complete trials.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.units import spread
+
+# Reports that rise by this many standard errors are a learning curve and not folds. Lower would
+# take luck for learning; higher would hold an early report against a slow learner.
+_RISE = 2.0
+_ADVICE = (
+    "so the score may include the luck of having survived. Confirm it with "
+    "select(study, evaluate, X, y), or search with pruner=optuna.pruners.NopPruner()."
+)
+
+
+def with_pruned_scores(history: History) -> tuple[History, list[str]]:
+    """Return the history with a score for each pruned trial that allows one, and any caveat."""
+    unscored = history.where(lambda e: e.pruned and e.observed == -math.inf and _reported(e))
+    if not unscored:
+        return history, []
+    whole = history.where(lambda e: math.isfinite(e.score) and _reported(e))
+    so_far = next((f for f in (_last, np.mean, max) if all(_gives(f, e) for e in whole)), None)
+    if so_far is None or not whole:
+        return history, [f"{len(unscored)} pruned trials' reports are not scores, {_ADVICE}"]
+    rises = [entry.score - entry.curve[0] for entry in whole]
+    learning = so_far is max or np.mean(rises) > _RISE * spread(rises) / math.sqrt(len(rises))
+
+    def scored(entry: Entry) -> Entry:
+        entry, curve = copy.copy(entry), entry.curve
+        if not _reported(entry):
+            return entry
+        if not learning:
+            entry.n_folds = len(curve)
+        if entry.pruned and entry.observed == -math.inf:
+            to_come = [e.score - so_far(e.curve[: len(curve)]) for e in whole] if learning else [0]
+            entry.observed = float(so_far(curve) + np.mean(to_come))
+        return entry
+
+    notes = [f"The scores of {len(unscored)} pruned trials are extrapolated, {_ADVICE}"]
+    return History(map(scored, history), history.sign), notes if learning else []
+
+
+def _reported(entry: Entry) -> bool:
+    return bool(entry.curve) and math.isfinite(sum(entry.curve))
+
+
+def _last(curve: list[float]) -> float:
+    return curve[-1]
+
+
+def _gives(summary: Callable[[list[float]], float], entry: Entry) -> bool:
+    tolerance = 1e-6 * max(map(abs, entry.curve))
+    return math.isclose(summary(entry.curve), entry.score, abs_tol=tolerance)

@@ -1,0 +1,104 @@
+"""Keep a confirmed selection with its study, so that it need not be paid for twice."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_reshuffle._selection.results import Finalist, Gain, Selection
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._utils.labels import label
+
+_SCORES = "score", "std_error", "best_value", "optimism"
+
+
+def key_of(history: History, settings: object) -> str:
+    """Return a hash of all that a confirmation depends on, beyond the study's set-up."""
+    trials = [(entry.number, entry.observed) for entry in history.informative()]
+    return hashlib.sha256(repr((trials, settings)).encode()).hexdigest()[:16]
+
+
+def save(study: Study, selection: Selection, key: str) -> None:
+    plain = vars(selection) | {
+        "finalists": [vars(f) | {"params": _labelled(f.params)} for f in selection.finalists],
+        "gain": selection.gain and vars(selection.gain),
+    }
+    # Through JSON, so that storages in memory and on disk hold the same. Unknown numbers are null.
+    plain = json.loads(json.dumps(plain), parse_constant=lambda name: None)
+    records.write_selection(study, plain | {"key": key})
+
+
+def reusable(
+    study: Study, history: History, key: str, rebuild: Callable[[FrozenTrial], dict[str, Any]]
+) -> Selection | None:
+    """Return the stored selection if it is the one that would be computed now."""
+    stored = records.read_selection(study)
+    if stored is None or stored.get("key") != key:
+        return None
+    selection, trials = load(study, stored), {entry.number: entry.trial for entry in history}
+    try:
+        rebuilt = [replace(f, params=rebuild(trials[f.trial_number])) for f in selection.finalists]
+    except (KeyError, ValueError):  # the space has changed
+        return None
+    same = [_labelled(f.params) for f in rebuilt] == [f.params for f in selection.finalists]
+    return replace(selection, finalists=tuple(rebuilt)) if same else None
+
+
+def load(study: Study, stored: dict[str, Any]) -> Selection:
+    """Return a stored selection. Parameters that are objects come back as their labels."""
+    try:
+        gain = stored["gain"]
+        return Selection(
+            tuple(map(_finalist, stored["finalists"])),
+            **dict(zip(_SCORES, _numbers(map(stored.__getitem__, _SCORES)), strict=True)),
+            n_fits=int(stored["n_fits"]),
+            ensemble_order=tuple(map(int, stored["ensemble_order"])),
+            gain=None if gain is None else _gain(gain),
+            notes=tuple(map(str, stored["notes"])),
+            metric=str(stored["metric"]),
+            n_trials=int(stored["n_trials"]),
+        )
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise ValueError(
+            f"Study {study.study_name!r} has a damaged stored selection ({error!r}). Discard it "
+            f"with study.set_user_attr({records.SELECTION!r}, None)."
+        ) from None
+
+
+def _finalist(stored: dict[str, Any]) -> Finalist:
+    value, score, error = _numbers(stored[key] for key in ("trial_value", "score", "std_error"))
+    return Finalist(
+        int(stored["trial_number"]),
+        dict(stored["params"]),
+        value,
+        score,
+        error,
+        _numbers(stored["fold_scores"]),
+        None if stored["rounds"] is None else int(stored["rounds"]),
+        None if stored["family"] is None else str(stored["family"]),
+        dict(zip(stored["metrics"], _numbers(stored["metrics"].values()), strict=True)),
+    )
+
+
+def _gain(stored: dict[str, Any]) -> Gain:
+    score, gain, error = _numbers(stored[key] for key in ("untuned", "difference", "std_error"))
+    low, high = _numbers(stored["interval"])
+    return Gain(score, _numbers(stored["fold_scores"]), gain, error, (low, high))
+
+
+def _numbers(values: Any) -> Any:
+    return tuple(math.nan if value is None else float(value) for value in values)
+
+
+def _labelled(params: dict[str, Any]) -> dict[str, Any]:
+    def plain(value: Any) -> bool:
+        finite = isinstance(value, float) and math.isfinite(value)
+        return finite or value is None or type(value) in (bool, int, str)
+
+    return {name: value if plain(value) else label(value) for name, value in params.items()}

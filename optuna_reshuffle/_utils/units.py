@@ -1,0 +1,29 @@
+"""Arithmetic that gives the same answer whether scores are near 1e-200 or near 1e200."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def unit_of(values: ArrayLike) -> float:
+    """Return a power of two near the largest value: dividing by it is exact, and squares fit."""
+    largest = float(np.abs(values).max(initial=0))
+    return math.ldexp(0.5, math.frexp(largest)[1]) if largest else 1.0
+
+
+def root_mean_square(values: ArrayLike) -> float:
+    array = np.ravel(values)
+    return math.hypot(*(array / math.sqrt(len(array))))
+
+
+def spread(values: ArrayLike) -> float:
+    """Return the sample standard deviation, or NaN for a single value."""
+    array, unit = np.ravel(values), unit_of(values)
+    return unit * float(np.std(array / unit, ddof=1)) if len(array) > 1 else math.nan
+
+
+def rounded(values: Any) -> Any:
+    """Drop the last digits, so that sums in another order still tie."""
+    return np.round(values / unit_of(values), 12)
