@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from optuna_reshuffle._fitting.seeding import members, seed_everywhere, seed_random_states
 from optuna_reshuffle._utils.checks import nearest, warn
 
 # Boosters take any name. These common ones are valid although get_params() omits them.
@@ -55,11 +56,20 @@ def last_step(model: Any) -> Any:
     return [model, *(step for _, step in steps(model))][-1]
 
 
+def overwrites_input(model: Any) -> bool:
+    return any(
+        value is False and name.rpartition("__")[2] in ("copy", "copy_X", "copy_x")
+        for name, value in model.get_params().items()
+    )
+
+
 def fresh(value: Any) -> Any:
     try:
         return clone(value, safe=False)
     except RuntimeError:  # CatBoost copies its list arguments, which clone() rejects
-        return copy.deepcopy(value)
+        if library(value) == "catboost":  # a copy would stay fitted, and refuse set_params
+            return type(value)(**value.get_params())
+        return copy.deepcopy(value, {id(part): fresh(part) for part in members(value)})
 
 
 def check_estimator(estimator: Any) -> Any:
@@ -75,17 +85,13 @@ def check_estimator(estimator: Any) -> Any:
     return fresh(estimator)
 
 
-def configure(estimator: Any, params: Mapping[str, Any], seed: int) -> Any:
-    """Return an unfitted copy with `params` set and every unset `random_state` seeded."""
+def configure(
+    estimator: Any, params: Mapping[str, Any], seed: int, *, first_format: bool = False
+) -> Any:
+    """Return an unfitted copy with `params` set and every unset source of randomness seeded."""
     model = fresh(estimator)
     model.set_params(**{name: fresh(value) for name, value in params.items()})
-    unseeded = [
-        name
-        for name, value in model.get_params().items()
-        if value is None and name.rpartition("__")[2] == "random_state"
-    ]
-    if unseeded:
-        model.set_params(**dict.fromkeys(unseeded, seed))
+    (seed_random_states if first_format else seed_everywhere)(model, seed)
     return model
 
 

@@ -43,7 +43,13 @@ def route(
     return unrequested | requested, bool(requested)
 
 
-def fit_arguments(model: Any, metadata: Mapping[str, Any]) -> list[tuple[dict[str, Any], bool]]:
+def fit_method(step: Any) -> str:
+    return "fit_resample" if hasattr(step, "fit_resample") else "fit"
+
+
+def fit_arguments(
+    model: Any, metadata: Mapping[str, Any], *, first_format: bool = False
+) -> list[tuple[dict[str, Any], bool]]:
     """Return `route`'s result for each step. Plain names are the last step's by default."""
     all_steps = list(steps(model))
     plain = {key: value for key, value in metadata.items() if "__" not in key}
@@ -52,9 +58,9 @@ def fit_arguments(model: Any, metadata: Mapping[str, Any]) -> list[tuple[dict[st
     }
     result = []
     for position, (prefix, step) in enumerate(all_steps, 1):
-        arguments, requested = route(
-            step, "fit", plain, for_last if position == len(all_steps) else {}
-        )
+        last = position == len(all_steps)
+        method = "fit" if last or first_format else fit_method(step)
+        arguments, requested = route(step, method, plain, for_last if last else {})
         for key, value in metadata.items():
             if "__" in key and key.startswith(prefix):
                 arguments[key.removeprefix(prefix)] = value

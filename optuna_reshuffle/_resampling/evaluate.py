@@ -18,6 +18,7 @@ class FoldResult:
     std_error: float | None = None
     outputs: Any = None  # the model's predictions, if they were asked for
     fitted: tuple[Any, Indices] | None = None  # likewise the model, and the rows that it saw
+    train_metrics: dict[str, float] = field(default_factory=dict)  # by scorer, if asked for
 
 
 Evaluate: TypeAlias = Callable[[Mapping[str, Any], Fold, int], FoldResult]  # the int is a seed

@@ -1,8 +1,10 @@
 import numpy as np
 import optuna
 import pytest
+from imblearn.pipeline import Pipeline as SamplingPipeline
 from optuna.trial import FixedTrial
 from sklearn import config_context
+from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import RFECV
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer, r2_score
@@ -12,6 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from optuna_reshuffle import ReshufflingObjective
+from tests.fitting.folds import TARGET, TEST, TRAIN, X, on_fold, run
+from tests.fitting.folds import W as WEIGHTS
 
 W = np.random.default_rng(0).exponential(size=100) ** 2
 OTHER = W[::-1].copy()
@@ -100,3 +104,48 @@ def test_metadata_is_never_dropped_in_silence(regression):
         ReshufflingObjective(
             pipeline(), SPACE, *regression, sample_weight=W, scoring=lambda m, X, y: 0
         )
+
+
+class Validated(Ridge):
+    """Its predictions show in which units it got `X_val`."""
+
+    def fit(self, X, y, sample_weight=None, X_val=None):
+        super().fit(X, y, sample_weight)
+        self.intercept_ += X_val.mean()
+        return self
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["all requested", "some left open"])
+def test_a_pipeline_transforms_the_inputs_that_it_is_told_to(weights):
+    far, X_val = X + 1000, X[:30] + 1000
+    with config_context(enable_metadata_routing=True):
+        steps = [("scale", StandardScaler()), ("model", Validated().set_fit_request(X_val=True))]
+        model = Pipeline(steps, transform_input=["X_val"])
+        objective = on_fold(model, far, TARGET, sample_weight=weights, fit_params={"X_val": X_val})
+    trial, weights = run(objective), np.ones(600) if weights is None else weights
+    scale = StandardScaler().fit(far[TRAIN]).transform
+    expected = Validated().fit(scale(far[TRAIN]), TARGET[TRAIN], weights[TRAIN], scale(X_val))
+    assert trial.value == pytest.approx(
+        expected.score(scale(far[TEST]), TARGET[TEST], weights[TEST])
+    )
+    assert objective.refit(trial).score(far, TARGET) > 0
+    assert run(objective, format=1).value < -1000
+
+
+class Keep(BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def fit_resample(self, X, y, wanted=None):
+        return X[wanted], y[wanted]
+
+
+def test_a_sampler_gets_what_it_requests():
+    wanted = WEIGHTS > 1
+    with config_context(enable_metadata_routing=True):
+        sampler = Keep().set_fit_resample_request(wanted=True)
+        model = SamplingPipeline([("keep", sampler), ("model", Ridge())])
+        objective = on_fold(model, y=TARGET, fit_params={"wanted": wanted})
+    rows = TRAIN[wanted[TRAIN]]
+    expected = clone(model[-1]).fit(X[rows], TARGET[rows]).score(X[TEST], TARGET[TEST])
+    assert run(objective).value == pytest.approx(expected)

@@ -1,0 +1,24 @@
+"""How XGBoost, LightGBM and CatBoost each stop early. None is imported before it is used."""
+
+from typing import Any
+
+from optuna_reshuffle._fitting.boosters.base import Arguments, Booster
+from optuna_reshuffle._fitting.boosters.cat import CatBoost
+from optuna_reshuffle._fitting.boosters.lgbm import LightGBM
+from optuna_reshuffle._fitting.boosters.xgb import XGBoost
+from optuna_reshuffle._fitting.models import library
+
+_KINDS: dict[str | None, type[Booster]] = {
+    "xgboost": XGBoost,
+    "lightgbm": LightGBM,
+    "catboost": CatBoost,
+}
+
+
+def stopping_booster(model: Any, arguments: Arguments, first_format: bool) -> Booster | None:
+    """Return the adapter if the model is to stop early and has been given nothing to stop on."""
+    kind = _KINDS.get(library(model))
+    if kind is None or any(arguments.get(name) is not None for name in ("eval_set", "eval_X")):
+        return None
+    booster = kind(model, arguments, first_format)
+    return booster if booster.stops_early() else None

@@ -1,0 +1,119 @@
+"""Reach a booster inside Pipelines and wrappers, without taking their `fit` apart."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from optuna_reshuffle._fitting.models import last_step, library
+from optuna_reshuffle._fitting.seeding import has_params, members
+
+# These fit one copy of a parameter on all their rows, and keep it under its name plus "_".
+_WRAPPERS = {TransformedTargetRegressor: "regressor", FixedThresholdClassifier: "estimator"}
+
+
+def innermost(model: Any) -> Any:
+    step = last_step(model)
+    name = _wrapped(step)
+    return innermost(getattr(step, name)) if name else step
+
+
+def out_of_reach(model: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield the other boosters in scikit-learn's meta-estimators, each with its holder.
+
+    Users' own wrappers are not searched, since they may well bring an `eval_set`.
+    """
+    reached = innermost(model)
+
+    def search(value: Any, holder: Any) -> Iterator[tuple[Any, Any]]:
+        package = type(value).__module__.partition(".")[0]
+        if has_params(value) and library(value) and value is not reached:
+            yield value, holder
+        elif package in ("sklearn", "imblearn", "builtins"):
+            plain = package == "builtins" or isinstance(value, Pipeline)
+            for member in members(value):
+                yield from search(member, holder if plain else value)
+
+    return search(model, model)
+
+
+class StandIn(BaseEstimator):
+    """Takes the booster's place, to learn what the steps around it would hand to it."""
+
+    def __init__(self, booster: Any) -> None:
+        self.booster = booster
+
+    def fit(self, X: Any, y: Any = None, **arguments: Any) -> "StandIn":
+        self.X_, self.y_, self.arguments_ = X, y, arguments
+        if is_classifier(self.booster):
+            self.classes_ = np.unique(np.asarray(y))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        raise _Arrived(X)
+
+    predict_proba = predict
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.booster)
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self.booster)
+
+    def __sklearn_clone__(self) -> "StandIn":
+        clone(self.booster)  # what cannot be cloned should fail now, not in the refit
+        return self
+
+
+class _Arrived(Exception):
+    """Carries rows out of `predict`, where there are no predictions to return."""
+
+
+@contextlib.contextmanager
+def standing_in(model: Any) -> Iterator[tuple[Any, StandIn]]:
+    """Yield the model with a stand-in, whose `booster` takes its place again afterwards."""
+    stand_in = StandIn(innermost(model))
+    yield _put(model, stand_in), stand_in
+    _put(model, stand_in.booster)
+
+
+def arriving(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    """Return new rows as they reach the stand-in of a fitted model: transformed, not resampled."""
+    try:
+        model.predict(X)
+    except _Arrived as arrived:
+        return arrived.args[0], _target(model, y)
+    raise ValueError(f"{type(model).__name__}.predict does not use the booster that is to stop.")
+
+
+def _target(model: Any, y: Any) -> Any:
+    step = last_step(model)
+    if isinstance(step, TransformedTargetRegressor):
+        values = np.asarray(y)
+        y = np.asarray(step.transformer_.transform(values.reshape(len(values), -1)))
+        y = y.reshape(-1) if values.ndim == 1 else y
+    name = _wrapped(step)
+    return _target(getattr(step, f"{name}_"), y) if name else y
+
+
+def _wrapped(step: Any) -> str | None:
+    return next((name for kind, name in _WRAPPERS.items() if isinstance(step, kind)), None)
+
+
+def _put(model: Any, new: Any) -> Any:
+    if isinstance(model, Pipeline):
+        name, step = model.steps[-1]
+        model.steps = [*model.steps[:-1], (name, _put(step, new))]
+    elif wrapped := _wrapped(model):
+        for attribute in vars(model).keys() & {wrapped, f"{wrapped}_"}:
+            setattr(model, attribute, _put(getattr(model, attribute), new))
+    else:
+        return new
+    return model
