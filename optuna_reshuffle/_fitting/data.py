@@ -1,7 +1,7 @@
-"""Users' data: checked once, and sliced by position whatever its container."""
+"""Users' data: sliced by position whatever its container, and otherwise left to the estimator."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,29 +22,41 @@ class Data:
 
     def take(self, rows: Indices, train: Indices) -> tuple[Any, Any, dict[str, Any]]:
         """Return X, y and metadata of `rows`, for a model that is fitted on `train`."""
-        X, y, n = take(self.rows.X, rows), self.rows.y, self.rows.n
+        X, y, n = take(self.rows.X, rows), self.rows.target, self.rows.n
         if self.pairwise:
             X = X[:, train]
         metadata = {k: take(v, rows) if _length(v) == n else v for k, v in self.metadata.items()}
-        return X, None if y is None else y[rows], metadata
+        return X, None if y is None else take(y, rows), metadata
+
+    def in_format(self, format: int) -> "Data":
+        """Return the data as studies of this stored format fit it: the first, with plain arrays."""
+        if format > 1:
+            return self
+        metadata = dict(self.metadata)
+        if _length(metadata.get("sample_weight")):
+            metadata["sample_weight"] = np.asarray(metadata["sample_weight"], dtype=float)
+        return replace(self, rows=replace(self.rows, target=self.rows.y), metadata=metadata)
 
 
 def take(values: Any, rows: Indices) -> Any:
     if hasattr(values, "iloc"):
         return values.iloc[rows]
-    if isinstance(values, list | tuple | range):
+    if isinstance(values, Sequence):
         return [values[row] for row in rows]
     if type(values).__module__.startswith("pyarrow"):
         return values.take(rows)
     return values[rows]
 
 
-def check_rows(X: Any, y: Any, groups: Any, *, classifying: bool | None) -> Rows:
-    """Check the data. Where `classifying` is None, y is taken for classes if it looks like them."""
-    if sparse.issparse(X):
-        X = X.tocsr()
-    elif not hasattr(X, "shape") and hasattr(X, "__array__"):
-        X = np.asarray(X)
+def check_rows(
+    X: Any, y: Any, groups: Any, *, classifying: bool | None, keep_column: bool = False
+) -> Rows:
+    """Refuse only what cannot be split.
+
+    Where `classifying` is None, y is taken for classes if it looks like them. A y of one column
+    loses its second axis, unless the estimator needs it and `keep_column` says so.
+    """
+    X = _indexable(X)
     n = _length(X)
     if n is None:
         raise TypeError(
@@ -53,19 +65,24 @@ def check_rows(X: Any, y: Any, groups: Any, *, classifying: bool | None) -> Rows
         )
     if n == 0:
         raise ValueError("X has no rows.")
-    y, groups = _column("y", y, n), _column("groups", groups, n)
-    if groups is not None and groups.ndim != 1:
-        raise ValueError(f"groups must have one value per row, got shape {groups.shape}.")
-    discrete = y is not None and y.ndim == 1 and (y.dtype.kind != "f" or np.all(y == np.round(y)))
     if classifying and y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    if classifying and y is not None and y.ndim == 1 and not discrete:
-        raise ValueError("Unknown label type: y is continuous, but the estimator is a classifier.")
-    labels = encode(y) if y is not None and discrete else None
-    if classifying is None and labels is not None and y is not None:
-        classifying = y.dtype.kind not in "fiu" or labels.max() < max(2, np.sqrt(n))
-    codes = None if groups is None else encode(groups)
-    return Rows(n, X, y, labels, codes, groups, bool(classifying))
+    array = labels = codes = None
+    if y is not None:
+        y = _indexable(y)
+        array = _array("y", y, n)
+        y, labels = _as_given(y, array, keep_column), _labels(array)
+        if classifying is None and labels is not None:
+            classifying = array.dtype.kind not in "fiu" or labels.max() < max(2, np.sqrt(n))
+        if classifying:
+            _refuse_gaps("y", array)
+    if groups is not None:
+        groups = _array("groups", groups, n)
+        if groups.ndim != 1:
+            raise ValueError(f"groups must have one value per row, got shape {groups.shape}.")
+        _refuse_gaps("groups", groups)
+        codes = encode(groups)
+    return Rows(n, X, array, labels, codes, groups, bool(classifying), y)
 
 
 def check_data(
@@ -75,21 +92,33 @@ def check_data(
     if sample_weight is not None and metadata.get("sample_weight") is not None:
         raise ValueError("sample_weight is given twice: as an argument and in fit_params.")
     weights = metadata.pop("sample_weight", None)
-    weights = _column("sample_weight", weights if sample_weight is None else sample_weight, rows.n)
+    weights = _indexable(weights if sample_weight is None else sample_weight)
     if weights is not None:
-        if weights.ndim != 1 or weights.dtype.kind not in "fiub":
-            raise ValueError("sample_weight must be one number per row.")
-        if weights.min() < 0 or weights.max() == 0:
-            raise ValueError("sample_weight must not be negative, and the weights not all zero.")
-        metadata["sample_weight"] = weights.astype(float)
+        weights = np.full(rows.n, weights) if isinstance(weights, int | float) else weights
+        array = _array("sample_weight", weights, rows.n)
+        _refuse_gaps("sample_weight", array)  # some boosters would train on them without a word
+        plain = isinstance(weights, np.ndarray)
+        metadata["sample_weight"] = array.astype(float) if plain else _as_given(weights, array)
     if pairwise:
         X = rows.X if sparse.issparse(rows.X) else np.asarray(rows.X)
         if X.shape != (rows.n, rows.n):
             raise ValueError(f"A precomputed kernel or distance must be square, got {X.shape}.")
-        rows = Rows(**{**vars(rows), "X": X})
-    return Data(
-        rows, {k: v.tocsr() if sparse.issparse(v) else v for k, v in metadata.items()}, pairwise
-    )
+        rows = replace(rows, X=X)
+    for key, value in metadata.items():
+        if _length(indexable := _indexable(value)) == rows.n:
+            metadata[key] = indexable
+    return Data(rows, metadata, pairwise)
+
+
+def _indexable(values: Any) -> Any:
+    """Convert only the containers from which `take` could not take rows."""
+    if sparse.issparse(values):
+        return values.tocsr()
+    if hasattr(values, "shape") or isinstance(values, list | tuple | range | str | bytes | Mapping):
+        return values
+    if hasattr(values, "__array__"):
+        return np.asarray(values)
+    return list(values) if isinstance(values, Sequence) else values
 
 
 def _length(values: Any) -> int | None:
@@ -98,29 +127,68 @@ def _length(values: Any) -> int | None:
     return len(values) if isinstance(values, list | tuple | range) else None
 
 
-def _column(name: str, values: Any, n: int) -> NDArray[Any] | None:
-    """Return a plain array without gaps; a single column loses its second axis."""
-    if values is None:
-        return None
-    array = values.toarray() if sparse.issparse(values) else np.asarray(values)
+def _array(name: str, values: Any, n: int) -> NDArray[Any]:
+    """Return a plain array for our own use; a single column loses its second axis."""
+    try:
+        array = values.toarray() if sparse.issparse(values) else np.asarray(values)
+    except ValueError:  # entries of unequal length, such as the tags of sentences
+        array = np.fromiter(values, dtype=object)
     if array.ndim == 0 or len(array) != n:
         found = len(array) if array.ndim else repr(values)
         raise ValueError(f"X has {n} rows but {name} has {found}; they must be equally long.")
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.dtype == object:  # nullable and categorical columns arrive like this
-        gaps = np.vectorize(_is_gap, otypes=[bool])(array)
-        if not gaps.any() and not all(isinstance(value, str) for value in array.flat):
+        kinds = set(map(type, array.flat))
+        scalars = all(issubclass(kind, int | float | str | np.generic) for kind in kinds)
+        if scalars and not all(issubclass(kind, str) for kind in kinds) and not _gaps(array).any():
             array = np.array(array.tolist())
-    else:
-        gaps = ~np.isfinite(array) if array.dtype.kind in "fmM" else np.zeros(n, dtype=bool)
-    if gaps.any():
+    return np.asarray(array)
+
+
+def _as_given(values: Any, array: NDArray[Any], keep_column: bool = False) -> Any:
+    """Return the user's container, without two things that estimators stumble over."""
+    if array.ndim == 1 and len(getattr(values, "shape", ())) == 2 and not keep_column:
+        if hasattr(values, "iloc"):
+            values = values.iloc[:, 0]
+        else:
+            values = values.to_series() if hasattr(values, "to_series") else array
+    elif array.ndim == 1 and isinstance(values, list | tuple) and not keep_column:
+        nested = array.dtype != object and np.ndim(values[0])
+        values = array.tolist() if nested else values
+    if array.dtype.kind in "fiub":  # numbers that are held as objects
+        if hasattr(values, "infer_objects"):
+            return values.infer_objects()
+        if isinstance(values, np.ndarray):
+            return array.reshape(values.shape)
+    return values
+
+
+def _labels(y: NDArray[Any]) -> Indices | None:
+    """Return class codes, if y could be one column of classes."""
+    if y.ndim != 1 or (y.dtype.kind == "f" and np.any(np.abs(np.modf(y)[0]) > 0)):
+        return None
+    try:
+        return encode(y)
+    except TypeError:  # lists or dicts
+        return None
+
+
+def _refuse_gaps(name: str, array: NDArray[Any]) -> None:
+    if (gaps := _gaps(array)).any():
         raise ValueError(
             f"{name} contains NaN, infinity or missing values, first in row "
             f"{np.argwhere(gaps)[0][0]}. Drop or fill those rows."
         )
-    return np.asarray(array)
+
+
+def _gaps(array: NDArray[Any]) -> NDArray[np.bool_]:
+    if array.dtype == object and set(map(type, array.flat)) != {str}:
+        return np.asarray(np.vectorize(_is_gap, otypes=[bool])(array))
+    return ~np.isfinite(array) if array.dtype.kind in "fmM" else np.zeros(len(array), dtype=bool)
 
 
 def _is_gap(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return not isinstance(value, np.ndarray) and bool(value != value)

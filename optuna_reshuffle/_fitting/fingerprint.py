@@ -17,19 +17,22 @@ def fingerprint(values: Any) -> str | None:
     if values is None:
         return None
     digest = hashlib.sha256()
-    for column in _columns(values):
+    for column in columns(values):
         for start in range(0, len(column), _BLOCK):
             digest.update(_canonical(column[start : start + _BLOCK]))
     return digest.hexdigest()[:16]
 
 
-def _columns(values: Any) -> Iterator[Any]:
+def columns(values: Any) -> Iterator[Any]:
+    """Yield flat arrays: a table's columns, a sparse matrix's parts, or a list's entries."""
     if sparse.issparse(values):
-        matrix = values.tocsr(copy=True)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
+        matrix = values.tocsr()
+        if not (matrix.has_canonical_format and matrix.data.all()):
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
         yield from (matrix.indptr, matrix.indices, matrix.data)
-    elif hasattr(values, "iloc") and values.ndim == 2:
+    elif hasattr(values, "iloc") and hasattr(values, "columns") and values.ndim == 2:
         yield from (values.iloc[:, j].to_numpy() for j in range(values.shape[1]))
     elif hasattr(values, "get_columns"):
         yield from (column.to_numpy() for column in values.get_columns())
@@ -45,18 +48,20 @@ def _is_table(rows: list[Any] | tuple[Any, ...]) -> bool:
     return flat and all(hasattr(row, "__len__") and len(row) == len(rows[0]) for row in rows)
 
 
-def _canonical(column: Any) -> bytes:
+def _canonical(column: Any) -> bytes | memoryview:
     if column.dtype.kind not in "fiub":
-        texts = [_text(value) for value in column]
+        texts = [value if type(value) is str else as_text(value) for value in column]
         try:
-            column = np.array([text or "nan" for text in texts], dtype=float)
+            column = np.fromiter((float(text or "nan") for text in texts), float, len(texts))
         except ValueError:
             return "\0".join(texts).encode("utf-8", "surrogatepass")
     numbers = column.astype("<f8")
-    return bytes(np.where(np.isnan(numbers), np.nan, numbers + 0.0).tobytes())  # one NaN, one zero
+    numbers += 0.0  # one zero
+    numbers[np.isnan(numbers)] = np.nan  # and one NaN
+    return memoryview(numbers)
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, int | float | np.integer | np.floating | np.bool_):

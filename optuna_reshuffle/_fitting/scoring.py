@@ -1,5 +1,6 @@
 """One or several scorers, of which one is optimised."""
 
+import copy
 import inspect
 import re
 from collections.abc import Mapping
@@ -8,12 +9,14 @@ from typing import Any
 from sklearn import config_context
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from optuna_reshuffle._fitting.class_order import with_sorted_classes
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.routing import route
 from optuna_reshuffle._utils.checks import check_choice, warn
 from optuna_reshuffle._utils.labels import label
 
 _NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|brier|top_k|likelihood_ratio")
+_QUERIES = {"group_id", "group_weight"}
 
 
 class Scoring:
@@ -22,6 +25,8 @@ class Scoring:
     Attributes:
         metric: The name of the optimised score.
         description: What is optimised, as a study remembers it.
+        several: Whether scores have names of their own, under which trials store them.
+        returns_dict: Whether those come from one callable, so that only its results name them.
     """
 
     def __init__(self, estimator: Any, scoring: Any, metric: str | None, weighted: bool) -> None:
@@ -31,7 +36,10 @@ class Scoring:
             scoring = {
                 name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)
             }
-        self.several = isinstance(scoring, Mapping)
+        self.returns_dict = callable(scoring) and metric is not None
+        if self.returns_dict:
+            scoring = {metric: scoring}
+        self.several, self._sorts_classes = isinstance(scoring, Mapping), True
         if self.several:
             if metric is None and len(scoring) != 1:
                 raise ValueError(
@@ -42,7 +50,8 @@ class Scoring:
             check_choice("metric", self.metric, scoring)
         elif metric is not None and metric != scoring:
             raise ValueError(
-                "metric= chooses among several scorers; pass a list or dict as scoring."
+                "metric= chooses among several scorers; pass a list or dict as scoring, or a "
+                "callable that returns a dict."
             )
         else:
             self.metric, scoring = "score", {"score": scoring}
@@ -50,6 +59,8 @@ class Scoring:
         self.description = (
             "score" if chosen is None else chosen if isinstance(chosen, str) else label(chosen)
         )
+        if self.returns_dict:
+            self.description += f"[{metric!r}]"
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
         self.needs_every_class = any(
             _NEEDS_EVERY_CLASS.search(text) and "labels=" not in text
@@ -64,22 +75,55 @@ class Scoring:
         for name in self._unweighted:
             warn(f"The scorer {name!r} takes no sample_weight, so its scores are unweighted.")
 
+    def in_format(self, format: int) -> "Scoring":
+        """Return a twin that scores as studies of this stored format do, so that they replay."""
+        twin = copy.copy(self)
+        twin._sorts_classes = format > 1
+        return twin
+
+    def scores(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> dict[str, float]:
+        """Return every score by name, calling each scorer once."""
+        found: dict[str, float] = {}
+        for name in self.scorers:
+            found |= self._call(name, model, X, y, metadata)
+        return found
+
     def score(self, name: str, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float:
+        return self._call(self.metric if self.returns_dict else name, model, X, y, metadata)[name]
+
+    def _call(
+        self, name: str, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]
+    ) -> dict[str, float]:
         scorer, arguments = self.scorers[name], self.arguments(name, model, metadata)
         target = () if y is None and (scorer is None or not _needs_y(scorer)) else (y,)
         # With routing on, a Pipeline would ask again for the request that `route` has settled.
         with config_context(enable_metadata_routing=bool(arguments.keys() - {"sample_weight"})):
             if scorer is None:
-                return float(model.score(X, *target, **arguments))
-            result = scorer(model, X, *target, **arguments)
-        if isinstance(result, Mapping):
-            raise TypeError("A scorer must return one number; pass a dict of scorers for several.")
-        return float(result)
+                result = model.score(X, *target, **arguments)
+            else:
+                seen = with_sorted_classes(model) if self._sorts_classes else model
+                result = scorer(seen, X, *target, **arguments)
+        if not isinstance(result, Mapping):
+            return {name: _number(result)}
+        if not self.returns_dict or name not in result:
+            raise ValueError(
+                f"The scorer returned the scores {list(result)}. Pass it alone as scoring, and "
+                "name the one to optimise with metric=, or with refit= in a search."
+            )
+        return {str(key): _number(value) for key, value in result.items()}
 
     def arguments(self, name: str, model: Any, metadata: Mapping[str, Any]) -> dict[str, Any]:
         weighted = "sample_weight" in metadata and name not in self._unweighted
         default = {"sample_weight": metadata["sample_weight"]} if weighted else {}
+        if self.scorers[name] is None:  # a ranker's own score needs to know the queries
+            wanted = inspect.signature(last_step(model).score).parameters.keys() & _QUERIES
+            plain = {key.rpartition("__")[2]: value for key, value in metadata.items()}
+            default |= {key: plain[key] for key in wanted & plain.keys()}
         return route(self.scorers[name] or last_step(model), "score", metadata, default)[0]
+
+
+def _number(score: Any) -> float:
+    return float(score.item() if hasattr(score, "item") else score)  # also an array of one
 
 
 def _resolve(estimator: Any, scorer: Any) -> Any:

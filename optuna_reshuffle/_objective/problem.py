@@ -9,6 +9,8 @@ from optuna.trial import BaseTrial, Trial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from optuna_reshuffle._fitting.averaging import can_average
+from optuna_reshuffle._fitting.copies import warn_of_copies
 from optuna_reshuffle._fitting.data import check_data, check_rows
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.fingerprint import fingerprint
@@ -17,10 +19,12 @@ from optuna_reshuffle._fitting.models import (
     check_names,
     configure,
     fresh,
+    last_step,
     settings,
     steps,
 )
 from optuna_reshuffle._fitting.scoring import Scoring
+from optuna_reshuffle._objective.cache import ModelCache
 from optuna_reshuffle._objective.splits import describe
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._space.space import Space
@@ -32,6 +36,7 @@ class Problem:
 
     Attributes:
         identity: What a study remembers, and must not change while it runs.
+        cache: The trials' models, for an ensemble.
     """
 
     def __init__(
@@ -50,6 +55,7 @@ class Problem:
         fit_params: Mapping[str, Any] | None,
         metric: str | None,
         early_stopping: str,
+        cache_bytes: int = 0,
     ) -> None:
         estimator = check_estimator(estimator)
         self.space = space if isinstance(space, Space) else Space(space)
@@ -65,7 +71,13 @@ class Problem:
                 "there, so that it is known whether the task is classification."
             )
         tags = get_tags(model)
-        rows = check_rows(X, y, groups, classifying=tags.estimator_type == "classifier")
+        rows = check_rows(
+            X,
+            y,
+            groups,
+            classifying=tags.estimator_type == "classifier",
+            keep_column=_needs_columns(last_step(model)),
+        )
         if y is None and tags.estimator_type == "regressor":
             raise ValueError("This regressor requires y to be passed, but the target y is None.")
         data = check_data(rows, sample_weight, fit_params, pairwise=tags.input_tags.pairwise)
@@ -74,6 +86,10 @@ class Problem:
         self.evaluator = Evaluator(estimator, data, scorers, self.plan, early_stopping)
         for params in chosen_steps:
             self.evaluator.check_metadata(params)
+        warn_of_copies(self.plan)
+        self.cache = ModelCache(cache_bytes)
+        if not can_average(self.evaluator):
+            self.cache = ModelCache(0)
         self.identity = describe(self.plan) | {
             "X": fingerprint(data.rows.X),
             "sample_weight": fingerprint(data.metadata.get("sample_weight")),
@@ -102,4 +118,9 @@ class Problem:
                 "ReshufflingObjective returns one score for which higher is better, as in "
                 'scikit-learn. Use optuna.create_study(direction="maximize").'
             )
-        return records.check_setup(study, self.identity, claim=claim)
+        return records.check_setup(study, self.identity | self.space.contents(), claim=claim)
+
+
+def _needs_columns(model: Any) -> bool:
+    """Whether y must have two axes, even with one output. A Pipeline's steps may have no tags."""
+    return hasattr(model, "__sklearn_tags__") and not get_tags(model).target_tags.single_output

@@ -1,14 +1,18 @@
 """The split of a trial: drawn and recorded while it runs, replayed afterwards."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from optuna.trial import BaseTrial, FrozenTrial, Trial
 
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.fingerprint import fingerprint
+from optuna_reshuffle._resampling.folds import Folds
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._study import records
+
+_LONGEST_LIST = 1000  # of folds: a list is handier, but leave-one-out would fill the memory
 
 
 def trial_splits(
@@ -20,7 +24,7 @@ def trial_splits(
     reshuffle: bool = True,
     seed: int = 0,
     groups: Any = None,
-) -> list[Fold]:
+) -> Sequence[Fold]:
     """Draw and record a trial's splits, for an objective with its own training loop.
 
     A finished trial is replayed, and nothing is written. Splits are stratified if y looks like
@@ -38,7 +42,8 @@ def trial_splits(
         groups: One label per row; no group is ever on both sides.
 
     Returns:
-        The `(train, validation)` row positions of each fold.
+        The `(train, validation)` row positions of each fold, as a list. Over 1,000 folds of
+        leave-one-out or of your own come as a sequence that builds each on access.
 
     Example:
         >>> [(train, validation)] = trial_splits(optuna.create_study().ask(), X, y)
@@ -50,8 +55,10 @@ def trial_splits(
     return copied(split_of(trial, plan, format))
 
 
-def copied(split: Split) -> list[Fold]:
+def copied(split: Split) -> Sequence[Fold]:
     """Fixed folds are shared between trials, so users get their own to shuffle or change."""
+    if isinstance(split.folds, Folds) and len(split.folds) > _LONGEST_LIST:
+        return split.folds
     return [(train.copy(), validation.copy()) for train, validation in split.folds]
 
 

@@ -1,7 +1,6 @@
 """Which split each trial, each confirmation round and each early stop gets."""
 
-import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from optuna_reshuffle._resampling import schemes
+from optuna_reshuffle._resampling.folds import Folds, compact, hash_folds
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._resampling.sources import Rows, make_source
 from optuna_reshuffle._resampling.traits import Traits
@@ -26,16 +26,11 @@ class Split:
     """The folds of one evaluation."""
 
     seed: int
-    folds: list[Fold]
+    folds: Sequence[Fold]
 
     @property
     def hash(self) -> str:
-        digest = hashlib.sha256()
-        for pair in self.folds:
-            for side in pair:
-                digest.update(len(side).to_bytes(8, "little"))
-                digest.update(np.ascontiguousarray(side, dtype="<i8").data)
-        return digest.hexdigest()[:16]
+        return self.folds.hash if isinstance(self.folds, Folds) else hash_folds(self.folds)
 
 
 class Plan:
@@ -44,6 +39,7 @@ class Plan:
     Attributes:
         rare_row: A row whose class no seed puts on both sides of every fold, or None.
         trains_on_all_classes: Whether every training fold has every class.
+        holds_out: Whether no fold validates on a row that it trains on.
     """
 
     def __init__(self, cv: Any, rows: Rows, *, reshuffle: bool, seed: int) -> None:
@@ -52,6 +48,15 @@ class Plan:
         self.rows, self.seed = rows, root_seed(seed)
         self._source = source = make_source(cv, rows, reshuffle)
         self._probe = source.draw(0)
+        self.holds_out = bool(source.declared) or not any(
+            train is not None and np.isin(validation, train).any()
+            for train, validation in compact(self._probe)
+        )
+        if not self.holds_out:
+            warn(
+                f"cv={source.name} has rows on both sides of a fold. Nothing is held out there, "
+                "so scores say how well a model fits its training rows, not how it does on others."
+            )
         traits = source.declared or self._shown_traits(reshuffle)
         self.traits = replace(traits, reshuffled=bool(reshuffle and traits.varies))
         self.description = f"{source.name}, {'reshuffled' if self.traits.reshuffled else 'fixed'}"
@@ -126,10 +131,12 @@ class Plan:
             return 0
         return int(np.count_nonzero(np.bincount(self.rows.labels[within])))
 
-    def _draw(self, seed: int) -> list[Fold]:
+    def _draw(self, seed: int) -> Sequence[Fold]:
         return self._source.draw(seed) if self.traits.varies else self._probe
 
-    def _choose(self, draw: Callable[[int], list[Fold]], stream: Stream, position: int) -> Split:
+    def _choose(
+        self, draw: Callable[[int], Sequence[Fold]], stream: Stream, position: int
+    ) -> Split:
         """Pass over seeds that leave a class out, so that no failure depends on luck."""
         for attempt in range(_ATTEMPTS):
             seed = derive(self.seed, stream, position, attempt)
@@ -138,47 +145,54 @@ class Plan:
                 break
         return Split(seed, folds)
 
-    def _can_complete(self, draw: Callable[[int], list[Fold]], sides: tuple[int, ...]) -> bool:
+    def _can_complete(self, draw: Callable[[int], Sequence[Fold]], sides: tuple[int, ...]) -> bool:
         return any(self._absent(draw(n * schemes.TURNS), sides) is None for n in range(_PROBES))
 
-    def _absent(self, folds: list[Fold], sides: tuple[int, ...]) -> int | None:
+    def _absent(self, folds: Sequence[Fold], sides: tuple[int, ...]) -> int | None:
         """Return a row of the rarest class that some side lacks."""
         labels = self.rows.labels
         if labels is None or not self.rows.classifying:
             return None
-        n_classes = int(labels.max()) + 1
-        absent = np.zeros(n_classes, dtype=bool)
-        for pair in folds:
+        totals = np.bincount(labels)
+        count, absent = partial(np.bincount, minlength=len(totals)), np.zeros(len(totals), bool)
+        for train, validation in compact(folds):
+            held = count(labels[validation])
+            counts = totals - held if train is None else count(labels[train]), held
             for side in sides:
-                absent |= np.bincount(labels[pair[side]], minlength=n_classes) == 0
+                absent |= counts[side] == 0
         if not absent.any():
             return None
-        return int(np.argmax(labels == np.argmin(np.where(absent, np.bincount(labels), np.inf))))
+        return int(np.argmax(labels == np.argmin(np.where(absent, totals, np.inf))))
 
     def _shown_traits(self, reshuffle: bool) -> Traits:
         turns = np.bincount(
-            np.concatenate([rows for _, rows in self._probe]), minlength=self.rows.n
+            np.concatenate([rows for _, rows in compact(self._probe)]), minlength=self.rows.n
         )
         ordered = all(train.max() < validation.min() for train, validation in self._probe)
         return Traits(self._probe_variety(reshuffle), partition=not np.ptp(turns), ordered=ordered)
 
     def _probe_variety(self, reshuffle: bool) -> bool:
         draw, name = self._source.draw, self._source.name
-        if Split(0, draw(0)).hash != Split(0, self._probe).hash:
+
+        def differs(seed: int) -> bool:
+            folds = draw(seed)
+            return folds is not self._probe and Split(0, folds).hash != Split(0, self._probe).hash
+
+        if differs(0):
             raise ValueError(f"cv={name} gave two results for one seed, so it cannot be replayed.")
         seen = set()
         for seed in range(_PROBES):
             # The order of folds, and of rows within a fold, is no variety.
-            seen.add(frozenset(hash(np.sort(rows).tobytes()) for _, rows in draw(seed)))
+            seen.add(frozenset(hash(np.sort(rows).tobytes()) for _, rows in compact(draw(seed))))
             if len(seen) > _PROBES // 2:
                 return True
-        varies = any(Split(0, draw(seed)).hash != Split(0, self._probe).hash for seed in (1, 2, 3))
+        varies = any(map(differs, (1, 2, 3)))
         if reshuffle and (varies or len(seen) > 1):
             warn(
                 f"cv={name} gave only {len(seen)} different splits in {_PROBES} seeds, so "
                 "reshuffling will do little. The built-in schemes vary more, with groups too."
             )
-        elif reshuffle:
+        elif reshuffle and self.holds_out:
             warn(
                 f"cv={name} cannot be reshuffled, so every trial gets exactly these splits. "
                 "Pass reshuffle=False to confirm that and silence this warning."

@@ -13,6 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
+from scipy import sparse
+
+from optuna_reshuffle._resampling.folds import Folds
 
 Indices: TypeAlias = NDArray[np.intp]
 Fold: TypeAlias = tuple[Indices, Indices]
@@ -67,13 +70,17 @@ def rotating(
     return folds[turn % n_splits :] + folds[: turn % n_splits]
 
 
-def loo(n_rows: int, *, seed: int, labels: Codes, groups: Codes) -> list[Fold]:
+def loo(n_rows: int, *, seed: int, labels: Codes, groups: Codes) -> Folds:
     units = np.arange(n_rows) if groups is None else groups
-    return [_fold(units == unit) for unit in range(units.max() + 1)]
+    members = np.split(np.argsort(units, kind="stable"), np.cumsum(np.bincount(units))[:-1])
+    return Folds(n_rows, ((None, rows) for rows in members))
 
 
 def encode(values: NDArray[Any]) -> Indices:
     """Number values in order of appearance, so that renaming them changes no split."""
+    if values.dtype == object:  # these need have no order, and sort slowly
+        seen: dict[Any, int] = {}
+        return np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.intp)
     _, first, codes = np.unique(values, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[codes]
 
@@ -146,23 +153,49 @@ def _deal_groups(
     """Give each group to the part that is shortest of its classes; return each row's part."""
     labels = np.zeros_like(groups) if labels is None else labels
     groups = _bundle(rng, labels, groups, max(_MOST_BUNDLES, len(shares)))
-    counts = np.zeros((groups.max() + 1, labels.max() + 1))
-    np.add.at(counts, (groups, labels), 1)
-    weights = np.column_stack([counts / counts.sum(axis=0), counts.sum(axis=1) / len(groups)])
+    weights = _group_weights(labels, groups)
+    starts, n_groups = weights.indptr.tolist(), weights.shape[0]
     # Large groups first gives balance; blurring that order gives partitions that really differ.
-    blur = 0.05 + rng.random_sample(len(weights)) ** 2
-    order = np.argsort(-weights.max(axis=1) * blur, kind="stable")
+    blur = 0.05 + rng.random_sample(n_groups) ** 2
+    order = np.argsort(-np.maximum.reduceat(weights.data, starts[:-1]) * blur, kind="stable")
     names = rng.permutation(len(shares))
-    loads = np.zeros((len(shares), weights.shape[1]))
-    parts = np.empty(len(weights), dtype=np.intp)
-    for done, group in enumerate(order):
-        # Rounded, so that a tie is broken the same way on every processor.
-        fill = np.round((loads * weights[group]).sum(axis=1) / shares[names], 14)
-        empty = loads[:, -1] == 0
-        part = np.argmax(empty) if empty.sum() >= len(order) - done else np.argmin(fill)
-        loads[part] += weights[group]
-        parts[group] = names[part]
-    return parts[groups]
+    shares, loads = shares[names], np.zeros((len(shares), weights.shape[1]))
+    parts, empty = np.empty(n_groups, dtype=np.intp), set(range(len(shares)))
+    for done, group in enumerate(order.tolist()):
+        own = slice(starts[group], starts[group + 1])
+        columns, weight = weights.indices[own], weights.data[own]
+        last_chance = len(empty) >= n_groups - done
+        part = min(empty) if last_chance else _emptiest(loads, shares, columns, weight)
+        loads[part][columns] += weight
+        empty.discard(part)
+        parts[group] = part
+    return names[parts][groups]
+
+
+def _group_weights(labels: Indices, groups: Indices) -> Any:
+    """Return a sparse row per group: its share of each class, and last its share of all rows."""
+    last = np.full_like(labels, labels.max() + 1)
+    columns = np.concatenate([labels, last])
+    weights = sparse.csr_array((np.ones(len(columns)), (np.tile(groups, 2), columns)))
+    weights.data /= np.bincount(columns)[weights.indices]
+    return weights
+
+
+def _emptiest(
+    loads: NDArray[np.float64], shares: NDArray[np.float64], columns: Indices, weight: Any
+) -> int:
+    terms = loads.take(columns, axis=1) * weight
+    fill = terms.sum(axis=1) / shares
+    if len(columns) > 2:
+        # The last digit of a longer sum depends on the order of adding, and can decide a tie.
+        # Stored seeds depend on the order in which NumPy adds a full row.
+        tied = np.flatnonzero(fill <= fill.min() + 1e-12)
+        if len(tied) > 1 and (terms[tied] > 0).sum(axis=1).max() > 2:
+            rows = np.zeros((len(tied), loads.shape[1]))
+            rows[:, columns] = terms[tied]
+            fill[tied] = rows.sum(axis=1) / shares[tied]
+    # Rounded, so that a tie is broken the same way on every processor.
+    return int(fill.round(14).argmin())
 
 
 def _bundle(rng: RandomState, labels: Indices, groups: Indices, most: int) -> Indices:

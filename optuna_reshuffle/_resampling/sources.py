@@ -2,13 +2,14 @@
 
 import copy
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from optuna_reshuffle._resampling.folds import Folds, others
 from optuna_reshuffle._resampling.registry import Splitter, named_splitter
 from optuna_reshuffle._resampling.schemes import Codes, Fold, Indices
 from optuna_reshuffle._resampling.traits import Traits
@@ -17,7 +18,10 @@ from optuna_reshuffle._utils.labels import label
 
 @dataclass(frozen=True)
 class Rows:
-    """What splitters may look at. `labels` and `groups` are integer codes."""
+    """What splitters may look at. `labels` and `groups` are integer codes.
+
+    `y` is an array for our own use; users' code gets `target`, which is y in their container.
+    """
 
     n: int
     X: Any
@@ -26,12 +30,13 @@ class Rows:
     groups: Codes
     group_values: Any
     classifying: bool
+    target: Any
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    draw: Callable[[int], list[Fold]]
+    draw: Callable[[int], Sequence[Fold]]
     declared: Traits | None = None  # only built-in schemes declare their traits
     options: Mapping[str, Any] = field(default_factory=dict)
     labels: Codes = None  # what to stratify by
@@ -50,7 +55,9 @@ def make_source(cv: Any, rows: Rows, reshuffle: bool) -> Source:
         )
         reseed = shuffles and not keep_seed
         name = label(_seeded(cv, None) if reseed else cv)
-        return Source(name, partial(_draw_copy, cv, rows, reseed), labels=labels, shuffles=shuffles)
+        # Any other splitter is asked only once, as scikit-learn's search does.
+        draw = partial(_draw_copy, cv, rows) if reseed else partial(_given, _split(cv, rows))
+        return Source(name, draw, labels=labels, shuffles=shuffles)
     if isinstance(cv, Iterable):
         folds = check_folds(cv, rows.n)
         return Source(f"given({len(folds)} folds)", partial(_given, folds), labels=labels)
@@ -72,9 +79,11 @@ def _from_registry(splitter: Splitter, rows: Rows) -> Source:
     return Source(name, draw, traits, splitter.options, labels, shuffles=traits is not None)
 
 
-def _draw_scheme(splitter: Splitter, n: int, labels: Codes, groups: Codes, seed: int) -> list[Fold]:
-    folds = splitter.scheme(n, seed=seed, labels=labels, groups=groups, **splitter.options)
-    return list(folds) if splitter.traits else check_folds(folds, n)
+def _draw_scheme(
+    splitter: Splitter, n: int, labels: Codes, groups: Codes, seed: int
+) -> Sequence[Fold]:
+    folds: Any = splitter.scheme(n, seed=seed, labels=labels, groups=groups, **splitter.options)
+    return folds if splitter.traits else check_folds(folds, n)
 
 
 def _seeded(cv: Any, seed: int | None) -> Any:
@@ -83,27 +92,28 @@ def _seeded(cv: Any, seed: int | None) -> Any:
     return cv
 
 
-def _draw_copy(cv: Any, rows: Rows, reseed: bool, seed: int) -> list[Fold]:
-    cv = _seeded(cv, seed) if reseed else cv
-    return check_folds(cv.split(rows.X, rows.y, rows.group_values), rows.n)
+def _draw_copy(cv: Any, rows: Rows, seed: int) -> Folds:
+    return _split(_seeded(cv, seed), rows)
 
 
-def _given(folds: list[Fold], seed: int) -> list[Fold]:
+def _split(cv: Any, rows: Rows) -> Folds:
+    return check_folds(cv.split(rows.X, rows.target, rows.group_values), rows.n)
+
+
+def _given(folds: Folds, seed: int) -> Folds:
     return folds
 
 
-def check_folds(pairs: Iterable[Any], n: int) -> list[Fold]:
-    folds: list[Fold] = []
+def check_folds(pairs: Iterable[Any], n: int) -> Folds:
+    folds: list[tuple[Indices | None, Indices]] = []
     for pair in pairs:
         if not hasattr(pair, "__len__") or len(pair) != 2:
             raise ValueError("cv must give (train, validation) pairs of row positions.")
         train, validation = (_positions(side, n) for side in pair)
-        if np.isin(validation, train).any():
-            raise ValueError(f"Fold {len(folds)} of cv has rows on both sides.")
-        folds.append((train, validation))
+        folds.append((None if np.array_equal(train, others(n, validation)) else train, validation))
     if not folds:
         raise ValueError("cv gave no folds. A generator can be used only once; pass a list.")
-    return folds
+    return Folds(n, folds)
 
 
 def _positions(side: Any, n: int) -> Indices:
@@ -112,6 +122,8 @@ def _positions(side: Any, n: int) -> Indices:
         side = np.flatnonzero(side)
     if side.ndim != 1 or not side.size or side.dtype.kind not in "iu":
         raise ValueError("Each side of a fold must be a non-empty list of integer row positions.")
-    if side.min() < 0 or side.max() >= n:
+    if side.min() < -n or side.max() >= n:
         raise ValueError(f"cv gave row positions outside 0..{n - 1}.")
-    return np.array(side, dtype=np.intp)
+    positions = np.array(side, dtype=np.intp)
+    positions[positions < 0] += n
+    return positions

@@ -2,8 +2,9 @@
 
 import collections
 import copy
+import hashlib
 import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,11 +17,14 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.trial import BaseTrial, FixedTrial
+from scipy import stats
 
 from optuna_reshuffle._utils.labels import label
 
 BRANCH = "space_index"
 _TAIL = 1e-3  # cut from each end of a SciPy distribution: less reaches wilder values
+_LONGEST_RANGE = 10**6  # as a list of choices; a longer one is searched as integers
+_SHARES = np.linspace(_TAIL, 1 - _TAIL, 64)  # quantiles that tell two distributions apart
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class _Dimension:
     objects: Mapping[Any, Any] | None = None
     quantile: Callable[[float], Any] | None = None
     suffix: str = ""
+    contents: str = ""  # a hash, where the suffix does not say which distribution it is
 
     def suggest(self, trial: BaseTrial, name: str) -> Any:
         d = self.distribution
@@ -54,8 +59,8 @@ class Space:
             raise TypeError(
                 f"space must be a dict, a list of dicts or a function of the trial, got {space!r}."
             )
-        if not self.function and not any(dicts):
-            raise ValueError("space is empty: there is nothing to tune.")
+        if not self.function and not dicts:
+            raise ValueError("space is an empty list: there is nothing to fit.")
         self._branches = [{name: _dimension(name, v) for name, v in d.items()} for d in dicts]
         # Optuna allows one distribution per name, so a name with several gets its branch's index.
         variants = collections.defaultdict(set)
@@ -88,16 +93,29 @@ class Space:
         except ValueError as error:
             raise ValueError(f"Trial {trial.number} does not fit this space: {error}") from error
 
+    def contents(self) -> dict[str, str]:
+        """Return what a study must remember of distributions whose stored names say too little."""
+        return {
+            f"distribution of {name}" + f"[{index}]" * bool(index): dimension.contents
+            for index, branch in enumerate(self._branches)
+            for name, dimension in branch.items()
+            if dimension.contents
+        }
+
     def examples(self) -> Iterator[dict[str, Any]]:
-        """Yield, for checks before the first fit, every name with every step that may be chosen."""
+        """Yield, for checks before the first fit, every name with every object that has names."""
         for branch in self._branches:
             steps = {
                 name: found
                 for name, dimension in branch.items()
-                if (found := [v for v in (dimension.objects or {}).values() if hasattr(v, "fit")])
+                if (found := list(filter(_has_parameters, (dimension.objects or {}).values())))
             }
             for turn in range(max(map(len, steps.values()), default=1)):
                 yield dict.fromkeys(branch) | {k: v[turn % len(v)] for k, v in steps.items()}
+
+
+def _has_parameters(value: Any) -> bool:
+    return not isinstance(value, type) and (hasattr(value, "get_params") or hasattr(value, "fit"))
 
 
 def _dimension(name: Any, values: Any) -> _Dimension:
@@ -107,13 +125,19 @@ def _dimension(name: Any, values: Any) -> _Dimension:
         return _choices(name, values.choices)
     if isinstance(values, FloatDistribution | IntDistribution):
         return _Dimension(values)
+    if isinstance(values, stats.rv_continuous | stats.rv_discrete) and not values.numargs:
+        values = values()  # it has no arguments to wait for
     if hasattr(values, "ppf") and hasattr(values, "dist"):
         return _from_scipy(name, values)
-    if hasattr(values, "rvs") and not callable(values):  # all that RandomizedSearchCV asks for
+    if hasattr(values, "rvs") and not getattr(values, "numargs", 0):  # all that scikit-learn asks
         rng = np.random.RandomState(0)
         draws = sorted((values.rvs(random_state=rng) for _ in range(1000)), key=_sort_key)
-        return _by_quantile(values, partial(_sample_quantile, draws))
-    if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str | bytes):
+        return _by_quantile(values, partial(_sample_quantile, draws), draws)
+    if isinstance(values, range) and len(values) > _LONGEST_RANGE:
+        low, high = sorted((values[0], values[-1]))
+        return _Dimension(IntDistribution(low, high, step=abs(values.step)))
+    listed = hasattr(values, "__len__") and hasattr(values, "__getitem__")
+    if listed and not isinstance(values, str | bytes | Mapping):
         return _choices(name, values)
     raise TypeError(
         f"space[{name!r}] must be an Optuna distribution, a frozen SciPy distribution or a list of "
@@ -129,6 +153,10 @@ def _from_scipy(name: str, frozen: Any) -> _Dimension:
     kind, (low, high) = frozen.dist.name, map(float, frozen.support())
     if not low <= high:
         raise ValueError(f"space[{name!r}] is a SciPy distribution with invalid arguments.")
+    quantile = partial(_scipy_quantile, frozen)
+    if type(frozen.dist) is not type(getattr(stats, str(kind), None)):  # the user's own
+        table = [*getattr(frozen.dist, "xk", ()), *getattr(frozen.dist, "pk", ())]
+        return _by_quantile(frozen, quantile, [*table, *frozen.ppf(_SHARES)])
     if kind == "randint":
         return _Dimension(IntDistribution(int(low), int(high)))
     unshifted = kind in ("loguniform", "reciprocal") and np.isclose(
@@ -136,16 +164,33 @@ def _from_scipy(name: str, frozen: Any) -> _Dimension:
     )
     if kind == "uniform" or unshifted:
         return _Dimension(FloatDistribution(low, high, log=kind != "uniform"))
-    return _by_quantile(frozen, partial(_scipy_quantile, frozen))
+    return _by_quantile(frozen, quantile, [])
 
 
-def _by_quantile(source: Any, quantile: Callable[[float], Any]) -> _Dimension:
-    """The stored name says which distribution, so a quantile is never read under another."""
-    return _Dimension(FloatDistribution(_TAIL, 1 - _TAIL), None, quantile, f"~{label(source)}")
+def _by_quantile(source: Any, quantile: Callable[[float], Any], values: list[Any]) -> _Dimension:
+    """A quantile must never be read under another distribution.
+
+    The stored name says which it is. Where no name can, the study remembers a hash of `values`.
+    """
+    text = "\0".join(map(_rounded, values)).encode("utf-8", "surrogatepass")
+    contents = hashlib.sha256(text).hexdigest()[:16] if values else ""
+    distribution = FloatDistribution(_TAIL, 1 - _TAIL)
+    return _Dimension(distribution, None, quantile, f"~{label(source)}", contents)
+
+
+def _rounded(value: Any) -> str:
+    """Describe a value without the last digits, which differ between machines."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_rounded, value))}]"
+    return f"{value:.8g}" if isinstance(value, float) else label(value)
 
 
 def _scipy_quantile(frozen: Any, share: float) -> float:
-    return (int if hasattr(frozen, "pmf") else float)(frozen.ppf(share))
+    # Of the type that a draw has: a discrete distribution may list fractions, and 1.0 is not 1.
+    whole = hasattr(frozen, "pmf") and isinstance(frozen.rvs(random_state=0), numbers.Integral)
+    return (int if whole else float)(frozen.ppf(share))
 
 
 def _sample_quantile(ordered: list[Any], share: float) -> Any:

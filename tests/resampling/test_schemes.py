@@ -302,7 +302,6 @@ def test_bad_options(name, options, message):
     ("cv", "message"),
     [
         ([], "no folds"),
-        ([([0, 1], [1])], "both sides"),
         ([([0], [99])], "outside"),
         ([([0], [])], "non-empty"),
         (11, "n_samples=10"),

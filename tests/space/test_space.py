@@ -1,10 +1,12 @@
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 from optuna.distributions import FloatDistribution, IntDistribution
 from scipy import stats
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import ParameterSampler
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -133,3 +135,66 @@ class Even:
 
 def test_anything_with_rvs_is_a_distribution():
     assert {params["n"] for params in sample({"n": Even()}, 16)[1]} == {0, 2, 4, 6}
+
+
+def listed(*values):
+    return stats.rv_discrete(values=(values, [0.3, 0.3, 0.4]))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        listed(0.25, 0.5, 1.5),
+        listed(0.25, 0.5, 1.0)(),
+        listed(1, 2, 30),
+        listed(1, 2, 30)(loc=0.5),
+        stats.rv_discrete(name="randint", values=([1, 9], [0.5, 0.5]))(),
+        pd.Series([3, 4]),
+        pd.Index(["a", "b"]),
+    ],
+)
+def test_the_same_values_as_parameter_sampler(values):
+    oracle = ParameterSampler({"v": values, "other": stats.norm()}, 50, random_state=0)
+    assert {repr(d["v"]) for d in sample({"v": values}, 16)[1]} == {
+        repr(np.asarray(d["v"]).item()) for d in oracle
+    }
+
+
+@pytest.mark.parametrize("values", [stats.norm, stats.rv_histogram(([1, 3], [0, 1, 2]))])
+def test_distributions_need_not_be_frozen(values):
+    assert stats.kstest([d["v"] for d in sample({"v": values}, 32)[1]], values.cdf).pvalue > 0.9
+
+
+def test_a_huge_range_is_not_written_out():
+    [trial], _ = sample({"v": range(0, 10**10 + 1, 5)})
+    assert trial.distributions["v"] == IntDistribution(0, 10**10, step=5)
+
+
+class UpTo:
+    def __init__(self, high):
+        self.high = high
+
+    def rvs(self, random_state):
+        return random_state.uniform(0.1, self.high)
+
+
+@pytest.mark.parametrize(
+    ("make", "stored_name"),
+    [
+        (lambda high: listed(1, 2, high)(), "C~Distribution()"),
+        (
+            lambda high: stats.rv_histogram(([1, 3], [1, 2, high]), density=True)(),
+            "C~Distribution()",
+        ),
+        (UpTo, f"C~<{__name__}.UpTo object>"),
+    ],
+)
+def test_distributions_of_one_name_are_not_read_as_one_another(binary, make, stored_name):
+    def objective(high):
+        return ReshufflingObjective(SVC(), {"C": make(high)}, *binary)
+
+    study = tune(objective(3), 1)
+    study.optimize(objective(3), n_trials=1)
+    assert list(study.trials[1].params) == [stored_name]
+    with pytest.raises(ValueError, match="What differs: distribution of C"):
+        objective(300).select(study)
