@@ -33,7 +33,10 @@ class Delivery:
                 self.native = {}
 
     def fit(self, model: Any, X: Any, y: Any, *, stopping: bool = False) -> None:
-        """Use the model's own `fit`, unless no way of calling it delivers the arguments."""
+        """Use the model's own `fit`, unless no way of calling it delivers the arguments.
+
+        `stopping` says that the model ends in a booster that stops early, or is the refit of one.
+        """
         target = () if y is None else (y,)
         named = list(zip(steps(model), self.routed, strict=True))
         requesting = [step for (_, step), (_, requested) in named if requested]
@@ -45,7 +48,7 @@ class Delivery:
         inputs = _inputs_to_transform(model)
         if self._first_format and (stopping or requesting):
             self._fit_steps(model, X, y, [{} for _ in inputs])
-        elif self.native or not prefixed:
+        elif self.native or not (prefixed or stopping):
             model.fit(X, *target, **self.native)
         elif routing_enabled() and (any(inputs) or any(map(_is_router, requesting))):
             self._fit_steps(model, X, y, inputs)  # routing must be on for some steps only

@@ -152,7 +152,7 @@ class Evaluator:
                     booster.adopt(innermost(pilot))
                     rounds = rounds or found
                 metadata = fix_rounds(booster, rounds or 1, metadata)
-            Delivery(model, metadata, self.first_format).fit(model, X, y)
+            Delivery(model, metadata, self.first_format).fit(model, X, y, stopping=bool(booster))
         return model
 
     def _configure(self, params: Mapping[str, Any], seed: int) -> Any:

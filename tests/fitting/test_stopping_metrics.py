@@ -70,6 +70,28 @@ def test_the_watched_metric_is_the_score(library, scoring, y, weights):
     assert watched_value(fitted, library) == pytest.approx(score, rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("library", "scoring"),
+    [
+        *(
+            (lib, f"neg_mean_{law}_deviance")
+            for lib in list(LIBRARIES)[:2]
+            for law in ("poisson", "gamma")
+        ),
+        ("xgboost", "neg_mean_absolute_percentage_error"),
+        ("xgboost", "roc_auc_ovr_weighted"),
+        ("catboost", "neg_median_absolute_error"),
+        ("catboost", "f1_weighted"),
+    ],
+)
+def test_the_round_with_the_best_score_is_kept(library, scoring):
+    kind, y = (REGRESSOR, 3 + np.tanh(TARGET)) if "neg_" in scoring else (CLASSIFIER, THREE)
+    models = (booster(library, kind, n_estimators=n, learning_rate=0.9) for n in range(1, 9))
+    model = booster(library, kind, n_estimators=8, learning_rate=0.9, early_stopping_rounds=8)
+    scores = [get_scorer(scoring)(m.fit(X[TRAIN], y[TRAIN]), X[TEST], y[TEST]) for m in models]
+    assert run(on_fold(model, y=y, scoring=scoring)).value == pytest.approx(max(scores))
+
+
 def by_hand(model, **arguments):
     return model.fit(X[TRAIN], Y[TRAIN], eval_set=[(X[TEST], Y[TEST])], **arguments)
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as with_samplers
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
@@ -13,7 +14,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from tests.fitting.folds import (
     LIBRARIES,
@@ -43,6 +44,13 @@ def test_only_training_rows_are_resampled():
     model.fit(*SMOTE(random_state=0).fit_resample(X[TRAIN], Y[TRAIN]), **WATCH)
     assert scored_model(objective)[-1].evals_result() == model.evals_result()
     assert objective.refit(run(objective))[-1].n_estimators == model.best_iteration + 1
+
+
+def test_routing_changes_nothing_where_nothing_is_routed():
+    model = with_samplers(TargetEncoder(), SMOTE(), booster("xgboost", **STOP))
+    with config_context(enable_metadata_routing=True):
+        routed = on_fold(model, X.round(), scoring="roc_auc")
+    assert run(routed).value == run(on_fold(model, X.round(), scoring="roc_auc")).value
 
 
 def test_a_transformed_target_reaches_the_stopping_rows():
