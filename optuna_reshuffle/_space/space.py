@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.trial import BaseTrial, FixedTrial
+from optuna.trial import BaseTrial, FixedTrial, FrozenTrial
 from scipy import stats
 
 from optuna_reshuffle._utils.labels import label
 
 BRANCH = "space_index"
+AS_GIVEN = "as given"  # marks a trial whose other parameters were drawn but not used
 _TAIL = 1e-3  # cut from each end of a SciPy distribution: less reaches wilder values
 _LONGEST_RANGE = 10**6  # as a list of choices; a longer one is searched as integers
 _SHARES = np.linspace(_TAIL, 1 - _TAIL, 64)  # quantiles that tell two distributions apart
@@ -48,16 +50,32 @@ class _Dimension:
         value = trial.suggest_float(name + self.suffix, d.low, d.high, step=d.step, log=d.log)
         return value if self.quantile is None else self.quantile(value)
 
+    def stored(self, value: Any) -> Any:
+        """Return what a trial stores for this value, which is a label if it is an object."""
+        return next((text for text, v in (self.objects or {}).items() if v == value), value)
+
+
+def is_as_given(params: Mapping[str, Any]) -> bool:
+    """Whether a trial with these stored parameters fitted the estimator as the user gave it."""
+    return not params or AS_GIVEN in params
+
 
 class Space:
-    """A dict, a list of dicts or a function `trial -> params`."""
+    """A dict, a list of dicts or a function `trial -> params`.
+
+    Attributes:
+        cheap: Values that make a fit fast, as a trial stores them. Ready-made spaces have some.
+    """
+
+    cheap: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, space: Any) -> None:
         self.function: Callable[[BaseTrial], Any] | None = space if callable(space) else None
         dicts = [] if self.function else [space] if isinstance(space, Mapping) else space
         if not isinstance(dicts, list | tuple) or not all(isinstance(d, Mapping) for d in dicts):
             raise TypeError(
-                f"space must be a dict, a list of dicts or a function of the trial, got {space!r}."
+                'space must be "auto", a dict, a list of dicts or a function of the trial, '
+                f"got {space!r}."
             )
         if not self.function and not dicts:
             raise ValueError("space is an empty list: there is nothing to fit.")
@@ -88,6 +106,9 @@ class Space:
         """Return the parameters of a trial that has run, without writing to it."""
         if isinstance(trial, FixedTrial):  # its `params` are empty until they are asked for
             return self.suggest(copy.deepcopy(trial))
+        scored = isinstance(trial, FrozenTrial) and trial.value is not None
+        if scored and not self.function and is_as_given(trial.params):
+            return {}  # also where a study began with "auto" and goes on with an edited space
         try:
             return self.suggest(FixedTrial(trial.params, max(trial.number, 0)))
         except ValueError as error:

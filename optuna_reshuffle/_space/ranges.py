@@ -1,0 +1,254 @@
+"""Version 1 of the ready-made spaces; docs/spaces.md credits their sources.
+
+Stored studies depend on these ranges. To change one, add a version to `ready.VERSIONS`.
+Each function gets an estimator's parameters, and returns those that apply to it as configured.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from optuna.distributions import FloatDistribution, IntDistribution
+
+
+class Range(NamedTuple):
+    values: Any
+    cheap: Any = None  # a value that makes a fit fast, if the parameter drives the cost
+
+
+Params: TypeAlias = Mapping[str, Any]
+Ranges: TypeAlias = dict[str, Range]
+Family: TypeAlias = Callable[[Params], Ranges]
+
+
+def _log(low: float, high: float, cheap: float | None = None) -> Range:
+    return Range(FloatDistribution(low, high, log=True), cheap)
+
+
+def _count(low: int, high: int, cheap: int | None = None) -> Range:
+    return Range(IntDistribution(low, high, log=True), cheap)
+
+
+def _share(low: float, cheap: float | None = None) -> Range:
+    return Range(FloatDistribution(low, 1.0), cheap)
+
+
+_RATE = _log(0.03, 0.4, cheap=0.3)  # lower rates score a little better, in thousands of rounds
+_LEAVES = _count(4, 512, cheap=8)  # the top suits millions of rows, and is wasted on hundreds
+_PENALTY = _log(1e-3, 100)
+_MOST_ROUNDS = Range([2000])  # seldom reached; it bounds the time of a fit that keeps improving
+_PATIENCE = Range([30])  # rounds without a gain: more stop later and a little better
+_ROUNDS = _count(20, 500, cheap=20)  # for boosters that cannot stop early
+
+
+def _given(params: Params, names: str) -> list[str]:
+    return [name for name in names.split() if params.get(name) is not None]
+
+
+def _alias(params: Params, names: str) -> str:
+    """Return the one of these names for a setting that the user has chosen, else the first."""
+    return (_given(params, names) or names.split())[0]
+
+
+def _more_iterations(params: Params, default: int, limit: int) -> Ranges:
+    """Weak penalties converge slowly. A limit that the user has set stays."""
+    return {"max_iter": Range([limit])} if params.get("max_iter") == default else {}
+
+
+def _xgboost(params: Params) -> Ranges:
+    ranges = {
+        _alias(params, "learning_rate eta"): _RATE,
+        _alias(params, "reg_alpha alpha"): _log(1e-3, 10),
+        _alias(params, "reg_lambda lambda"): _PENALTY,
+    }
+    if params.get("booster") != "gblinear":
+        ranges |= _xgboost_trees(params) | {"colsample_bytree": _share(0.4, cheap=0.6)}
+    stops = params.get("booster") not in ("dart", "gblinear")
+    if params.get("n_estimators") is None:
+        ranges["n_estimators"] = _MOST_ROUNDS if stops else _ROUNDS
+    callbacks = [type(callback).__name__ for callback in params.get("callbacks") or ()]
+    if stops and params.get("early_stopping_rounds") is None and "EarlyStopping" not in callbacks:
+        ranges["early_stopping_rounds"] = _PATIENCE
+    return ranges
+
+
+def _xgboost_trees(params: Params) -> Ranges:
+    ranges = {"min_child_weight": _log(0.01, 100), "subsample": _share(0.6)}
+    if params.get("grow_policy") == "lossguide":
+        return ranges | {"max_leaves": _LEAVES}
+    return ranges | {"max_depth": _count(2, 12, cheap=3)}
+
+
+def _xgboost_forest(params: Params) -> Ranges:
+    return _xgboost_trees(params) | {"colsample_bynode": _log(0.1, 1, cheap=0.2)}
+
+
+def _lightgbm(params: Params) -> Ranges:
+    def name(usual: str, aliases: str) -> str:
+        # The first alias is LightGBM's own name, which overrules any other that is set.
+        return aliases.split()[0] if _given(params, aliases) else usual
+
+    leaf = "min_data_in_leaf min_data_per_leaf min_data min_samples_leaf"
+    ranges = {
+        "num_leaves": _LEAVES,
+        name("min_child_samples", leaf): _count(2, 128),
+        name("colsample_bytree", "feature_fraction sub_feature"): _share(0.4, cheap=0.6),
+        name("reg_alpha", "lambda_l1 l1_regularization"): _log(1e-3, 10),
+        name("reg_lambda", "lambda_l2 lambda l2_regularization"): _PENALTY,
+    }
+    kind = params.get(_alias(params, "boosting boost boosting_type"))
+    if kind in ("rf", "random_forest"):
+        return ranges
+    ranges["learning_rate"] = _RATE
+    if "goss" not in (kind, params.get("data_sample_strategy")):
+        ranges[name("subsample", "bagging_fraction sub_row bagging")] = _share(0.7)
+        if not params.get(frequency := name("subsample_freq", "bagging_freq")):
+            ranges[frequency] = Range([1])
+    rounds = "num_iterations num_iteration n_iter num_tree num_trees num_round num_rounds nrounds"
+    if params.get("n_estimators") == 100 and not _given(
+        params, f"{rounds} num_boost_round max_iter"
+    ):
+        ranges["n_estimators"] = _ROUNDS if kind == "dart" else _MOST_ROUNDS
+    patience = "early_stopping_round early_stopping_rounds early_stopping n_iter_no_change"
+    if kind != "dart" and not _given(params, patience):
+        ranges["early_stopping_round"] = _PATIENCE
+    return ranges
+
+
+def _catboost(params: Params) -> Ranges:
+    ranges = {
+        _alias(params, "learning_rate eta"): _log(0.05, 0.4, cheap=0.3),  # its trees are weaker
+        _alias(params, "depth max_depth"): Range(IntDistribution(4, 10), 4),
+        _alias(params, "l2_leaf_reg reg_lambda"): _log(0.3, 30),
+    }
+    if params.get("task_type") != "GPU":
+        ranges[_alias(params, "rsm colsample_bylevel")] = _share(0.4, cheap=0.6)
+    if params.get("cat_features") is not None:
+        ranges["max_ctr_complexity"] = Range(IntDistribution(1, 4), 1)
+    if not _given(params, "iterations n_estimators num_boost_round num_trees"):
+        ranges["iterations"] = _MOST_ROUNDS
+    if not _given(params, "early_stopping_rounds od_wait od_pval od_type"):
+        ranges["early_stopping_rounds"] = _PATIENCE
+    return ranges
+
+
+def _histogram_boosting(params: Params) -> Ranges:
+    ranges = {
+        "learning_rate": _RATE,
+        "max_leaf_nodes": _LEAVES,
+        "min_samples_leaf": _count(2, 128),
+        "max_features": _share(0.4),
+        "l2_regularization": _PENALTY,
+    }
+    if params.get("max_iter") == 100:
+        ranges["max_iter"] = _MOST_ROUNDS if params.get("early_stopping") else _ROUNDS
+    if params.get("early_stopping") == "auto":
+        ranges["early_stopping"] = Range([True])
+    return ranges
+
+
+def _forest(params: Params) -> Ranges:
+    ranges = {"max_features": _log(0.1, 1, cheap=0.2), "min_samples_leaf": _count(1, 80, cheap=40)}
+    if params.get("bootstrap"):
+        ranges["max_samples"] = _share(0.3, cheap=0.3)
+    if params.get("criterion") in ("gini", "entropy", "log_loss"):
+        ranges["criterion"] = Range(["gini", "entropy"])
+    return ranges
+
+
+def _svm(params: Params) -> Ranges:
+    # A larger C, above all with a kernel that is not bounded, can take a solver hours.
+    kernel = params.get("kernel")
+    ranges = {
+        "C": _log(0.03, 1000, cheap=1.0) if kernel == "rbf" else _log(1e-3, 30, cheap=0.1),
+        "nu": Range(FloatDistribution(0.05, 0.7)),
+        "epsilon": _log(1e-3, 1),
+    }
+    if kernel in ("rbf", "poly", "sigmoid"):
+        ranges["gamma"] = _log(1e-4, 8 if kernel == "rbf" else 1, cheap=0.01)
+    if kernel in ("poly", "sigmoid"):
+        ranges["coef0"] = Range(FloatDistribution(-1, 1))
+    if kernel == "poly":
+        ranges["degree"] = Range(IntDistribution(2, 4), 2)
+    return ranges
+
+
+def _linear_svm(params: Params) -> Ranges:
+    return _svm(params) | _more_iterations(params, 1000, 100_000)
+
+
+def _logistic(params: Params) -> Ranges:
+    # From scikit-learn 1.8 on, C and l1_ratio say what `penalty` used to.
+    penalty = params.get("penalty", "")
+    if penalty is None or params.get("C", math.inf) == math.inf:
+        return {}
+    ranges = {"C": _log(1e-4, 1e4, cheap=0.01)} | _more_iterations(params, 100, 5000)
+    mixed = penalty not in ("l1", "l2") and 0 < (params.get("l1_ratio") or 0) < 1
+    return ranges | ({"l1_ratio": _share(0)} if mixed or penalty == "elasticnet" else {})
+
+
+def _ridge(params: Params) -> Ranges:
+    return {"alpha": _log(1e-4, 1e4)}
+
+
+def _elastic_net(params: Params) -> Ranges:
+    ranges = {"alpha": _log(1e-4, 100, cheap=1.0), "l1_ratio": _share(0.05)}
+    return ranges | _more_iterations(params, 1000, 10_000)
+
+
+def _sgd(params: Params) -> Ranges:
+    ranges = {"alpha": _log(1e-7, 0.1, cheap=0.01)}
+    return ranges | ({"l1_ratio": _share(0)} if params.get("penalty") == "elasticnet" else {})
+
+
+def _neighbours(params: Params) -> Ranges:
+    ranges = {"n_neighbors": _count(1, 50, cheap=5), "weights": Range(["uniform", "distance"])}
+    has_p = params.get("metric") == "minkowski" and "p" not in (params.get("metric_params") or ())
+    return ranges | ({"p": Range([1, 2], 2)} if has_p else {})
+
+
+def _mlp(params: Params) -> Ranges:
+    shapes = [(width,) * depth for depth in (1, 2, 3) for width in (32, 96, 256)]
+    ranges = {
+        "hidden_layer_sizes": Range(shapes, (32,)),
+        "activation": Range(["relu", "tanh"], "relu"),
+        "alpha": _log(1e-5, 1),
+    }
+    if params.get("solver") != "lbfgs":
+        ranges["learning_rate_init"] = _log(3e-4, 0.03, cheap=0.01)
+    return ranges | _more_iterations(params, 200, 2000)
+
+
+def _declared(family: Family, params: Params) -> Ranges:
+    """Unlike a booster, a scikit-learn estimator takes only the parameters that it lists."""
+    return {name: found for name, found in family(params).items() if name in params}
+
+
+_SCIKIT_LEARN: dict[str, Family] = {
+    "HistGradientBoostingClassifier HistGradientBoostingRegressor": _histogram_boosting,
+    "RandomForestClassifier RandomForestRegressor": _forest,
+    "ExtraTreesClassifier ExtraTreesRegressor": _forest,
+    "SVC SVR NuSVC NuSVR": _svm,
+    "LinearSVC LinearSVR": _linear_svm,
+    "LogisticRegression": _logistic,
+    "Ridge RidgeClassifier PoissonRegressor GammaRegressor TweedieRegressor": _ridge,
+    "ElasticNet": _elastic_net,  # Lasso and the multi-task models derive from it
+    "SGDClassifier SGDRegressor": _sgd,
+    "KNeighborsClassifier KNeighborsRegressor": _neighbours,
+    "MLPClassifier MLPRegressor": _mlp,
+}
+
+# By the package and the name of a class, so that no booster is imported.
+FAMILIES: dict[tuple[str, str], Family] = {
+    ("xgboost", "XGBModel"): _xgboost,
+    ("xgboost", "XGBRFClassifier"): _xgboost_forest,
+    ("xgboost", "XGBRFRegressor"): _xgboost_forest,
+    ("lightgbm", "LGBMModel"): _lightgbm,
+    ("catboost", "CatBoost"): _catboost,
+    **{
+        ("sklearn", name): partial(_declared, family)
+        for names, family in _SCIKIT_LEARN.items()
+        for name in names.split()
+    },
+}

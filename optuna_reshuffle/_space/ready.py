@@ -1,0 +1,123 @@
+"""Ready-made spaces: `space="auto"` and `default_space`."""
+
+import contextlib
+import copy
+from typing import Any
+
+from optuna.samplers import RandomSampler, TPESampler
+from optuna.trial import BaseTrial, FixedTrial, Trial
+from sklearn.pipeline import Pipeline
+
+from optuna_reshuffle._space import ranges
+from optuna_reshuffle._space.space import AS_GIVEN, Space, is_as_given
+
+VERSIONS = {1: ranges.FAMILIES}
+_MOST_ENQUEUED = 20  # before the estimator as given: each trial up to here reads the study once
+_NOT_TUNED = ("random_state", "n_jobs", "verbose", "cv")
+
+
+def default_space(estimator: Any) -> dict[str, Any]:
+    """Return the space that `space="auto"` searches, as a dict to edit.
+
+    It holds the parameters that apply to the estimator as it is configured. Entries with one
+    choice switch on a booster's early stopping, or raise a limit on iterations.
+
+    Args:
+        estimator: XGBoost, LightGBM, CatBoost, histogram gradient boosting, a random forest, extra
+            trees, an SVM, a regularised linear model, k-NN or an MLP; or a Pipeline ending in one.
+
+    Raises:
+        ValueError: If there is no ready-made space for the estimator.
+
+    Example:
+        >>> space = default_space(SVC())
+        >>> sorted(space)
+        ['C', 'gamma']
+        >>> space["class_weight"] = [None, "balanced"]
+    """
+    return {name: copy.copy(r.values) for name, r in _ranges(estimator, max(VERSIONS)).items()}
+
+
+class ReadySpace(Space):
+    """One version of an estimator's space, whose first trial is the estimator as given."""
+
+    def __init__(self, estimator: Any, version: int | None = None) -> None:
+        self.version = max(VERSIONS) if version is None else version
+        found = _ranges(estimator, self.version)
+        super().__init__({name: r.values for name, r in found.items()})
+        self.cheap = {
+            name: self._branches[0][name].stored(r.cheap)
+            for name, r in found.items()
+            if r.cheap is not None
+        }
+
+    def suggest(self, trial: BaseTrial) -> dict[str, Any]:
+        if not isinstance(trial, Trial):
+            return super().suggest(trial) if self._has_values(trial) else {}
+        if trial.params or not _first_free(trial):
+            return super().suggest(trial)
+        if not _copes_without_params(trial.study.sampler):
+            trial.suggest_categorical(AS_GIVEN, [True])
+            super().suggest(trial)
+        return {}
+
+    def _has_values(self, trial: BaseTrial) -> bool:
+        if not isinstance(trial, FixedTrial):
+            return not is_as_given(trial.params)
+        asked = copy.deepcopy(trial)  # its `params` are empty until they are asked for
+        with contextlib.suppress(ValueError):
+            asked.suggest_categorical(AS_GIVEN, [True])
+        for name, dimension in self._branches[0].items():
+            with contextlib.suppress(ValueError):
+                dimension.suggest(asked, name)
+        return not is_as_given(asked.params)
+
+
+def _first_free(trial: Trial) -> bool:
+    """Whether this is the study's first trial that was not enqueued with parameters."""
+    if trial.number > _MOST_ENQUEUED:
+        return False
+    trials = trial.study.get_trials(deepcopy=False)
+    free = (t.number for t in trials if not t.system_attrs.get("fixed_params"))
+    return next(free, None) == trial.number
+
+
+def _copes_without_params(sampler: Any) -> bool:
+    """Most samplers model only the parameters that all trials share.
+
+    One trial without any would turn them into random search, so for them it draws values that it
+    does not use, and is marked.
+    """
+    ours = type(sampler).__module__.partition(".")[0] == __name__.partition(".")[0]
+    return ours or isinstance(sampler, RandomSampler | TPESampler)
+
+
+def _ranges(estimator: Any, version: int) -> ranges.Ranges:
+    if isinstance(estimator, type):
+        raise TypeError(f"estimator is a class; pass an instance, {estimator.__name__}().")
+    model, prefix, families = estimator, "", VERSIONS[version]
+    while isinstance(model, Pipeline):
+        name, model = model.steps[-1]
+        prefix += f"{name}__"
+    ancestors = [(cls.__module__.partition(".")[0], cls.__name__) for cls in type(model).__mro__]
+    family = next((families[key] for key in ancestors if key in families), None)
+    params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    if family and (found := family(params)):
+        return {prefix + name: entry for name, entry in found.items()}
+    raise ValueError(
+        f"There is no ready-made space for {type(model).__name__}"
+        f"{' with these settings' if family else ''}. Write one, with a range or a list of choices "
+        f"for each parameter to tune, like this:\n\n{_example(params, prefix)}"
+    )
+
+
+def _example(params: ranges.Params, prefix: str) -> str:
+    """Return a space of two lines, around one of the estimator's own values if it has any."""
+    entry = f'"{prefix}parameter": loguniform(0.01, 100)'
+    for name, value in params.items():
+        if type(value) in (int, float) and 0 < value < 1e9 and name not in _NOT_TUNED:
+            whole = f"randint({value}, {4 * value + 1})"
+            values = whole if type(value) is int else f"loguniform({value / 100:g}, {value:g})"
+            entry = f'"{prefix}{name}": {values}'
+            break
+    return f"    from scipy.stats import loguniform, randint\n    space = {{{entry}}}"
