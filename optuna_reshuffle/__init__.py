@@ -8,6 +8,7 @@ from optuna_reshuffle._resampling.registry import list_splitters, make_splitter,
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._selection.ensemble import Ensemble, Member
 from optuna_reshuffle._selection.results import Finalist, Gain, Selection
+from optuna_reshuffle._space.ready import default_space
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
@@ -27,6 +28,7 @@ __all__ = [
     "ReshufflingPruner",
     "ReshufflingSearchCV",
     "Selection",
+    "default_space",
     "list_splitters",
     "make_splitter",
     "register_splitter",

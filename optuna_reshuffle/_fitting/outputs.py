@@ -11,9 +11,12 @@ from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._resampling.schemes import Indices
 
-SOFT_METHODS = ("predict_proba", "decision_function")  # the preferred one first
+PROBABILITIES, MARGINS = "predict_proba", "decision_function"
+SOFT_METHODS = (PROBABILITIES, MARGINS)  # the preferred one first
 
 _MOST_ROWS = 4000  # of one fold: more choose members better, for more time and memory
+_RARE_ROWS = 100  # more rows are kept if that few would hold less of the rarest class
+_MOST_VALUES = 100_000  # rows times classes, whatever the other two ask for
 _AGREEMENT = 0.9  # not 1: an SVC's labels, margins and probabilities differ in close calls
 
 
@@ -22,7 +25,8 @@ class Outputs:
     rows: Indices
     by_method: dict[str, np.ndarray]
     deciding: set[str]  # the methods that give the labels; an average would lose any other rule
-    classes: np.ndarray  # empty for a regressor
+    classes: np.ndarray  # all of the data's, sorted, as the columns are; empty for a regressor
+    labels: np.ndarray  # what `predict` gave
 
 
 def labels_from(values: np.ndarray, classes: np.ndarray) -> Any:
@@ -43,26 +47,83 @@ def _soft_outputs(model: Any, X: Any) -> dict[str, np.ndarray]:
     return outputs
 
 
-def outputs_of(model: Any, X: Any, rows: Indices) -> Outputs:
+def _aligned(outputs: dict[str, np.ndarray], own: np.ndarray, classes: np.ndarray) -> Any:
+    """Put the columns in the order of `classes`. A model may lack some, or have its own order."""
+    if np.array_equal(own, classes):
+        return outputs
+    columns, aligned = np.searchsorted(classes, own), {}
+    if PROBABILITIES in outputs:
+        aligned[PROBABILITIES] = np.zeros((len(outputs[PROBABILITIES]), len(classes)))
+        aligned[PROBABILITIES][:, columns] = outputs[PROBABILITIES]
+    if MARGINS in outputs and len(own) == len(classes):  # no margin stands for an unseen class
+        margins = outputs[MARGINS]
+        aligned[MARGINS] = -margins if margins.ndim == 1 else margins[:, np.argsort(columns)]
+    return aligned
+
+
+def outputs_of(model: Any, X: Any, rows: Indices, classes: np.ndarray) -> Outputs:
     """Return a classifier's or regressor's outputs for X, which holds these rows."""
-    if not is_classifier(model):
-        values = np.asarray(model.predict(X), dtype=float)
-        return Outputs(rows, {"predict": values}, {"predict"}, np.empty(0))
-    outputs, classes = _soft_outputs(model, X), np.asarray(model.classes_)
-    if isinstance(last_step(model), FixedThresholdClassifier | TunedThresholdClassifierCV):
-        return Outputs(rows, outputs, set(), classes)
     labels = np.ravel(model.predict(X))
-    agreement = {m: np.mean(labels_from(v, classes) == labels) for m, v in outputs.items()}
-    return Outputs(rows, outputs, {m for m in outputs if agreement[m] >= _AGREEMENT}, classes)
+    if not is_classifier(model):
+        return Outputs(rows, {"predict": labels.astype(float)}, {"predict"}, np.empty(0), labels)
+    outputs = _aligned(_soft_outputs(model, X), np.asarray(model.classes_), classes)
+    if isinstance(last_step(model), FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return Outputs(rows, outputs, set(), classes, labels)
+    deciding = {m for m, v in outputs.items() if _agreement(v, labels, classes) >= _AGREEMENT}
+    return Outputs(rows, outputs, deciding, classes, labels)
+
+
+def _agreement(values: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> float:
+    """Return the share of labels that the values favour. A tie favours all who are in it."""
+    values = np.column_stack([-values, values]) if values.ndim == 1 else values
+    given = np.where(np.equal.outer(labels, classes), values, -np.inf)
+    return float(np.mean(given.max(axis=1) == values.max(axis=1)))
+
+
+class Sampling:
+    """Which of a fold's held-out rows are predicted: the same ones for every model.
+
+    Attributes:
+        classes: All classes in sorted order. Empty for a regressor.
+        each_class: A few rows of the data, among which is every class.
+    """
+
+    def __init__(self, data: Data) -> None:
+        self._data = rows = data.rows
+        self.classes, self.each_class = np.empty(0), np.arange(min(rows.n, 2))
+        self._most = _MOST_ROWS
+        if rows.classifying and rows.y is not None:
+            self.classes, first, counts = np.unique(rows.y, return_index=True, return_counts=True)
+            self.each_class = np.union1d(self.each_class, first)
+            wanted = max(_MOST_ROWS, _RARE_ROWS * rows.n // counts.min())
+            self._most = min(wanted, _MOST_VALUES // len(self.classes))
+
+    @property
+    def within_bound(self) -> bool:
+        """Whether one row of each class, which scorers need, fits into the bound on values."""
+        return len(self.classes) ** 2 <= _MOST_VALUES
+
+    def n_values(self, n_rows: int) -> int:
+        width = max(len(self.classes), 1)
+        return min(n_rows, self._most + width) * width
+
+    def of(self, rows: Indices) -> Indices:
+        if len(rows) <= self._most:
+            return rows
+        # One order for the whole table, so that folds which overlap keep the same rows.
+        priority = np.random.default_rng(0).random(self._data.n)[rows]
+        kept = np.argpartition(priority, self._most)[: self._most]
+        if self.classes.size and self._data.labels is not None:
+            kept = np.union1d(kept, np.unique(self._data.labels[rows], return_index=True)[1])
+        return rows[np.sort(kept)]
 
 
 def sampled_outputs(model: Any, data: Data, rows: Indices, train: Indices) -> Outputs | None:
     """Return a model's outputs on some of these rows, or None if it cannot be averaged."""
-    y, classifying = data.rows.y, is_classifier(model)
-    if y is None or y.ndim != 1 or not (classifying or is_regressor(model)):
+    y = data.rows.y
+    if y is None or y.ndim != 1 or not (is_classifier(model) or is_regressor(model)):
         return None
-    if len(rows) > _MOST_ROWS:
-        kept = np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)
-        each_class = np.unique(y[rows], return_index=True)[1] if classifying else kept
-        rows = rows[np.union1d(kept, each_class)]
-    return outputs_of(model, data.take(rows, train)[0], rows)
+    if not (sampling := Sampling(data)).within_bound:
+        return None
+    rows = sampling.of(rows)
+    return outputs_of(model, data.take(rows, train)[0], rows, sampling.classes)

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_softmax, softmax
 from sklearn.ensemble import StackingClassifier, VotingClassifier, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Perceptron
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
-from optuna_reshuffle._fitting.outputs import SOFT_METHODS, Outputs
+from optuna_reshuffle._fitting import layers
+from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, SOFT_METHODS, Outputs
 
 VOTE = "vote"
+
+_SLOPES = (0.2, 5.0)  # wider bounds could repair more, and overfit a small table more
 
 
 @dataclass(frozen=True)
@@ -27,53 +27,126 @@ class Recipe:
     members: Sequence[int]
     caveat: str | None = None
 
+    def values(self, outputs: Outputs) -> Any:
+        """Return what one member adds to the average, before its weight."""
+        if self.method == VOTE:
+            return np.equal.outer(outputs.labels, outputs.classes).astype(float)
+        if self.method != MARGINS and self.method in outputs.by_method:
+            return outputs.by_method[self.method]
+        margins = outputs.by_method[MARGINS] * _scale(outputs)
+        if self.method == MARGINS:
+            return margins
+        if margins.ndim == 1:
+            return expit(np.column_stack([-margins, margins]))
+        return softmax(margins, axis=1)
+
     def average(self, outputs: Sequence[Outputs]) -> Any:
         """Return what the built model would, from the members' outputs on the same rows."""
-        values = [outputs[i].by_method[self.method] for i in self.members]
-        scales = [1.0] * len(values) if self._plain else self._scales(outputs)
-        return np.mean([v * scale for v, scale in zip(values, scales, strict=True)], axis=0)
+        return np.mean([self.values(outputs[i]) for i in self.members], axis=0)
 
-    def build(self, models: Sequence[Any], outputs: Sequence[Outputs], X: Any, y: Any) -> Any:
+    def build(
+        self,
+        models: Sequence[Any],
+        outputs: Sequence[Outputs],
+        X: Any,
+        y: Any,
+        weights: Sequence[float] | None = None,
+    ) -> Any:
         """Return a model of scikit-learn's classes alone. X and y must show each class once."""
-        models, classes = [models[i] for i in self.members], np.unique(y)
-        if self._plain:
-            regression = self.method == "predict"
-            ensemble = VotingRegressor([]) if regression else VotingClassifier([], voting="soft")
-            return _vote(ensemble, models, models, X, y)
-        if self.method == VOTE:
-            return _vote(VotingClassifier([]), models, [_coded(m, classes) for m in models], X, y)
+        models, outputs = [models[i] for i in self.members], [outputs[i] for i in self.members]
+        classes = outputs[0].classes
+        voters = [self._adapted(*pair) for pair in zip(models, outputs, strict=True)]
+        if self.method == "predict":
+            return _vote(VotingRegressor([], weights=weights), models, voters, X, y)
+        if self.method != MARGINS:
+            voting = "hard" if self.method == VOTE else "soft"
+            return _vote(VotingClassifier([], voting=voting, weights=weights), models, voters, X, y)
         # A majority vote has no decision function, and so no AUC. Add margins in a fixed layer.
+        shares = np.full(len(models), 1 / len(models)) if weights is None else weights
         identity, layer = np.eye(len(classes) if len(classes) > 2 else 1), Perceptron()
-        layer.coef_ = np.hstack([identity * s / len(models) for s in self._scales(outputs)])
+        layer.coef_ = np.hstack(
+            [identity * _scale(o) * share for o, share in zip(outputs, shares, strict=True)]
+        )
         layer.intercept_, layer.classes_ = np.zeros(len(identity)), np.arange(len(classes))
-        stack = StackingClassifier(_named(models), FrozenEstimator(layer), cv="prefit")
+        stack = StackingClassifier(_named(voters), FrozenEstimator(layer), cv="prefit")
         return stack.set_params(stack_method=self.method).fit(X, y)
 
-    @property
-    def _plain(self) -> bool:
-        return self.method in ("predict", "predict_proba")
+    def _adapted(self, model: Any, outputs: Outputs) -> Any:
+        """Return the member with one output per class, in the order that the ensemble expects."""
+        classes = outputs.classes
+        if self.method == VOTE:
+            return layers.coded(model, classes)
+        if self.method == PROBABILITIES:
+            if PROBABILITIES in outputs.by_method:
+                return layers.with_probabilities(model, classes)
+            return layers.with_margins(model, classes, _scale(outputs))
+        if self.method == MARGINS and not np.array_equal(model.classes_, classes):
+            return layers.with_margins(model, classes)
+        return model
 
-    def _scales(self, outputs: Sequence[Outputs]) -> list[float]:
-        """Margins have no common unit, so each member's are divided by their spread."""
-        return [1 / (outputs[i].by_method[self.method].std() or 1) for i in self.members]
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Stretch log probabilities away from the classes' shares: an average is often too timid."""
+
+    slope: float
+    log_shares: np.ndarray
+
+    @classmethod
+    def fit(cls, probabilities: np.ndarray, codes: np.ndarray, weights: Any) -> "Calibration":
+        """Find the slope with the least log loss. `codes` are the true classes' columns."""
+        counts = np.bincount(codes, weights, probabilities.shape[1])
+        log_shares = np.log(np.maximum(counts / counts.sum(), layers.LEAST_PROBABILITY))
+
+        def loss(slope: float) -> float:
+            logs = cls(slope, log_shares)._logs(probabilities)
+            return -float(np.average(logs[np.arange(len(codes)), codes], weights=weights))
+
+        return cls(float(minimize_scalar(loss, bounds=_SLOPES, method="bounded").x), log_shares)
+
+    def __call__(self, probabilities: np.ndarray) -> Any:
+        return np.exp(self._logs(probabilities))
+
+    def build(self, model: Any, X: Any, y: Any) -> Any:
+        return layers.sharpened(model, self.slope, (1 - self.slope) * self.log_shares, X, y)
+
+    def _logs(self, probabilities: np.ndarray) -> Any:
+        least = layers.LEAST_PROBABILITY
+        logs = np.log(probabilities.clip(least, 1 - least))
+        return log_softmax(self.slope * logs + (1 - self.slope) * self.log_shares, axis=1)
 
 
-def recipes(outputs: Sequence[Outputs]) -> Iterator[Recipe]:
-    """Yield the ways to combine these models, those that keep the members' own labels first."""
+def recipes(outputs: Sequence[Outputs], *, of_trials: bool = False) -> Iterator[Recipe]:
+    """Yield the ways to combine these models, those that keep the members' own labels first.
+
+    For the models `of_trials`, margins can also join probabilities, through a logistic function.
+    """
     everyone = range(len(outputs))
     shared = [m for m in (*SOFT_METHODS, "predict") if all(m in o.deciding for o in outputs)]
     yield from (Recipe(method, everyone) for method in shared)
     if not outputs[0].classes.size:
         return
+    preferred = [PROBABILITIES if PROBABILITIES in o.by_method else MARGINS for o in outputs]
+    soft = all(method in o.deciding for method, o in zip(preferred, outputs, strict=True))
+    if of_trials and soft and len(set(preferred)) > 1:
+        yield Recipe(PROBABILITIES, everyone)
     yield Recipe(VOTE, everyone)
     having = {m: [i for i in everyone if m in outputs[i].by_method] for m in outputs[0].by_method}
     for method, members in sorted(having.items(), key=lambda item: -len(item[1])):
         if lacking := len(outputs) - len(members):
-            loss = f"{lacking} of {len(outputs)} finalists lack it and are left out of the ensemble"
+            who = f"{lacking} of {len(outputs)} {'models' if of_trials else 'finalists'}"
+            loss = f"{who} lack it and are left out of the ensemble"
             yield Recipe(method, members, f"The scorer needs {method}; {loss}.")
         elif method not in shared:
             loss = "its predict ignores the members' own threshold or decision rule"
             yield Recipe(method, members, f"The scorer needs the average {method}, so {loss}.")
+
+
+def _scale(outputs: Outputs) -> float:
+    """Margins have no common unit, so each member's are divided by their spread."""
+    margins = outputs.by_method[MARGINS]
+    # Constant margins have a spread of rounding errors, which must not be blown up.
+    return 1 / float(margins.std()) if margins.std() > 1e-12 * np.abs(margins).max() else 1.0
 
 
 def _named(models: Iterable[Any]) -> list[tuple[str, Any]]:
@@ -85,11 +158,3 @@ def _vote(ensemble: Any, models: list[Any], voters: list[Any], X: Any, y: Any) -
     ensemble.set_params(estimators=_named(map(FrozenEstimator, voters))).fit(X, y)
     # Thawed afterwards, so that a clone learns from the data that it is given.
     return ensemble.set_params(estimators=_named(models))
-
-
-def _coded(model: Any, classes: np.ndarray) -> Any:
-    """A majority vote counts class numbers. Return the model with those for its labels."""
-    steps = model.predict, partial(np.searchsorted, classes), methodcaller("reshape", -1, 1)
-    codes = np.arange(len(classes))
-    same = KNeighborsClassifier(1).fit(np.repeat(codes, 2)[:, None], np.repeat(codes, 2))
-    return make_pipeline(*map(FunctionTransformer, steps), same)

@@ -27,8 +27,11 @@ from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.cache import ModelCache
 from optuna_reshuffle._objective.splits import describe
 from optuna_reshuffle._resampling.plan import Plan
+from optuna_reshuffle._space.ready import VERSIONS, ReadySpace
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study import records
+
+_SPACE_VERSION = "space version"
 
 
 class Problem:
@@ -58,6 +61,8 @@ class Problem:
         cache_bytes: int = 0,
     ) -> None:
         estimator = check_estimator(estimator)
+        if isinstance(space, str) and space == "auto":
+            space = ReadySpace(estimator)
         self.space = space if isinstance(space, Space) else Space(space)
         examples = list(self.space.examples())
         for example in examples:
@@ -98,6 +103,8 @@ class Problem:
             "estimator settings": settings(estimator),
             "early_stopping": early_stopping,
         }
+        if isinstance(space, ReadySpace):
+            self.identity[_SPACE_VERSION] = space.version
 
     def params(self, trial: BaseTrial) -> dict[str, Any]:
         """Return a trial's parameters, with copies of the user's objects."""
@@ -118,7 +125,16 @@ class Problem:
                 "ReshufflingObjective returns one score for which higher is better, as in "
                 'scikit-learn. Use optuna.create_study(direction="maximize").'
             )
+        if isinstance(self.space, ReadySpace) and len(VERSIONS) > 1:
+            self._follow_version(study)
         return records.check_setup(study, self.identity | self.space.contents(), claim=claim)
+
+    def _follow_version(self, study: Study) -> None:
+        """A study goes on with the ready-made space that it began with."""
+        version = (records.read_setup(study) or {}).get(_SPACE_VERSION)
+        if version != self.identity[_SPACE_VERSION] and version in list(VERSIONS):
+            self.space = ReadySpace(self.evaluator.estimator, version)
+            self.identity[_SPACE_VERSION] = version
 
 
 def _needs_columns(model: Any) -> bool:

@@ -1,6 +1,7 @@
 """Run one trial, or replay a finished one."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from optuna import TrialPruned
@@ -8,6 +9,7 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial
 
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.models import check_names
+from optuna_reshuffle._objective.cache import MOST_FOLDS, trial_key
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import split_of
 from optuna_reshuffle._resampling.evaluate import FoldResult
@@ -50,9 +52,12 @@ def _run(
         evaluator.check_metadata(params)
     measure = len(split.folds) == 1 and trial.number < _MEASURING_TRIALS
     scores = []
-    for fold in split.folds:
+    for k, fold in enumerate(split.folds):
+        keep = problem.cache.max_bytes > 0 and k < MOST_FOLDS
         try:
-            results.append(evaluator.score(params, fold, split.seed, measure_noise=measure))
+            result = evaluator.score(
+                params, fold, split.seed, measure_noise=measure, keep_model=keep
+            )
         except Exception as error:
             reason = f"fold {len(results)}: {type(error).__name__}: {error}"
             records.write_failure(trial, reason)
@@ -61,7 +66,10 @@ def _run(
                 raise
             logger.warning("Trial %d failed in %s", trial.number, reason)
             return math.nan  # Optuna fails the trial and goes on
-        scores.append(results[-1].score)
+        if keep:
+            problem.cache.put((trial_key(trial), k), result.fitted, result.score)
+        results.append(replace(result, fitted=None))
+        scores.append(result.score)
         if isinstance(trial, Trial) and report_fold(
             trial, scores, len(split.folds), problem.plan.traits.reshuffled
         ):

@@ -42,11 +42,12 @@ def test_luck_that_returns_on_every_split_is_not_reported():
 
 def reporting(seed, form, direction="maximize"):
     """Pure noise with mean 0, under Optuna's default pruner."""
-    rng = np.random.default_rng(seed)
+    table = np.random.default_rng(seed).normal(size=(40, 5))
+    table -= table.mean(axis=0)
 
     def objective(trial):
         trial.suggest_float("x", 0, 1)
-        reports, value = form(rng.normal(size=5))
+        reports, value = form(table[trial.number])
         for step, report in enumerate(reports):
             trial.report(report, step)
             if trial.should_prune():
@@ -73,7 +74,8 @@ def test_a_pruner_that_keeps_only_lucky_splits_does_not_lift_the_score(form, dir
     studies = [reporting(seed, FORMS[form], direction) for seed in range(8)]
     choices = list(map(select, studies))
     kept = [t.value for study in studies for t in study.trials if t.state.name == "COMPLETE"]
-    assert abs(np.mean([choice.score for choice in choices])) < abs(np.mean(kept)) / 2
+    # As a share of what the survivors overstate; the standard error is about 1.3 of that.
+    assert -0.7 < np.mean([choice.score for choice in choices]) / np.mean(kept) < 0.4
     assert sum(abs(choice.score) < 2 * choice.std_error for choice in choices) >= 6
     assert ("extrapolated" in repr(choices[0])) == (form == "learning curve")
 

@@ -1,0 +1,112 @@
+"""Score averages of stored outputs with the user's scorer, without a model."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from optuna_reshuffle._fitting.evaluator import Evaluator
+from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, Outputs, labels_from
+from optuna_reshuffle._fitting.recipe import Calibration, Recipe, recipes
+from optuna_reshuffle._resampling.schemes import Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """A recipe bound to the data and the scorer."""
+
+    evaluator: Evaluator
+    recipe: Recipe
+    classes: np.ndarray
+
+    @classmethod
+    def of(cls, evaluator: Evaluator, outputs: Sequence[Outputs]) -> "Blend | None":
+        """Return the first recipe for trials' models that the scorer can score, if there is one."""
+        for recipe in recipes(outputs, of_trials=True):
+            blend = cls(evaluator, recipe, outputs[0].classes)
+            members = (outputs[i] for i in recipe.members)
+            if any(math.isfinite(blend.scorer(o.rows)(recipe.values(o))) for o in members):
+                return blend
+        return None
+
+    def scorer(self, rows: Indices) -> Callable[[np.ndarray], float]:
+        """Return a function from averaged values on these rows to their score, or to NaN."""
+        # The stand-in never reads X, so one column of a precomputed kernel will do.
+        X, y, metadata = self.evaluator.data.take(rows, rows[:1])
+        stand_in = _Classifier if self.classes.size else _Regressor
+
+        def score(values: np.ndarray) -> float:
+            model = stand_in(X, self.recipe.method, values, self.classes)
+            found = self.evaluator.try_score(model, X, y, metadata)
+            return math.nan if found is None else float(f"{found:.12g}")  # so that ties stay ties
+
+        return score
+
+    def comparable(self, outputs: Sequence[Outputs]) -> list[np.ndarray]:
+        """Return each model's values, such that rows predicted by different models compare.
+
+        Margins have arbitrary offsets. The built model adds the same ones to every row, which a
+        score of ranks cannot see. Out of bag they would differ between rows, so they are removed.
+        """
+        values = [self.recipe.values(o) for o in outputs]
+        if self.recipe.method != MARGINS or values[0].ndim != 1:
+            return values
+        score, first = self.scorer(outputs[0].rows), values[0]
+        ranks_only = (
+            score(first - first.min() + 1) == score(first - first.max() - 1) == score(first)
+        )
+        return [v - v.mean() for v in values] if ranks_only else values
+
+    def calibration(self, rows: Indices, values: np.ndarray) -> Calibration | None:
+        """Return a calibration of these probabilities, if the scorer gains by it."""
+        data = self.evaluator.data
+        if self.recipe.method != PROBABILITIES or data.rows.y is None:
+            return None
+        weights = data.metadata.get("sample_weight")
+        weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 0)
+        if not weights.any():
+            return None
+        codes, score = np.searchsorted(self.classes, data.rows.y[rows]), self.scorer(rows)
+        # A scorer of labels or of two classes' ranks cannot tell sharp probabilities from timid.
+        if score(np.sqrt(values) / np.sqrt(values).sum(axis=1, keepdims=True)) == score(values):
+            return None
+        calibration = Calibration.fit(values, codes, weights)
+        return calibration if score(calibration(values)) > score(values) else None
+
+
+class _Average(BaseEstimator):
+    """Answers a scorer as the ensemble would, for one X only."""
+
+    def __init__(self, X: Any, method: str, mean: np.ndarray, classes: np.ndarray) -> None:
+        self.X, self.method, self.mean, self.classes = X, method, mean, classes
+
+    def _answer(self, X: Any) -> np.ndarray:
+        if X is not self.X:
+            raise ValueError("Only the held-out rows were predicted.")
+        return self.mean
+
+
+class _Regressor(RegressorMixin, _Average):
+    def predict(self, X: Any) -> np.ndarray:
+        return self._answer(X)
+
+
+class _Classifier(ClassifierMixin, _Average):
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.classes
+
+    @available_if(lambda self: self.method == PROBABILITIES)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._answer(X)
+
+    @available_if(lambda self: self.method == MARGINS)
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self._answer(X)
+
+    def predict(self, X: Any) -> Any:
+        return labels_from(self._answer(X), self.classes)

@@ -1,0 +1,155 @@
+"""Average the models that a study's trials fitted."""
+
+import copy
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+from optuna import Study
+from sklearn import config_context
+
+from optuna_reshuffle._fitting.averaging import check_averaging
+from optuna_reshuffle._fitting.blend import Blend
+from optuna_reshuffle._fitting.models import last_step
+from optuna_reshuffle._fitting.outputs import Outputs, Sampling, outputs_of
+from optuna_reshuffle._objective.cache import MOST_FOLDS
+from optuna_reshuffle._objective.problem import Problem
+from optuna_reshuffle._objective.replay import FoldModel, Replayer
+from optuna_reshuffle._selection.crossfit import cross_fit, resampled_scores
+from optuna_reshuffle._selection.ensemble import Ensemble, Member
+from optuna_reshuffle._selection.members import Candidate, out_of_bag, pick
+from optuna_reshuffle._selection.select import fitting_the_space
+from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.checks import check_integer, warn
+from optuna_reshuffle._utils.units import spread
+
+# Beyond these, only the best trials are candidates. That bounds time and memory, but a choice on
+# all rows makes the score a little optimistic.
+_MOST_CANDIDATES = 500
+_MOST_VALUES = 25_000_000
+# Standard errors below the best trial at which another is clearly worse. With fewer, the trials of
+# a fold that happens to be hard would be lost.
+_CLEARLY = 4
+_NOISE_RESAMPLES = 30  # that line needs no more precision
+# From so many validation rows on, clearly worse models are not even tried as complements: they
+# seldom help there, and fitting them again is dear.
+_MANY_ROWS = 1000
+
+
+def check_ensemble(problem: Problem, size: int, name: str = "size") -> None:
+    """Refuse what cannot be ensembled, as far as can be told without a fit."""
+    check_integer(name, size, 1)
+    check_averaging(problem.evaluator, what="An ensemble")
+
+
+def build_ensemble(
+    problem: Problem,
+    study: Study,
+    size: int,
+    n_jobs: int | None,
+    among: Collection[int] | None = None,
+) -> Ensemble:
+    """`among` holds the numbers of the trials that may be members; by default all may."""
+    check_ensemble(problem, size)
+    evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
+    trials = History.read(study, "ensemble").where(lambda e: among is None or e.number in among)
+    trials = fitting_the_space(trials.scored(), problem.params)
+    pool = _Pool(Replayer(problem, evaluator, n_jobs))
+    models, plausible = pool.candidates(trials)
+    blend = pool.blend(models)
+    if blend.recipe.caveat:
+        warn(blend.recipe.caveat)
+    models = [models[i] for i in blend.recipe.members]
+    if not any(model.entry in plausible for model in models):  # the recipe left those out
+        plausible = {model.entry for model in models}
+    outputs = pool.outputs(models)
+    candidates = [
+        Candidate(model.entry.number, own.rows, values, model.entry in plausible)
+        for model, own, values in zip(models, outputs, blend.comparable(outputs), strict=True)
+    ]
+    picks = pick(candidates, np.ones(problem.plan.rows.n, dtype=bool), size, blend)
+    weights = {models[i]: count / size for i, count in Counter(picks).most_common()}
+    # Copies, so that nothing done to the result reaches the cache.
+    fitted = [copy.deepcopy(model) for model, _ in pool.replayer.models(list(weights))]
+    X, y, _ = evaluator.data.take(pool.sampling.each_class, np.arange(problem.plan.rows.n))
+    with config_context(enable_metadata_routing=False):
+        recipe = replace(blend.recipe, members=range(len(fitted)))
+        model = recipe.build(fitted, pool.outputs(list(weights)), X, y, list(weights.values()))
+        if calibration := blend.calibration(*out_of_bag(candidates, picks)):
+            model = calibration.build(model, X, y)
+    members = tuple(
+        Member(
+            e.number, fold, weight, problem.params(e.trial), type(last_step(m)).__name__, e.value
+        )
+        for ((e, fold), weight), m in zip(weights.items(), fitted, strict=True)
+    )
+    rows, predictions, score, error, curve = cross_fit(candidates, size, blend, problem.plan)
+    return Ensemble(model, score, error, members, rows, predictions, curve, pool.replayer.n_fits)
+
+
+class _Pool:
+    """Fold models' outputs on the rows that they held out, each computed once and on demand."""
+
+    def __init__(self, replayer: Replayer) -> None:
+        self.replayer, self.evaluator = replayer, replayer.evaluator
+        self.plan = replayer.problem.plan
+        self.sampling = Sampling(self.evaluator.data)
+        self._outputs: dict[FoldModel, Outputs] = {}
+
+    def candidates(self, trials: History) -> tuple[list[FoldModel], set[Entry]]:
+        """Return the models to choose from, and the trials that are not clearly below the best."""
+        ranked = [e for e in trials if e.record and e.record.scores]
+        ranked.sort(key=lambda entry: -entry.score)
+        if not ranked or not (record := ranked[0].record):
+            raise ValueError("No complete trial of this study ran through ReshufflingObjective.")
+        folds = self._folds(ranked[0])
+        n_values = self.sampling.n_values(record.n_validation)
+        most = max(min(_MOST_CANDIDATES, _MOST_VALUES // n_values) // len(folds), 1)
+        models = [FoldModel(entry, fold) for entry in ranked[:most] for fold in folds]
+        if few_rows := record.n_validation < _MANY_ROWS:
+            self.outputs(models)  # together, so that workers can share the replays
+        plausible, noise = {ranked[0]}, 0.0
+        for entry in ranked[1:most]:
+            gap = ranked[0].score - entry.score
+            if gap > _CLEARLY * noise:
+                noise = max(noise, self._noise(FoldModel(entry, folds[0])))
+            if gap > _CLEARLY * noise:
+                break
+            plausible.add(entry)
+        return [m for m in models if few_rows or m.entry in plausible], plausible
+
+    def outputs(self, models: Sequence[FoldModel]) -> list[Outputs]:
+        missing = [model for model in models if model not in self._outputs]
+        data, everything = self.evaluator.data, np.arange(self.plan.rows.n)
+        for key, (model, held_out) in zip(missing, self.replayer.models(missing), strict=True):
+            check_averaging(self.evaluator, model, what="An ensemble")
+            rows = self.sampling.of(held_out)
+            X = data.take(rows, everything)[0]
+            self._outputs[key] = outputs_of(model, X, rows, self.sampling.classes)
+        return [self._outputs[model] for model in models]
+
+    def blend(self, models: Sequence[FoldModel]) -> Blend:
+        if blend := Blend.of(self.evaluator, self.outputs(models)):
+            return blend
+        raise ValueError(
+            "The scorer cannot score an average: it must use only the model's predict, "
+            "predict_proba or decision_function, on the X that it is given. Use a single winner."
+        )
+
+    def _folds(self, entry: Entry) -> Sequence[int]:
+        if not self.plan.traits.ordered:
+            return range(min(entry.n_folds, MOST_FOLDS))
+        # The models of earlier folds have missed the latest rows, and would only dilute the last.
+        folds = self.plan.for_trial(entry.number).folds
+        return [max(range(len(folds)), key=lambda k: (folds[k][0].max(), len(folds[k][0])))]
+
+    def _noise(self, model: FoldModel) -> float:
+        """Return the standard error of a trial's score, or infinity if its rows cannot tell."""
+        blend, [outputs], record = self.blend([model]), self.outputs([model]), model.entry.record
+        values = blend.recipe.values(outputs)
+        scores = resampled_scores(outputs.rows, values, blend, self.plan.rows, _NOISE_RESAMPLES)
+        if np.isnan(scores).any() or record is None:
+            return math.inf
+        return spread(scores) * math.sqrt(len(outputs.rows) / record.n_validation / record.n_folds)

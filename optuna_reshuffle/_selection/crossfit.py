@@ -1,0 +1,118 @@
+"""An ensemble's score on new data: no row is scored by members that were chosen on it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._resampling.plan import Plan
+from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._resampling.sources import Rows
+from optuna_reshuffle._selection.members import Candidate, Judge, out_of_bag, panels_of, pick
+from optuna_reshuffle._utils.units import root_mean_square, spread
+
+_BLOCKS = 3  # with more, members are chosen on more of the rows, but each block repeats the choice
+_RESAMPLES = 100  # the standard error is then right to within 7%
+_MISTAKES = 5  # tried for the least standard error, which needs no precision
+
+
+class CrossFit(NamedTuple):
+    rows: Indices
+    predictions: Array
+    score: float
+    std_error: float
+    scores_by_size: tuple[float, ...]
+
+
+def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Plan) -> CrossFit:
+    """Choose members without a block of rows, and predict that block out of bag; for each block."""
+    folds = [candidates[panel[0]].rows for panel in panels_of(candidates)]
+    held_out = np.unique(np.concatenate(folds))
+    blocks, choices = _blocks(held_out, folds, plan), []
+    for block in np.unique(blocks[held_out]):
+        # In time order, only the past may have a say.
+        seen = blocks < block if plan.traits.ordered else blocks != block
+        if plan.traits.ordered and not seen[held_out].any() and np.ptp(blocks[held_out]):
+            continue
+        picks = pick(candidates, seen, size, judge)
+        rows, values = out_of_bag(candidates, picks)
+        known = seen[rows]
+        calibration = judge.calibration(rows[known], values[known]) if known.any() else None
+        choices.append((block, picks, calibration))
+
+    def predicted(n_places: int) -> tuple[Indices, Array]:
+        parts = []
+        for block, picks, calibration in choices:
+            rows, values = out_of_bag(candidates, picks[:n_places])
+            own = blocks[rows] == block
+            parts.append((rows[own], (calibration(values) if calibration else values)[own]))
+        rows, values = map(np.concatenate, zip(*parts, strict=True))
+        return np.sort(rows), values[np.argsort(rows)]
+
+    # One model predicts a whole fold, so a score of ranks must not compare rows across folds.
+    apart = folds if sum(map(len, folds)) == len(held_out) else []
+    curve = [_score(*predicted(n), apart, judge) for n in range(1, size + 1)]
+    rows, values = predicted(size)
+    errors = [curve[-1][1], *_sampling_errors(rows, values, judge, plan.rows)]
+    error = max((e for e in errors if not math.isnan(e)), default=math.nan)
+    return CrossFit(rows, values, curve[-1][0], error, tuple(score for score, _ in curve))
+
+
+def resampled_scores(rows: Indices, values: Array, judge: Judge, data: Rows, count: int) -> Array:
+    """Return scores on bootstrap samples of the rows, or of their groups. Some may be NaN."""
+    units = np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1]
+    rng, n_units, scores = np.random.default_rng(0), units.max() + 1, []
+    for _ in range(count if n_units > 1 else 0):
+        times = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+        at = np.repeat(np.arange(len(rows)), times[units])
+        scores.append(judge.scorer(rows[at])(values[at]))
+    return np.array(scores or [math.nan])
+
+
+def _blocks(held_out: Indices, folds: list[Indices], plan: Plan) -> Indices:
+    """Number each held-out row's block: runs of time, whole groups, or an even mix of classes."""
+    data, blocks = plan.rows, np.zeros(plan.rows.n, dtype=np.intp)
+    if plan.traits.ordered:
+        blocks[held_out] = np.arange(len(held_out)) * _BLOCKS // len(held_out)
+        return blocks
+    fold = np.zeros(data.n, dtype=np.intp)
+    for number, rows in enumerate(folds):
+        fold[rows] = number
+    units = held_out if data.groups is None else data.groups[held_out]
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    first = held_out[first]
+    labels = data.labels[first] if data.classifying and data.labels is not None else fold[first]
+    order = np.lexsort((np.random.default_rng(0).random(len(first)), labels, fold[first]))
+    blocks[held_out] = (np.argsort(order) % _BLOCKS)[unit]
+    return blocks
+
+
+def _score(rows: Indices, values: Array, folds: list[Indices], judge: Judge) -> tuple[float, float]:
+    """Return the mean over the folds and its standard error, or else one score of all rows."""
+    parts = [part for fold in folds if (part := np.isin(rows, fold)).any()]
+    scores = np.array([judge.scorer(rows[part])(values[part]) for part in parts])
+    if not parts or np.isnan(scores).any():
+        return judge.scorer(rows)(values) if len(rows) else math.nan, math.nan
+    mean = np.average(scores, weights=[part.sum() for part in parts])
+    return float(mean), spread(scores) / math.sqrt(len(scores))
+
+
+def _sampling_errors(rows: Indices, values: Array, judge: Judge, data: Rows) -> Iterator[float]:
+    """Yield the bootstrap's standard error, then what one mistake on the rarest class costs.
+
+    The bootstrap cannot draw a mistake that was never made, as with five well-ranked positives.
+    """
+    scores = resampled_scores(rows, values, judge, data, _RESAMPLES)
+    yield spread(scores[~np.isnan(scores)])
+    if not data.classifying or data.labels is None or not np.ptp(data.labels[rows]):
+        return
+    present, counts = np.unique(data.labels[rows], return_counts=True)
+    rare, rng = data.labels[rows] == present[counts.argmin()], np.random.default_rng(0)
+    score, changed = judge.scorer(rows), []
+    for _ in range(_MISTAKES):
+        mistaken = values.copy()
+        mistaken[rng.choice(np.flatnonzero(rare))] = values[rng.choice(np.flatnonzero(~rare))]
+        changed.append(score(mistaken))
+    yield root_mean_square(np.array(changed) - score(values))
