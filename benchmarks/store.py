@@ -1,9 +1,18 @@
 """Results as JSON lines, so that an interrupted benchmark continues where it stopped."""
 
+import hashlib
 import json
 from pathlib import Path
 
+import optuna_reshuffle
+
 RESULTS = Path(__file__).parent / "results"
+
+
+def code_version(*files):
+    """Return a hash of the package and these files, so that results of other code never mix in."""
+    package = sorted(Path(optuna_reshuffle.__file__).parent.rglob("*.py"))
+    return hashlib.sha1(b"".join(p.read_bytes() for p in (*package, *files))).hexdigest()[:8]
 
 
 def read(name):

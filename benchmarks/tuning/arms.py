@@ -1,113 +1,83 @@
-"""The searches that are compared. Each takes a cell and a metric, and returns a Selection."""
+"""The searches that are compared. Each takes a cell and a metric, and yields results.
 
-from dataclasses import replace
+A result names the `model` that is handed back, the `fits` of the search, and the `test` score.
+"""
+
 from functools import partial
 
-import numpy as np
 import optuna
 
-from benchmarks.tuning.baselines import configurations, five_folds, random_search
-from optuna_reshuffle import (
-    Finalist,
-    GPEISampler,
-    HaltonSampler,
-    ReshufflingObjective,
-    Selection,
-)
+from benchmarks.tuning.averages import averages
+from benchmarks.tuning.baselines import random_search, tpe_search
+from benchmarks.tuning.metrics import Scorer, outputs
+from optuna_reshuffle import GPEISampler, ReshufflingObjective
 
-FITS = 100
+FITS = 50
+SIZES = (1, 5, 10, 40)  # besides the default
 
 
-def make_objective(cell, metric, **options):
-    return ReshufflingObjective(
+def baseline(cell, metric, search, budgets):
+    """A shorter search is the beginning of the longest."""
+    whole = search(cell, metric, max(budgets))
+    for fits in budgets:
+        part = whole.first(fits)
+        winner = cell.refit(part.params[part.scores.mean(axis=1).argmax()])
+        for model, out in (("winner", winner), *averages(cell, metric, part)):
+            yield {"model": model, "fits": fits, "test": cell.test(out, metric)}
+
+
+def our_search(cell, metric):
+    objective = ReshufflingObjective(
         cell.estimator,
         cell.space,
         cell.X,
         cell.y,
-        scoring=cell.metrics[metric],
+        cv="rotating",
+        scoring=Scorer(metric),
         seed=cell.seed,
-        **options,
     )
+    return objective, optuna.create_study(direction="maximize", sampler=GPEISampler(seed=cell.seed))
 
 
-def best_observed(all_params, values):
-    """What other tools do, as a Selection, so that they get the same refit and ensemble."""
-    best = np.argsort(-np.nan_to_num(values, nan=-np.inf), kind="stable")[:3]
-    finalists = tuple(Finalist(int(i), all_params[i], values[i], values[i], np.nan) for i in best)
-    return Selection(finalists, values[best[0]], np.nan, values[best[0]], 0.0, 0)
+def result(cell, metric, name, model, estimate):
+    return {
+        "model": name,
+        "test": cell.test(outputs(model, cell.every_row), metric),
+        "reported": estimate.score,
+        "std_error": estimate.std_error,
+    }
 
 
-def best_trial(study):
-    trials = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
-    return best_observed([t.params for t in trials], [t.value for t in trials])
+def ensemble(cell, metric, budgets=(FITS,), sizes=()):
+    objective, study = our_search(cell, metric)
+    for fits in budgets:
+        study.optimize(objective, n_trials=fits - len(study.trials))
+        own = objective.ensemble(study)
+        yield result(cell, metric, "ensemble", own.model, own) | {"fits": cell.fits}
+    for size in sizes:
+        own = objective.ensemble(study, size=size)
+        yield result(cell, metric, f"size {size}", own.model, own) | {"fits": cell.fits}
 
 
-def randomized_search_cv(cell, metric, fits):
-    results = random_search(cell, fits // 5, cell.metrics[metric])
-    return best_observed(results["params"], results["mean_test_score"].tolist())
+def single_winner(cell, metric):
+    objective, study = our_search(cell, metric)
+    study.optimize(objective, n_trials=FITS)
+    choice = objective.select(study, confirm_fits=FITS)
+    yield result(cell, metric, "winner", objective.refit(choice), choice) | {"fits": 2 * FITS}
 
 
-def optuna_search_cv(cell, metric, fits):
-    from optuna_integration import OptunaSearchCV
-
-    search = OptunaSearchCV(
-        cell.estimator,
-        cell.space,
-        n_trials=fits // 5,
-        cv=five_folds(cell),
-        scoring=cell.metrics[metric],
-        random_state=cell.seed,
-        refit=False,
-    )
-    return best_trial(search.fit(cell.X, cell.y).study_)
-
-
-def paper(cell, metric, cv, reshuffle):
-    """Random search and the best trial. Fixed holdout and CV use random search's own folds."""
-    n_folds = 1 if cv == "holdout" else 5
-    if not reshuffle and cv != "repeated_holdout":
-        cv = five_folds(cell)[:n_folds]
-    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.NopPruner())
-    for params in configurations(cell, FITS // n_folds):
-        study.enqueue_trial(params)
-    study.optimize(
-        make_objective(cell, metric, cv=cv, reshuffle=reshuffle), n_trials=FITS // n_folds
-    )
-    return best_trial(study)
-
-
-def ours(cell, metric, sampler=GPEISampler, confirm_fits=50, select=True, cv="rotating", **options):
-    """By default, what ReshufflingSearchCV does."""
-    objective = make_objective(cell, metric, cv=cv, **options)
-    study = optuna.create_study(direction="maximize", sampler=sampler(seed=cell.seed))
-    study.optimize(objective, n_trials=FITS - confirm_fits)
-    return objective.select(study, confirm_fits=confirm_fits) if select else best_trial(study)
-
-
-def ours_by_rank(cell, metric):
-    """The same winner, but an ensemble of the three best ranks, as the baselines get."""
-    return replace(ours(cell, metric), ensemble_order=())
-
-
-HEADLINE = {
-    "holdout, fixed": partial(paper, cv="holdout", reshuffle=False),
-    "RandomizedSearchCV, 100 fits": partial(randomized_search_cv, fits=FITS),
-    "RandomizedSearchCV, 500 fits": partial(randomized_search_cv, fits=5 * FITS),
-    "ours": ours,
+holdout = partial(random_search, n_folds=1)
+# Each arm by its search and its group. The groups differ tenfold in cost.
+ARMS = {
+    ("ours", "short"): ensemble,
+    ("5-fold random search", "short"): partial(baseline, search=random_search, budgets=[FITS]),
+    ("5-fold TPE", "short"): partial(baseline, search=tpe_search, budgets=[FITS]),
+    ("fixed holdout", "short"): partial(baseline, search=holdout, budgets=[FITS]),
+    ("ours", "long"): single_winner,
+    ("5-fold random search", "long"): partial(
+        baseline, search=random_search, budgets=[10, 25, 150, 10 * FITS]
+    ),
+    ("ours", "sizes"): partial(ensemble, budgets=(10, 25, FITS), sizes=SIZES),
+    ("5-fold TPE", "longest"): partial(baseline, search=tpe_search, budgets=[10 * FITS]),
+    ("fixed holdout", "longest"): partial(baseline, search=holdout, budgets=[10 * FITS]),
 }
-OTHERS = {
-    "holdout, reshuffled": partial(paper, cv="holdout", reshuffle=True),
-    "5-fold CV, fixed": partial(paper, cv="kfold", reshuffle=False),
-    "5-fold CV, reshuffled": partial(paper, cv="kfold", reshuffle=True),
-    "5-fold holdout, fixed": partial(paper, cv="repeated_holdout", reshuffle=False),
-    "5-fold holdout, reshuffled": partial(paper, cv="repeated_holdout", reshuffle=True),
-    "OptunaSearchCV, 100 fits": partial(optuna_search_cv, fits=FITS),
-    "OptunaSearchCV, 500 fits": partial(optuna_search_cv, fits=5 * FITS),
-    "ours, fixed holdout": partial(ours, cv="holdout", reshuffle=False),
-    "ours, reshuffled holdout": partial(ours, cv="holdout"),
-    "ours, top 3 by rank": ours_by_rank,
-    "ours, Halton sampler": partial(ours, sampler=HaltonSampler),
-    "ours, no confirmation": partial(ours, confirm_fits=0),
-    "ours, best trial": partial(ours, confirm_fits=0, select=False),
-}
-ARMS = HEADLINE | OTHERS

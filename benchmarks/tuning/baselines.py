@@ -1,12 +1,17 @@
-"""Random search with 5-fold CV, which also supplies the configurations that define regret."""
+"""Searches on fixed folds. Random search also supplies the configurations that define regret."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
+import optuna
 from optuna.distributions import CategoricalDistribution, IntDistribution
-from sklearn.model_selection import KFold, ParameterSampler, RandomizedSearchCV, StratifiedKFold
+from sklearn.model_selection import KFold, ParameterSampler, StratifiedKFold
+
+from benchmarks.tuning.metrics import METRICS
 
 POOL = 100
+RANDOM_START = 5  # with the default of 10, TPE would be random search at 50 fits
 
 
 class Draw:
@@ -25,13 +30,24 @@ class Draw:
         return round(value) if pad else value
 
 
-def draws(cell):
-    return {name: Draw(d) for name, d in cell.space.items()}
+@dataclass
+class Search:
+    """Every configuration on the same folds."""
+
+    params: list
+    folds: list
+    outputs: np.ndarray  # (configurations, folds, rows, ...)
+    scores: np.ndarray  # (configurations, folds)
+
+    def first(self, fits):
+        count = fits // len(self.folds)
+        return Search(self.params[:count], self.folds, self.outputs[:count], self.scores[:count])
 
 
 def configurations(cell, count):
-    """The same first configurations as `random_search` tries."""
-    return list(ParameterSampler(draws(cell), count, random_state=cell.seed))
+    """What `RandomizedSearchCV` would try."""
+    draws = [{name: Draw(d) for name, d in branch.items()} for branch in cell.branches]
+    return list(ParameterSampler(draws, count, random_state=cell.seed))
 
 
 def five_folds(cell):
@@ -39,31 +55,59 @@ def five_folds(cell):
     return list(splitter(5, shuffle=True, random_state=cell.seed).split(cell.X, cell.y))
 
 
-def random_search(cell, count, scoring):
-    search = RandomizedSearchCV(
-        cell.estimator,
-        draws(cell),
-        n_iter=count,
-        cv=five_folds(cell),
-        scoring=scoring,
-        refit=False,
-        random_state=cell.seed,
-    )
-    return search.fit(cell.X, cell.y).cv_results_
+def evaluate(cell, metric, params, folds):
+    outputs = [cell.fit(params, train) for train, _ in folds]
+    held_out = [(out[rows], cell.y[rows]) for out, (_, rows) in zip(outputs, folds, strict=True)]
+    return outputs, [METRICS[metric](*pair) for pair in held_out]
+
+
+def random_search(cell, metric, fits, n_folds=5):
+    """With one fold, this is a fixed holdout of a fifth of the rows."""
+    folds, all_params = five_folds(cell)[:n_folds], configurations(cell, fits // n_folds)
+    outputs, scores = zip(*(evaluate(cell, metric, p, folds) for p in all_params), strict=True)
+    return Search(all_params, folds, np.array(outputs), np.array(scores))
+
+
+def tpe_search(cell, metric, fits):
+    """Optuna's default sampler on 5-fold CV. It starts from random search's configurations."""
+    folds, start = five_folds(cell), configurations(cell, RANDOM_START)
+    sampler = optuna.samplers.TPESampler(seed=cell.seed, n_startup_trials=RANDOM_START)
+    study, results = optuna.create_study(direction="maximize", sampler=sampler), []
+    for params in start:
+        study.enqueue_trial(params)
+    for _ in range(fits // len(folds)):
+        trial = study.ask()
+        params = suggest(trial, cell.branches)
+        outputs, scores = evaluate(cell, metric, params, folds)
+        study.tell(trial, np.mean(scores))
+        results.append((params, outputs, scores))
+    all_params, outputs, scores = zip(*results, strict=True)
+    return Search(list(all_params), folds, np.array(outputs), np.array(scores))
+
+
+def suggest(trial, branches):
+    params, branch = {}, branches[0]
+    if len(branches) > 1:
+        families = {branch["family"].choices[0]: branch for branch in branches}
+        params["family"] = trial.suggest_categorical("family", list(families))
+        branch = families[params["family"]]
+    for name, d in branch.items():
+        if name in params:
+            continue
+        if isinstance(d, CategoricalDistribution):
+            params[name] = trial.suggest_categorical(name, d.choices)
+        else:
+            draw = trial.suggest_int if isinstance(d, IntDistribution) else trial.suggest_float
+            params[name] = draw(name, d.low, d.high, log=d.log)
+    return params
 
 
 def pool_scores(cell):
     """Fold scores and test scores of the POOL random configurations, by metric."""
-    results = random_search(cell, POOL, cell.metrics)
-    scores = {
-        metric: {
-            "folds": np.transpose([results[f"split{k}_test_{metric}"] for k in range(5)]).tolist(),
-            "test": [],
-        }
-        for metric in cell.metrics
-    }
-    for params in results["params"]:
-        model = cell.refit(params)
-        for metric in cell.metrics:
-            scores[metric]["test"].append(cell.test(model, metric))
+    scores = {}
+    for metric in cell.metrics:
+        cell.reset()
+        search = random_search(cell, metric, 5 * POOL)
+        test = [cell.test(cell.refit(params), metric) for params in search.params]
+        scores[metric] = {"folds": search.scores.tolist(), "test": test}
     return scores

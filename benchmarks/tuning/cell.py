@@ -1,7 +1,8 @@
 """One learner on one subsample, as an estimator whose fits are cached on disk.
 
-The estimator's X is a column of row numbers. Any real search can run on it, and a fit that some
-arm has made before, with the same configuration and training rows, costs a look-up.
+The estimator's X is a column of row numbers, and a fit is its outputs on all tuning and test rows.
+Any real search can run on it, and a fit that some arm has made before, with the same configuration
+and training rows, costs a look-up.
 """
 
 import hashlib
@@ -17,71 +18,79 @@ from sklearn.utils.metaestimators import available_if
 
 from benchmarks.store import RESULTS
 from benchmarks.tuning.learners import LEARNERS, SPACES
-from benchmarks.tuning.metrics import metrics_for
+from benchmarks.tuning.metrics import METRICS, metrics_for
 from benchmarks.tuning.tables import subsample
+
+# These do not depend on the package. Count up when a learner or the subsampling changes.
+FITS, POOLS = RESULTS / "fits-2", "pool-2"
 
 
 class Cell:
     def __init__(self, table, source, learner, n, seed):
+        self.arguments = table, source, learner, n, seed
         self.learner, self.seed, self.space = learner, seed, SPACES[learner]
+        self.branches = self.space if isinstance(self.space, list) else [self.space]
         self.sample = subsample(source, n, seed)
         self.X, self.y = np.arange(n)[:, None], self.sample.y[:n]
+        self.every_row = np.arange(len(self.sample.y))[:, None]
         self.metrics = metrics_for(learner, self.sample.n_classes)
         self.estimator = (Classifier if self.sample.n_classes else Regressor)(self)
-        (RESULTS / "fits").mkdir(parents=True, exist_ok=True)
-        path = RESULTS / "fits" / f"{table}-{learner}-{n}-{seed}.db"
+        FITS.mkdir(parents=True, exist_ok=True)
+        path = FITS / f"{table}-{learner}-{n}-{seed}.db"
         self.cache = sqlite3.connect(path, isolation_level=None)
         self.cache.execute("pragma synchronous = off")
+        self.cache.execute("pragma journal_mode = memory")
         self.cache.execute("create table if not exists fit (key primary key, out, rounds, seconds)")
         self.reset()
+
+    def __reduce__(self):
+        return Cell, self.arguments
+
+    def __deepcopy__(self, memo):
+        return self
 
     def reset(self):
         """Start an arm's account: it learns boosting rounds from its own fits only."""
         self.rounds = defaultdict(list)
-        self.fits, self.fit_seconds, self.own_seconds = 0, 0.0, 0.0
+        self.fits = 0
 
     def fit(self, params, train):
-        """Return outputs by row number: for the other tuning rows, or for all after a refit."""
-        start, n = time.process_time(), self.sample.n
+        """Return the outputs on every row."""
+        params = {name: value for name, value in params.items() if value is not None}
         config, train = json.dumps(params, sort_keys=True), np.sort(train)
-        refit, rounds = len(train) == n, None
-        other = np.arange(len(self.sample.y)) if refit else np.setdiff1d(np.arange(n), train, True)
+        refit, rounds = len(train) == self.sample.n, None
         if refit and self.rounds[config]:
             rounds = round(float(np.median(self.rounds[config])))
-        out, rounds, seconds = self.cached(config, params, train, other, rounds)
-        if not refit:
-            self.fits += 1
-            self.fit_seconds += seconds
-            self.rounds[config] += [rounds] if rounds else []
-        by_row = np.full((other[-1] + 1, *out.shape[1:]), np.nan)
-        by_row[other] = out
-        self.own_seconds += time.process_time() - start
-        return by_row
+        out, rounds = self.cached(config, params, train, rounds)
+        if not refit and rounds:
+            self.rounds[config].append(rounds)
+        self.fits += 1
+        return out
 
-    def cached(self, config, params, train, other, rounds):
+    def cached(self, config, params, train, rounds):
         key = hashlib.sha1(f"{config}{rounds}".encode() + train.tobytes()).hexdigest()
         row = self.cache.execute("select * from fit where key = ?", [key]).fetchone()
         if row is None:
             start = time.process_time()
-            out, rounds = LEARNERS[self.learner](self.sample, params, train, other, rounds)
+            out, rounds = LEARNERS[self.learner](self.sample, params, train, rounds)
             buffer = io.BytesIO()
             np.save(buffer, out.astype(np.float32))
             row = (key, buffer.getvalue(), rounds, time.process_time() - start)
             self.cache.execute("insert or ignore into fit values (?, ?, ?, ?)", row)
-        return np.load(io.BytesIO(row[1])), row[2], row[3]
+        return np.load(io.BytesIO(row[1])).astype(float), row[2]
 
     def refit(self, params):
-        return self.estimator.__sklearn_clone__().set_params(**params).fit(self.X, self.y)
+        return self.fit(params, self.X[:, 0])
 
-    def test(self, model, metric):
-        rows = np.arange(self.sample.n, len(self.sample.y))
-        return self.metrics[metric](model, rows[:, None], self.sample.y[rows])
+    def test(self, out, metric):
+        n = self.sample.n
+        return METRICS[metric](out[n:], self.sample.y[n:])
 
 
 class Cached(BaseEstimator):
     def __init__(self, cell):
         self.cell = cell
-        self.params = dict.fromkeys(cell.space)
+        self.params = dict.fromkeys(name for branch in cell.branches for name in branch)
 
     def __sklearn_clone__(self):
         return type(self)(self.cell).set_params(**self.params)

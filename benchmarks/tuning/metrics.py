@@ -1,36 +1,53 @@
-"""Scorers without input checks, which would take longer than a cached fit. Higher is better."""
+"""Scores without input checks, which would take longer than a cached fit. Higher is better.
+
+Each takes a model's outputs: probabilities, margins or predicted numbers.
+"""
 
 import numpy as np
-from scipy.stats import rankdata
 
 
-def roc_auc(model, X, y):
+def roc_auc(out, y):
     """For several classes, the mean of each class against the rest."""
-    method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
-    out = getattr(model, method)(X).reshape(len(y), -1)
-    positive = y[:, None] == (np.arange(out.shape[1]) if out.shape[1] > 1 else 1)
-    count = positive.sum(axis=0)
-    wins = (rankdata(out, axis=0) * positive).sum(axis=0) - count * (count + 1) / 2
-    return float(np.mean(wins / (count * (len(y) - count))))
+    if out.ndim == 2 and out.shape[1] > 2:
+        return float(np.mean([roc_auc(out[:, k], y == k) for k in range(out.shape[1])]))
+    out = out[:, 1] if out.ndim == 2 else out
+    positives, negatives = out[y == 1], np.sort(out[y == 0])
+    wins = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right")) / 2
+    return float(wins / (len(positives) * len(negatives)))
 
 
-def accuracy(model, X, y):
-    return float(np.mean(model.predict(X) == y))
+def log_loss(out, y):
+    return float(np.log(np.maximum(out[np.arange(len(y)), y], 1e-15)).mean())
 
 
-def log_loss(model, X, y):
-    return float(np.log(np.maximum(model.predict_proba(X)[np.arange(len(y)), y], 1e-15)).mean())
+def squared_error(out, y):
+    return float(-np.mean((out - y) ** 2))
 
 
-def squared_error(model, X, y):
-    return float(-np.mean((model.predict(X) - y) ** 2))
+METRICS = {metric.__name__: metric for metric in (roc_auc, log_loss, squared_error)}
 
 
 def metrics_for(learner, n_classes):
     if not n_classes:
-        chosen = [squared_error]
-    elif learner == "svm":  # it has no probabilities
-        chosen = [roc_auc, accuracy] if n_classes == 2 else [accuracy]
-    else:
-        chosen = [roc_auc, accuracy, log_loss]
-    return {metric.__name__: metric for metric in chosen}
+        return ["squared_error"]
+    if learner == "svm":  # it has no probabilities
+        return ["roc_auc"]
+    return ["roc_auc", "log_loss"] if n_classes == 2 else ["log_loss"]
+
+
+def outputs(model, X):
+    methods = ("predict_proba", "decision_function", "predict")
+    return next(getattr(model, name) for name in methods if hasattr(model, name))(X)
+
+
+class Scorer:
+    """A metric in the form that `scoring` takes."""
+
+    def __init__(self, metric):
+        self.metric = metric
+
+    def __call__(self, model, X, y):
+        return METRICS[self.metric](outputs(model, X), y)
+
+    def __repr__(self):
+        return self.metric

@@ -9,6 +9,7 @@ import pandas as pd
 from optuna.pruners import HyperbandPruner, MedianPruner, WilcoxonPruner
 
 from benchmarks import store
+from benchmarks.tuning.cell import POOLS
 from optuna_reshuffle import ReshufflingPruner
 
 PRUNERS = {
@@ -46,7 +47,7 @@ def search(folds, pruner):
 
 def compare(seeds, pruners):
     rows = []
-    for cell in store.read("pool"):
+    for cell in store.read(POOLS):
         if cell["seed"] not in seeds or cell["n"] != 500:
             continue
         metric, scores = next(iter(cell["scores"].items()))

@@ -14,7 +14,13 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-TEST_ROWS, LEAST_TEST_ROWS = 5000, 40
+TEST_ROWS, LEAST_TEST_ROWS = 2000, 40
+# Rules and settings are chosen on the first half only. Each has noisy and clean binary tables, one
+# with several classes and one regression.
+HALVES = {
+    "develop": ("flights", "lending", "credit", "adult", "letter", "bike"),
+    "report": ("happy", "labsup", "bank", "magic", "income9", "protein"),
+}
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]
 FEW_CODES = 10  # up to so many distinct numbers among text may be categories, as in 1, 2, 3+
 MOST_CLASSES = 50  # a numeric target with more values than this is a regression
@@ -36,6 +42,11 @@ def find(folder, openml_ids):
     if folder and not paths:
         raise SystemExit(f"No .csv or .csv.gz file in {folder}.")
     return {p.name.split(".csv")[0]: p for p in paths} | {f"openml{i}": i for i in openml_ids}
+
+
+def named(names):
+    """Return these tables, with each half replaced by its tables."""
+    return [table for name in names for table in HALVES.get(name, [name])]
 
 
 def read_csv(path):

@@ -1,0 +1,1 @@
+"""Searches that get the same wall time."""

@@ -1,0 +1,66 @@
+"""Whole tables, split once into rows to tune on and rows to test on."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+
+from benchmarks.tuning.tables import HALVES, MOST_CLASSES
+
+# flights is a part of flights_large, so the large table is reported but not unseen.
+TABLES = {"develop": HALVES["develop"], "report": (*HALVES["report"], "flights_large")}
+MOST_TEST_ROWS, MOST_CATEGORIES = 50_000, 200
+
+
+@dataclass
+class Task:
+    X: pd.DataFrame
+    X_test: pd.DataFrame
+    y: pd.Series
+    y_test: pd.Series
+    scoring: str
+    typical_fit: float = 0.0
+
+    @property
+    def classifying(self):
+        return self.scoring != "r2"
+
+    def learner(self, **params):
+        kind = LGBMClassifier if self.classifying else LGBMRegressor
+        return kind(n_jobs=1, verbose=-1, **params)
+
+    def five_folds(self, seed):
+        return (StratifiedKFold if self.classifying else KFold)(5, shuffle=True, random_state=seed)
+
+    def time_typical_fit(self):
+        """Measure a fit of average cost in the ready-made space."""
+        start = time.perf_counter()
+        self.learner(n_estimators=250, num_leaves=64).fit(self.X, self.y)
+        self.typical_fit = time.perf_counter() - start
+
+    def test(self, model):
+        return get_scorer(self.scoring)(model, self.X_test, self.y_test)
+
+
+def load(folder, table, seed):
+    X = pd.read_csv(next(Path(folder).glob(f"{table}.csv*")))
+    y, text = X.pop("target"), X.select_dtypes(exclude="number")
+    X = X.astype(dict.fromkeys(text, "category"))
+    X = X.drop(columns=text.columns[text.nunique() > MOST_CATEGORIES])
+    scoring = {2: "roc_auc"}.get(
+        y.nunique(), "neg_log_loss" if y.nunique() <= MOST_CLASSES else "r2"
+    )
+    if scoring != "r2":
+        y = pd.Series(pd.factorize(y, sort=True)[0])
+    parts = train_test_split(
+        X,
+        y,
+        test_size=min(len(y) // 4, MOST_TEST_ROWS),
+        stratify=None if scoring == "r2" else y,
+        random_state=seed,
+    )
+    return Task(*parts, scoring)

@@ -1,0 +1,75 @@
+"""Averages of a baseline's own fold models, with the same means as `objective.ensemble` has.
+
+Every rule takes at most SIZE models. Margins are scaled, and probabilities recalibrated, alike.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.tuning.metrics import METRICS
+from optuna_reshuffle._fitting.recipe import Calibration
+from optuna_reshuffle._selection.members import Candidate, out_of_bag, pick
+
+SIZE = 20
+FORWARD_STEPS = 2  # per configuration that there is room for: repeats make weights
+
+
+class Judge:
+    def __init__(self, y, metric):
+        self.y, self.metric = y, metric
+
+    def scorer(self, rows):
+        return partial(METRICS[self.metric], y=self.y[rows])
+
+
+def best(search, candidates, judge, size):
+    """All fold models of the best configurations."""
+    n_folds = len(search.folds)
+    return np.argsort(-search.scores.mean(axis=1).repeat(n_folds), kind="stable")[:size].tolist()
+
+
+def forward(search, candidates, judge):
+    """Forward selection of configurations, with replacement, on all out-of-fold predictions."""
+    n_folds = len(search.folds)
+    score, room = judge.scorer(np.concatenate([rows for _, rows in search.folds])), SIZE // n_folds
+    own = np.arange(len(candidates)).reshape(-1, n_folds)
+    pooled = [np.concatenate([candidates[i].values for i in models]) for models in own]
+    chosen = []
+    for step in range(1, FORWARD_STEPS * room + 1):
+        total = sum(pooled[c] for c in chosen)
+        allowed = range(len(pooled)) if len(set(chosen)) < room else sorted(set(chosen))
+        chosen.append(max(allowed, key=lambda c: score((total + pooled[c]) / step)))
+    return own[chosen].ravel().tolist()
+
+
+def by_fold(search, candidates, judge):
+    """The rule of `objective.ensemble`."""
+    return pick(candidates, np.ones(len(judge.y), dtype=bool), SIZE, judge)
+
+
+RULES = {
+    "best 5": partial(best, size=5),
+    "best 10": partial(best, size=10),
+    "best 20": partial(best, size=SIZE),
+    "forward": forward,
+    "by fold": by_fold,
+}
+
+
+def averages(cell, metric, search):
+    """Yield each rule's name and its outputs on every row."""
+    outputs, candidates, judge = [], [], Judge(cell.y, metric)
+    for number, models in enumerate(search.outputs):
+        for out, (_, rows) in zip(models, search.folds, strict=True):
+            if cell.learner == "svm" and cell.sample.n_classes:
+                out = (out - out[rows].mean(axis=0)) / (out[rows].std() or 1)
+            outputs.append(out)
+            candidates.append(Candidate(number, rows, out[rows]))
+    for name, rule in RULES.items():
+        picks = rule(search, candidates, judge)
+        out = np.mean([outputs[i] for i in picks], axis=0)
+        if metric == "log_loss":
+            rows, values = out_of_bag(candidates, picks)
+            out = Calibration.fit(values, cell.y[rows], None)(out)
+        yield name, out
