@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +29,11 @@ class Entry:
     def record(self) -> records.Record | None:
         return records.read(self.trial)
 
+    @cached_property
+    def constraints(self) -> dict[str, float]:
+        """Feasible if none is above zero. A failed trial's may be left from an earlier attempt."""
+        return records.constraints(self.trial) if self.complete or self.pruned else {}
+
     @property
     def failed(self) -> bool:
         """Whether it failed for a reason that may lie in its parameters."""
@@ -50,6 +56,18 @@ class Entry:
         return [self.sign * value for _, value in sorted(self.trial.intermediate_values.items())]
 
 
+class Rescored(Entry):
+    """A trial with another outcome as its score: a further objective, or a constraint's slack."""
+
+    def __init__(self, entry: Entry, score: float) -> None:
+        vars(self).update(vars(entry), n_folds=entry.n_folds, observed=score)
+        self.sign, self.value, self.score, self.pruned = 1, score, score, False
+        # The folds are the same, but the noise that was measured on them is another score's.
+        record = entry.record
+        measured = record is not None and record.std_error is not None
+        self.record = replace(record, std_error=None) if record and measured else record
+
+
 class History(list[Entry]):
     """Trials in order of number. `sign` is 1 for a maximising study and -1 for a minimising one."""
 
@@ -60,14 +78,24 @@ class History(list[Entry]):
     @classmethod
     def read(cls, study: Study, who: str, *, allow_constraints: bool = False) -> "History":
         """Read the study, or refuse it in the name of `who`."""
-        sign, trials = direction(study, who), study.get_trials(deepcopy=False)
-        for trial in () if allow_constraints else trials:
-            if trial.system_attrs and records.has_constraints(trial):
-                raise ValueError(
-                    f"{who} does not support constraints, and trial {trial.number} has one. Raise "
-                    "optuna.TrialPruned for an infeasible configuration instead."
-                )
-        return cls([Entry(trial, sign) for trial in trials], sign)
+        direction(study, who)
+        history = cls.first(study)
+        if not allow_constraints and history.constrained:
+            raise ValueError(
+                f"{who} does not support constraints, and this study has some. select(study) "
+                "chooses among the feasible trials."
+            )
+        return history
+
+    @classmethod
+    def first(cls, study: Study) -> "History":
+        """Read any study, with its first objective as the score."""
+        sign = signs(study)[0]
+        return cls([Entry(trial, sign) for trial in study.get_trials(deepcopy=False)], sign)
+
+    @property
+    def constrained(self) -> bool:
+        return any(records.has_constraints(entry.trial) for entry in self)
 
     def where(self, keep: Callable[[Entry], object]) -> "History":
         return History(filter(keep, self), self.sign)
@@ -105,5 +133,12 @@ class History(list[Entry]):
 
 def direction(study: Study, who: str) -> int:
     if (count := len(study.directions)) > 1:
-        raise ValueError(f"{who} supports one objective, but the study has {count}.")
-    return 1 if study.directions[0] == StudyDirection.MAXIMIZE else -1
+        raise ValueError(
+            f"{who} supports one objective, but the study has {count}. select_front(study) "
+            "returns the best trade-offs among several."
+        )
+    return signs(study)[0]
+
+
+def signs(study: Study) -> list[int]:
+    return [1 if goal == StudyDirection.MAXIMIZE else -1 for goal in study.directions]

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from optuna import Study
 from optuna.storages import BaseStorage
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
@@ -19,14 +20,20 @@ from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import check_integer
+from optuna_reshuffle._utils.labels import label
 
 FORMAT = 2
 INTERRUPTED = "interrupted"
 WORKER_DIED = "A worker process died, perhaps for lack of memory."
 SELECTION = "reshuffle_selection"
+ENSEMBLE = "reshuffle_ensemble"
+SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is a known metric
 
 _SETUP = "reshuffle_setup"
 _METRIC = "fold_scores_"
+_VALUE = "param_"
+_PUBLISHED = "reshuffle_dashboard"
+_SHORTFALLS = "constraint_shortfalls"
 _LONGEST_REASON = 1000
 
 
@@ -87,6 +94,7 @@ _OPTIONAL = {
     "fit_time": _is_size,
     "score_time": _is_size,
     "score_std_error": _is_size,
+    "fold_half_gap": _is_size,
     "failure": _is_text,
 }
 
@@ -122,7 +130,7 @@ def read(trial: BaseTrial) -> Record | None:
         rounds=attrs.get("boosting_rounds", []),
         fit_time=attrs.get("fit_time"),
         score_time=attrs.get("score_time"),
-        std_error=attrs.get("score_std_error"),
+        std_error=attrs.get("score_std_error", attrs.get("fold_half_gap")),
     )
 
 
@@ -183,7 +191,9 @@ def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
         attrs |= {"fold_min": min(scores), "fold_max": max(scores)}
         attrs["score_std_error"] = statistics.stdev(scores) / math.sqrt(len(scores))
     elif results[0].std_error is not None:
-        attrs["score_std_error"] = results[0].std_error
+        # Useful only pooled over trials, so it does not pose as this trial's standard error.
+        released = trial.user_attrs.get("split_format") == 1
+        attrs["score_std_error" if released else "fold_half_gap"] = results[0].std_error
     if rounds := [result.rounds for result in results if result.rounds]:
         attrs["boosting_rounds"] = rounds
     for name in results[0].metrics:
@@ -191,6 +201,19 @@ def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
             v if math.isfinite(v := r.metrics[name]) else None for r in results
         ]
     _write(trial, attrs)
+
+
+def write_values(trial: BaseTrial, params: Mapping[str, Any]) -> None:
+    """Store the parameters that Optuna holds only as a quantile, or under a branch's name."""
+    for name in sorted(params.keys() - trial.params.keys()):
+        value = params[name].item() if isinstance(params[name], np.generic) else params[name]
+        plain = isinstance(value, str) or (_is_number(value) and abs(value) < math.inf)
+        trial.set_user_attr(_VALUE + name, value if plain else label(value))
+
+
+def real_value(trial: FrozenTrial, name: str) -> object:
+    """Return what `write_values` stored for an estimator's parameter, or None."""
+    return trial.user_attrs.get(_VALUE + name)
 
 
 def write_failure(trial: BaseTrial, reason: str) -> None:
@@ -264,7 +287,28 @@ def interrupted(trial: FrozenTrial) -> bool:
 
 
 def has_constraints(trial: FrozenTrial) -> bool:
-    return any(key.startswith("constraints") for key in trial.system_attrs)
+    if trial.system_attrs and any(key.startswith("constraints") for key in trial.system_attrs):
+        return True
+    return _SHORTFALLS in trial.user_attrs and "split_format" in trial.user_attrs
+
+
+def write_constraints(trial: BaseTrial, shortfalls: Mapping[str, float]) -> None:
+    trial.set_user_attr(_SHORTFALLS, dict(shortfalls))
+    if hasattr(trial, "set_constraint"):  # since Optuna 5
+        for name, value in shortfalls.items():
+            trial.set_constraint(name, value)
+
+
+def constraints(trial: FrozenTrial) -> dict[str, float]:
+    """Return the trial's constraints by name. It is feasible if none is above zero."""
+    own = trial.user_attrs.get(_SHORTFALLS) if "split_format" in trial.user_attrs else None
+    if not isinstance(own, dict | None) or not all(map(_is_number, (own or {}).values())):
+        raise ValueError(
+            f"Trial {trial.number} has a damaged record: its attribute {_SHORTFALLS!r} is {own!r}."
+        )
+    # Before Optuna 5 there is only the list that a sampler's constraints_func has left.
+    listed = {str(i): v for i, v in enumerate(trial.system_attrs.get("constraints") or ())}
+    return (own or {}) | getattr(trial, "constraints", listed)
 
 
 def read_setup(study: Study) -> dict[str, Any] | None:
@@ -309,10 +353,37 @@ def write_selection(study: Study, selection: dict[str, Any]) -> None:
 
 
 def read_selection(study: Study) -> dict[str, Any] | None:
-    stored = study.user_attrs.get(SELECTION)
+    return _read_result(study, SELECTION)
+
+
+def write_ensemble(study: Study, summary: dict[str, Any] | None) -> None:
+    study.set_user_attr(ENSEMBLE, summary and {"format": FORMAT, **summary})
+
+
+def read_ensemble(study: Study) -> dict[str, Any] | None:
+    return _read_result(study, ENSEMBLE)
+
+
+def write_answer(study: Study, sentence: str) -> None:
+    """The dashboard lists a study's attributes beside its card of the best, and luckiest, trial."""
+    study.set_user_attr("reshuffle_answer", sentence)
+
+
+def write_publisher(study: Study, token: str, figures: Sequence[str]) -> None:
+    study.set_user_attr(_PUBLISHED, " ".join([token, *figures]))
+
+
+def read_publisher(study: Study) -> tuple[str, list[str]]:
+    """Return the token of the latest update to begin, if any, and the figures drawn so far."""
+    token, *figures = str(study.user_attrs.get(_PUBLISHED) or "").split(" ")
+    return token, figures
+
+
+def _read_result(study: Study, key: str) -> dict[str, Any] | None:
+    stored = study.user_attrs.get(key)
     if stored is not None:
         format = stored.get("format") if isinstance(stored, dict) else stored
-        _check_format(f"The {SELECTION} of study {study.study_name!r}", format)
+        _check_format(f"The {key} of study {study.study_name!r}", format)
     return stored if isinstance(stored, dict) else None
 
 

@@ -1,22 +1,23 @@
 """Bayesian optimisation for noisy scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution
-from optuna.samplers import BaseSampler
+from optuna.samplers import BaseSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.fit import HOPEFUL
 from optuna_reshuffle._gp.kernels import KERNELS
 from optuna_reshuffle._gp.threads import one_blas_thread
-from optuna_reshuffle._study.history import Entry, History, direction
+from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.proposal import propose
+from optuna_reshuffle._tuning.tradeoffs import MOST_OBJECTIVES, Tradeoffs
 from optuna_reshuffle._utils.checks import check_choice, check_integer, warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
@@ -30,19 +31,24 @@ class GPEISampler(BaseSampler):
 
     It learns the noise, helped by what `ReshufflingObjective` measures, and seeks improvement
     over the best posterior mean instead of the luckiest score. It models conditional parameters
-    and keeps away from running, failed and pruned trials. Several objectives and constraints
-    are refused.
+    and keeps away from running, failed and pruned trials. It takes up to four objectives, and
+    constraints from `trial.set_constraint`; all may be noisy.
 
     Args:
         seed: With the trial number and the history, this fixes each proposal. None draws one.
         n_startup_trials: How many Halton points come before the model is used.
         kernel: `"matern52"`, `"rbf"` or `"exponential"`.
         acquisition: Expected improvement `"ei"`, probability of improvement `"pi"`, or the
-            confidence bound `"ucb"`, two standard deviations on the hopeful side.
+            confidence bound `"ucb"`, two standard deviations on the hopeful side. Several
+            objectives and constraints need `"ei"`.
+        constraints_func: For Optuna 4, which lacks `trial.set_constraint`: a function from a
+            finished trial to a list of values, none of which is above zero if it is feasible.
 
     Example:
         >>> study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
     """
+
+    _recorder: BaseSampler | None = None  # release 0.1.0 pickled none
 
     def __init__(
         self,
@@ -51,6 +57,7 @@ class GPEISampler(BaseSampler):
         n_startup_trials: int = 10,
         kernel: str = "matern52",
         acquisition: str = "ei",
+        constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
     ) -> None:
         check_choice("kernel", kernel, KERNELS)
         check_choice("acquisition", acquisition, ACQUISITIONS)
@@ -58,21 +65,26 @@ class GPEISampler(BaseSampler):
         self._n_startup_trials = check_integer("n_startup_trials", n_startup_trials, 0)
         self._kernel, self._acquisition = kernel, acquisition
         self._halton = HaltonSampler(seed=self._seed)
+        if constraints_func is not None:
+            if not callable(constraints_func):
+                raise TypeError(f"constraints_func must be a function, got {constraints_func!r}.")
+            # Only Optuna's own samplers can store the values where `study.best_trial` looks.
+            self._recorder = TPESampler(constraints_func=constraints_func)
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        finished = History.read(study, type(self).__name__).informative()
+        finished = History.first(study).informative()
+        self._check(study, finished)
         _check_ranges(finished[-_RECENT:])
         return finished.space if self._ready(finished) else {}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        direction(study, type(self).__name__)
         if not search_space:
             return {}
-        history = History.read(study, type(self).__name__)
+        history = History.first(study)
         finished = history.informative()
         if not self._ready(finished):
             return self._halton.sample_relative(study, trial, search_space)
@@ -82,6 +94,11 @@ class GPEISampler(BaseSampler):
         # they would reach the same peak, so the later one keeps to its own random candidates.
         racing = any(other.number < trial.number and not other.params for other in running)
         with one_blas_thread():
+            if len(study.directions) > 1 or finished.constrained:
+                pending = [other.params for other in running if other.params]
+                options = {"space": search_space, "kernel": self._kernel, "prior": HOPEFUL}
+                models = Tradeoffs(finished, signs(study), pending, **options)
+                return models.encoding.params(models.propose(rng, polish=not racing)[0])
             surrogate = Surrogate(
                 finished,
                 space=search_space,
@@ -108,8 +125,25 @@ class GPEISampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        direction(study, type(self).__name__)
         return self._halton.sample_independent(study, trial, param_name, param_distribution)
+
+    def after_trial(
+        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+    ) -> None:
+        if self._recorder is not None:
+            self._recorder.after_trial(study, trial, state, values)
+
+    def _check(self, study: Study, finished: History) -> None:
+        if (count := len(study.directions)) > MOST_OBJECTIVES:
+            raise ValueError(
+                f"GPEISampler supports up to {MOST_OBJECTIVES} objectives, but the study has "
+                f"{count}. Make some of them constraints, or use HaltonSampler."
+            )
+        if self._acquisition != "ei" and (count > 1 or finished.constrained):
+            raise ValueError(
+                'Several objectives and constraints need acquisition="ei", got '
+                f"{self._acquisition!r}."
+            )
 
     def _ready(self, finished: History) -> bool:
         enough = len(finished) >= max(self._n_startup_trials, 2)

@@ -1,0 +1,70 @@
+"""A study's constraints, each with a model of how far a configuration lies within it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._study.history import History, Rescored
+from optuna_reshuffle._study.surrogate import Surrogate
+
+# The chance of meeting all constraints from which a configuration counts as feasible. Higher breaks
+# them less often on new data, and keeps further from the boundary, where the best scores are.
+LIKELY = 0.9
+
+
+class Constraint:
+    """The trials that tell of one constraint. Their score is the slack: feasible from zero up.
+
+    Attributes:
+        verdicts: Whether the values say only which trials are feasible, and not by how much.
+    """
+
+    def __init__(self, history: History, name: str) -> None:
+        first = next(i for i, entry in enumerate(history) if name in entry.constraints)
+        # As in Optuna, a trial that does not set a constraint meets it. But those from before the
+        # constraint was added were never tested.
+        entries = [e for e in history[first:] if e.complete or name in e.constraints]
+        given = np.array([entry.constraints.get(name, -math.inf) for entry in entries])
+        finite = given[np.isfinite(given)]
+        sizes = np.abs(finite[finite != 0])
+        typical = float(np.median(sizes)) if sizes.size else 1.0
+        low, high = finite.min(initial=-typical), finite.max(initial=typical)
+        values = np.clip(given, low, high)
+        # Zero is feasible, but a model would give it even odds.
+        if floored := finite.size > 0 and finite.min() == 0 and (finite == 0).sum() > 1:
+            values[values == 0] = low  # as in max(0, excess)
+        elif (finite == np.round(finite)).all():
+            values -= 0.5
+        self.name, self.typical = name, typical
+        self.verdicts = bool(floored) or len(set(finite.tolist())) <= 2
+        self.history = History(map(Rescored, entries, (-values).tolist()), 1)
+
+
+class Slack:
+    """A fitted model of one constraint."""
+
+    def __init__(self, constraint: Constraint, **options: Any) -> None:
+        self.surrogate = Surrogate(constraint.history, **options)
+        self.posterior = self.surrogate.posterior
+        self._zero = float(self.surrogate.warp.forward(np.zeros(1))[0])
+
+    def margin(self, x: Array, doubt: float = 0.0) -> Array:
+        """Return the standard deviations by which each row of features is feasible.
+
+        `doubt` is a further standard deviation, as a share of one trial's noise.
+        """
+        mean, std = self.posterior.predict(x)
+        extra = doubt * self.surrogate.noise / self.surrogate.warp.unit
+        return np.asarray((mean - self._zero) / np.hypot(std, extra))
+
+
+def constraints_of(history: History) -> Mapping[str, Constraint]:
+    """Return the constraints of informative trials by name. One under two names counts once."""
+    distinct: dict[bytes, Constraint] = {}
+    for name in dict.fromkeys(name for entry in history for name in entry.constraints):
+        constraint = Constraint(history, name)
+        distinct.setdefault(constraint.history.scores.tobytes(), constraint)
+    return {constraint.name: constraint for constraint in distinct.values()}
