@@ -11,7 +11,12 @@ from optuna_reshuffle._workers.storage import ClosedStorage, detached
 
 class Copying(BaseEstimator):
     # Pickles of release 0.1.0 lack the arguments that came later.
+    ensemble_size: int | None = None
+    baseline = False
+    time_budget: float | None = None
+    subsample: float | str | None = None
     trial_timeout: float | None = None
+    callbacks: Any = None
 
     def __sklearn_clone__(self) -> Any:
         twin: Any = object.__new__(type(self))

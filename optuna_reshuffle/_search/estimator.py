@@ -3,7 +3,7 @@
 import math
 import numbers
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 import optuna
 from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import check_random_state, column_or_1d, get_tags
@@ -20,24 +21,25 @@ from sklearn.utils.metaestimators import available_if
 from optuna_reshuffle._fitting.averaging import check_averaging
 from optuna_reshuffle._fitting.models import configure
 from optuna_reshuffle._fitting.scoring import Scoring
+from optuna_reshuffle._objective.cache import CACHE_BYTES
+from optuna_reshuffle._objective.ensemble import check_ensemble
 from optuna_reshuffle._objective.problem import Problem
-from optuna_reshuffle._objective.trial import run_trial
-from optuna_reshuffle._objective.winner import refit, select_winner
+from optuna_reshuffle._objective.winner import confirmation_of
 from optuna_reshuffle._search.copying import Copying
 from optuna_reshuffle._search.forwarding import Forwarding
 from optuna_reshuffle._search.results import cv_results
 from optuna_reshuffle._search.resuming import check_resumable, find_study
+from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
-from optuna_reshuffle._utils.checks import check_integer, warn
+from optuna_reshuffle._utils.checks import check_integer, check_positive, warn
 from optuna_reshuffle._workers.grid import Grid
 from optuna_reshuffle._workers.job import Job
 from optuna_reshuffle._workers.limit import TimeLimit
 from optuna_reshuffle._workers.pool import run
 from optuna_reshuffle._workers.portable import portable
-from optuna_reshuffle._workers.progress import logging_level
+from optuna_reshuffle._workers.progress import Progress, logging_level
 from optuna_reshuffle._workers.storage import open_storage
 
 
@@ -49,17 +51,25 @@ class ReshufflingSearchCV(Copying, Forwarding):
         space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work too.
         n_trials: The number of trials. With a storage, the total over all calls of `fit`.
             On fixed folds, a finite space ends the search once each point has been tried.
+            None leaves the end to `time_budget` or `timeout`.
         confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
         cv: As for `ReshufflingObjective`. The default costs one fit per trial, like a holdout.
         reshuffle: False gives every trial the same splits.
         scoring: One scorer, or a list or dict of them.
         top_k: Make `best_estimator_` an average of this many finalists, or of all if there
             are fewer.
-        sampler: By default `GPEISampler`.
+        ensemble_size: Make `best_estimator_` an average of up to this many of the trials' own
+            models, as `ReshufflingObjective.ensemble` does. Nothing is refitted then.
+        baseline: Also score the untuned estimator; `selection_.gain` says whether tuning helped.
+        sampler: By default `GPEISampler`, or with `time_budget` one that also learns the costs.
         pruner: By default `ReshufflingPruner`, which matters only with several folds.
         storage: A database URL, the path of a journal file, or an Optuna storage.
         study_name: By default derived from the data and the settings, so that the same search
             resumes and a different one, such as another outer fold, gets its own study.
+        time_budget: The seconds for the whole of `fit`. It is kept to within 10% if a cheap fit
+            takes under a fifth of it. Results then depend on timing, and not only on the seed.
+        subsample: A share or a number of rows: each trial draws that many afresh. `"auto"` starts
+            with few and grows to all, which is also what None means with `time_budget`.
         timeout: Start no trial after this many seconds. Confirmation and refit still follow.
         trial_timeout: Fail a trial whose fits take more than this many seconds, and go on. Fits
             then run in a process of their own, which holds a copy of the data.
@@ -70,12 +80,17 @@ class ReshufflingSearchCV(Copying, Forwarding):
             storage, where it means 0 so that all workers and later fits agree.
         verbose: 1 shows a progress bar, and 2 also Optuna's log.
         early_stopping: As for `ReshufflingObjective`.
+        callbacks: Functions `(study, trial)` to call after each trial, as in `study.optimize`.
+            They may call `study.stop()`. With `n_jobs`, each worker process calls its own copies.
 
     Attributes:
         best_params_: The winner's parameters.
         best_score_: Its score, corrected for selection. It is no entry of `cv_results_`.
+            With `ensemble_size`, the ensemble's score.
         best_index_: Its row in `cv_results_`.
-        best_estimator_: The winner, or the average of `top_k` finalists, fitted on all rows.
+        best_estimator_: The winner, or the average of `top_k` finalists, fitted on all rows;
+            or the ensemble's model.
+        ensemble_: The `Ensemble`, with `ensemble_size`.
         selection_: The `Selection`, with the standard error and the finalists.
         study_: The Optuna study. It is set first, and so survives an interruption or an error.
         cv_results_: One row per trial. Finalists rank first; pruned and failed trials have no mean.
@@ -94,16 +109,20 @@ class ReshufflingSearchCV(Copying, Forwarding):
         estimator: Any,
         space: Any,
         *,
-        n_trials: int = 50,
+        n_trials: int | None = 50,
         confirm_fits: int = 50,
         cv: Any = "rotating",
         reshuffle: bool = True,
         scoring: Any = None,
         top_k: int = 1,
+        ensemble_size: int | None = None,
+        baseline: bool = False,
         sampler: BaseSampler | None = None,
         pruner: BasePruner | None = None,
         storage: Any = None,
         study_name: str | None = None,
+        time_budget: float | None = None,
+        subsample: float | str | None = None,
         timeout: float | None = None,
         trial_timeout: float | None = None,
         n_jobs: int | None = None,
@@ -111,6 +130,7 @@ class ReshufflingSearchCV(Copying, Forwarding):
         random_state: Any = None,
         verbose: int = 0,
         early_stopping: str = "inner",
+        callbacks: Sequence[Callable[[optuna.Study, FrozenTrial], None]] | None = None,
     ) -> None:
         self.estimator = estimator
         self.space = space
@@ -120,10 +140,14 @@ class ReshufflingSearchCV(Copying, Forwarding):
         self.reshuffle = reshuffle
         self.scoring = scoring
         self.top_k = top_k
+        self.ensemble_size = ensemble_size
+        self.baseline = baseline
         self.sampler = sampler
         self.pruner = pruner
         self.storage = storage
         self.study_name = study_name
+        self.time_budget = time_budget
+        self.subsample = subsample
         self.timeout = timeout
         self.trial_timeout = trial_timeout
         self.n_jobs = n_jobs
@@ -131,6 +155,7 @@ class ReshufflingSearchCV(Copying, Forwarding):
         self.random_state = random_state
         self.verbose = verbose
         self.early_stopping = early_stopping
+        self.callbacks = callbacks
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search.
@@ -140,6 +165,7 @@ class ReshufflingSearchCV(Copying, Forwarding):
             y: The target, if there is one.
             **params: `groups`, `sample_weight`, and further arguments of the estimator's `fit`.
         """
+        start = time.time()
         self._check_arguments()
         column = isinstance(y, np.ndarray) and y.shape[1:] == (1,)
         if column and not get_tags(self).target_tags.multi_output:
@@ -159,17 +185,25 @@ class ReshufflingSearchCV(Copying, Forwarding):
             fit_params=params,
             metric=self._metric(),
             early_stopping=self.early_stopping,
+            cache_bytes=CACHE_BYTES if self.ensemble_size or self.time_budget else 0,
         )
         if self.top_k > 1:
             check_averaging(problem.evaluator)
+        if self.ensemble_size is not None:
+            check_ensemble(problem, self.ensemble_size, "ensemble_size")
+        # Built only to refuse, before any fit, a baseline that confirmation could not afford.
+        confirmation_of(problem, problem.evaluator, self.confirm_fits, self.n_jobs, self.baseline)
+        stages = Stages(self, problem, start)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # an interrupted fit must not leave the previous one's results
-        with TimeLimit(self.trial_timeout) as limit:
+        progress = Progress(self.verbose, start, self.time_budget)
+        with TimeLimit(self.trial_timeout) as limit, progress:
             problem.evaluator = limit.guard(problem.evaluator)
             with logging_level(self.verbose):
-                self._search(problem, seed, params, limit)
+                run(self._job(stages, seed, params, limit), self.n_jobs, progress)
             limit.relax()
-            self._conclude(problem)
+            self._conclude(stages, progress)
+        stages.account()
         return self
 
     @available_if(lambda self: bool(self.refit))
@@ -198,12 +232,13 @@ class ReshufflingSearchCV(Copying, Forwarding):
             splitter=splitter, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
 
-    def _search(
-        self, problem: Problem, seed: int, params: dict[str, Any], limit: TimeLimit
-    ) -> None:
+    def _job(self, stages: Stages, seed: int, params: dict[str, Any], limit: TimeLimit) -> Job:
+        """Open `study_`, and say what is to run in it."""
+        problem = stages.problem
         storage = open_storage(self.storage)
         grid = Grid.of(problem.space, problem.plan.traits, self.n_trials)
-        sampler = GPEISampler(seed=seed) if self.sampler is None else portable(self.sampler)
+        grid = None if stages.subsamples else grid  # a second try would have other rows
+        sampler = stages.sampler(seed) if self.sampler is None else portable(self.sampler)
         # Pruning would buy no further point of a grid that the budget covers.
         pruner: BasePruner = (
             NopPruner() if grid and grid.fits(self.n_trials) else ReshufflingPruner()
@@ -223,9 +258,10 @@ class ReshufflingSearchCV(Copying, Forwarding):
         else:
             self.study_ = create(study_name=self.study_name or type(self.estimator).__name__)
             check_resumable(problem, self.study_)
+        stages.check(self.study_)
         deadline = math.inf if self.timeout is None else time.time() + self.timeout
-        job = Job(
-            partial(run_trial, problem),
+        return Job(
+            stages.trial,
             storage,
             self.study_.study_name,
             sampler,
@@ -233,13 +269,18 @@ class ReshufflingSearchCV(Copying, Forwarding):
             self.n_trials,
             self.verbose,
             deadline,
+            callbacks=self.callbacks or (),
+            go_on=stages.pace.go_on if stages.pace else None,
+            export=problem.cache.export,
+            absorb=problem.cache.absorb,
             release=limit.close,
             grid=grid,
         )
-        run(job, self.n_jobs)
 
-    def _conclude(self, problem: Problem) -> None:
-        self.selection_ = select_winner(problem, self.study_, self.confirm_fits, self.n_jobs)
+    def _conclude(self, stages: Stages, progress: Progress) -> None:
+        problem = stages.problem
+        progress.stage("confirmation")
+        self.selection_ = stages.select(self.study_)
         # Read afterwards: another script may have finished the winner in the meantime.
         history = History.read(self.study_, type(self).__name__)
         trials = history.where(lambda entry: entry.complete or entry.pruned or entry.failed)
@@ -263,13 +304,27 @@ class ReshufflingSearchCV(Copying, Forwarding):
         )
         self.best_index_ = [t.number for t in trials].index(self.selection_.trial_number)
         self.best_params_, self.best_score_ = self.selection_.params, self.selection_.score
+        start = time.perf_counter()
+        if self.ensemble_size:
+            progress.stage("ensemble", self.selection_)
+            self.ensemble_ = stages.ensemble(self.study_)
+            self.best_estimator_, self.best_score_ = self.ensemble_.model, self.ensemble_.score
+        elif self.refit:
+            progress.stage("refit", self.selection_)
+            self.best_estimator_ = stages.refit(self.study_, self.selection_)
         if self.refit:
-            start = time.perf_counter()
-            self.best_estimator_ = refit(problem, self.selection_, self.top_k)
             self.refit_time_ = time.perf_counter() - start
+        progress.stage("done", self.ensemble_ if self.ensemble_size else self.selection_)
 
     def _check_arguments(self) -> None:
-        check_integer("n_trials", self.n_trials, 1)
+        if self.time_budget is not None:
+            check_positive("time_budget", self.time_budget)
+        if self.n_trials is not None:
+            check_integer("n_trials", self.n_trials, 1)
+        elif self.time_budget is None and self.timeout is None:
+            raise ValueError(
+                "n_trials=None needs time_budget or timeout, or the search never ends."
+            )
         check_integer("confirm_fits", self.confirm_fits, 0)
         check_integer("top_k", self.top_k, 1)
         if not isinstance(self.verbose, bool):
@@ -289,10 +344,24 @@ class ReshufflingSearchCV(Copying, Forwarding):
                 raise TypeError(
                     f"{name} must be None or a {kind.__name__}, got {getattr(self, name)!r}."
                 )
+        if self.callbacks is not None and not (
+            isinstance(self.callbacks, Sequence) and all(map(callable, self.callbacks))
+        ):
+            raise TypeError(
+                f"callbacks must be a list of functions (study, trial), got {self.callbacks!r}."
+            )
         if not isinstance(self.refit, bool | str):
             raise TypeError(f"refit must be True, False or a scorer's name, got {self.refit!r}.")
         if self.top_k > 1 and not self.refit:
             raise ValueError("top_k has no effect with refit=False.")
+        if self.ensemble_size is not None:
+            check_integer("ensemble_size", self.ensemble_size, 1)
+            if self.top_k > 1:
+                raise ValueError(
+                    "ensemble_size averages the trials' models and top_k refitted ones. Choose one."
+                )
+            if not self.refit:
+                raise ValueError("ensemble_size has no effect with refit=False.")
 
     def _metric(self) -> str | None:
         if not isinstance(self.scoring, list | tuple | set | Mapping):
