@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,16 @@ from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._utils.checks import check_choice, logger
+from optuna_reshuffle._utils.deadline import call_until
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 STOPPING_SHARE = 0.2  # of a training fold: more rows stop more precisely, but are not trained on
 
 
 class Evaluator:
+    _deadline = math.inf
+    _refit_rows: Indices | None = None
+
     def __init__(
         self, estimator: Any, data: Data, scoring: Scoring, plan: Plan, early_stopping: str
     ) -> None:
@@ -61,6 +66,17 @@ class Evaluator:
         twin = copy.copy(self)
         twin.first_format = format == 1
         twin.data, twin.scoring = self.data.in_format(format), self.scoring.in_format(format)
+        return twin
+
+    def until(self, deadline: float) -> "Evaluator":
+        """Return a twin whose `score` raises `OutOfTime` at this `time.time()`."""
+        twin = copy.copy(self)
+        twin._deadline = deadline
+        return twin
+
+    def refitting_on(self, rows: Indices) -> "Evaluator":
+        twin = copy.copy(self)
+        twin._refit_rows = rows if len(rows) < self.data.rows.n else None
         return twin
 
     def check_metadata(self, params: Mapping[str, Any]) -> None:
@@ -93,7 +109,11 @@ class Evaluator:
             booster = find_booster(model, self.data.metadata, self.first_format)
         return booster.round_limit() if booster else None
 
-    def score(
+    def score(self, params: Mapping[str, Any], fold: Fold, seed: int, **wanted: bool) -> FoldResult:
+        """Fit on a fold and score it. See `_score` for what else may be `wanted`."""
+        return call_until(self._deadline, partial(self._score, params, fold, seed, **wanted))
+
+    def _score(
         self,
         params: Mapping[str, Any],
         fold: Fold,
@@ -145,7 +165,11 @@ class Evaluator:
         everything, seed = np.arange(self.data.rows.n), derive(self.plan.seed, Stream.REFIT)
         with config_context(**self._config):
             model = self._configure(params, seed)
-            X, y, metadata = self._everything(model)
+            if self._refit_rows is None:
+                X, y, metadata = self._everything(model)
+            else:
+                everything = self._refit_rows
+                X, y, metadata = self._take(everything, everything)
             if booster := find_booster(model, metadata, self.first_format):
                 if rounds is None or booster.needs_pilot(rounds):
                     pilot, found, _ = self._fit(self._configure(params, seed), everything, seed)

@@ -10,6 +10,7 @@ from optuna_reshuffle._fitting.fingerprint import fingerprint
 from optuna_reshuffle._resampling.folds import Folds
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.schemes import Fold
+from optuna_reshuffle._resampling.subsample import Subsample
 from optuna_reshuffle._study import records
 
 _LONGEST_LIST = 1000  # of folds: a list is handier, but leave-one-out would fill the memory
@@ -76,15 +77,18 @@ def describe(plan: Plan) -> dict[str, Any]:
     return setup
 
 
-def split_of(trial: BaseTrial, plan: Plan, format: int) -> Split:
+def split_of(
+    trial: BaseTrial, plan: Plan, format: int, subsample: Subsample | None = None
+) -> Split:
+    """Return the rows that a trial uses. A retry keeps the subsample that it inherits."""
     if isinstance(trial, FrozenTrial):
         return _replay(trial, plan)
     pin = records.pinned(trial)
     split = plan.for_trial(trial.number) if pin is None else plan.at(pin)
     record = records.read(trial)
     if record is None or (record.seed, record.hash) != (split.seed, split.hash):
-        records.write_split(trial, split, plan, format)
-    return split
+        return records.write_split(trial, split, plan, format, subsample)
+    return record.subsample.apply(split, plan.rows) if record.subsample else split
 
 
 def _replay(trial: FrozenTrial, plan: Plan) -> Split:
@@ -103,4 +107,11 @@ def _replay(trial: FrozenTrial, plan: Plan) -> Split:
             f"Trial {trial.number} cannot be replayed: its seed now gives indices with hash "
             f"{split.hash}, not {record.hash}, because {cause}."
         )
+    if record.subsample:
+        split = record.subsample.apply(split, plan.rows)
+        if split.hash != record.subsample_hash:
+            raise ValueError(
+                f"Trial {trial.number} cannot be replayed: its subsample now has other rows, "
+                "because the labels or the groups differ."
+            )
     return split

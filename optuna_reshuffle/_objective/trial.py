@@ -1,6 +1,7 @@
 """Run one trial, or replay a finished one."""
 
 import math
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -14,24 +15,35 @@ from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import split_of
 from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Split
+from optuna_reshuffle._resampling.subsample import Subsample
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.failures import hopeless
 from optuna_reshuffle._tuning.pruner import report_fold
 from optuna_reshuffle._utils.checks import logger, warn
+from optuna_reshuffle._utils.deadline import OutOfTime
 
 _MEASURING_TRIALS = 10  # single-fold trials that also measure their noise, for two more scorings
 
 
-def run_trial(problem: Problem, trial: BaseTrial) -> float:
+def run_trial(
+    problem: Problem,
+    trial: BaseTrial,
+    subsample: Subsample | None = None,
+    deadline: float = math.inf,
+) -> float:
     format = problem.format_of(trial)
-    split = split_of(trial, problem.plan, format)
+    split = split_of(trial, problem.plan, format, subsample)
     evaluator = problem.evaluator.in_format(format)
     if isinstance(trial, FrozenTrial):
         return _replay(evaluator, problem.space.rebuild(trial), trial, split)
     records.clear_results(trial)
     results: list[FoldResult] = []
+    start = time.time()
     try:
-        return _run(problem, evaluator, trial, split, results)
+        return _run(problem, evaluator.until(deadline), trial, split, results)
+    except OutOfTime:
+        records.write_out_of_time(trial, time.time() - start)
+        raise TrialPruned("It took longer than the time budget allows.") from None
     except (KeyboardInterrupt, SystemExit):
         records.write_failure(trial, records.INTERRUPTED)
         raise
@@ -50,6 +62,8 @@ def _run(
     if problem.space.function:  # a dict was checked on construction
         check_names(evaluator.estimator, params)
         evaluator.check_metadata(params)
+    else:
+        records.write_values(trial, params)
     measure = len(split.folds) == 1 and trial.number < _MEASURING_TRIALS
     scores = []
     for k, fold in enumerate(split.folds):
@@ -58,6 +72,8 @@ def _run(
             result = evaluator.score(
                 params, fold, split.seed, measure_noise=measure, keep_model=keep
             )
+        except OutOfTime:
+            raise
         except Exception as error:
             reason = f"fold {len(results)}: {type(error).__name__}: {error}"
             records.write_failure(trial, reason)

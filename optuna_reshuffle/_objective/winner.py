@@ -1,5 +1,6 @@
 """Confirm a problem's winner, and refit it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,12 +15,14 @@ from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.models import configure, last_step
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._resampling.evaluate import median_rounds
+from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._selection import stored
 from optuna_reshuffle._selection.confirm import Confirmation
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import check_integer
 
 _FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
@@ -35,22 +38,25 @@ def select_winner(
     baseline: bool = False,
     store: bool = False,
     for_averaging: bool = True,
+    deadline: float = math.inf,
 ) -> Selection:
     """Without `for_averaging`, no predictions are kept and the ensemble order stays empty."""
     evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
     confirmation = confirmation_of(
-        problem, evaluator, confirm_fits, n_jobs, baseline, for_averaging
+        problem, evaluator.until(deadline), confirm_fits, n_jobs, baseline, for_averaging
     )
     history, scoring = History.read(study, "select"), evaluator.scoring
     settings = problem.plan.seed, confirm_fits, baseline, for_averaging, list(scoring.scorers)
     key = stored.key_of(history, settings)
     if selection := stored.reusable(study, history, key, problem.params):
         return selection
-    selection = choose(history, problem.params, confirmation)
+    # Finalists meet on as many rows as the largest trials had.
+    share = max((share_of(entry) for entry in history if entry.complete), default=1.0)
+    selection = choose(history, problem.params, replace(confirmation, train_share=share))
     selection = replace(
         selection,
         finalists=tuple(replace(f, family=_family(evaluator, f)) for f in selection.finalists),
-        notes=(*_notes(evaluator, selection.finalists[0]), *selection.notes),
+        notes=(*_notes(evaluator, selection.finalists[0], share), *selection.notes),
         metric=scoring.metric if scoring.several else scoring.description,
     )
     if store:
@@ -81,8 +87,13 @@ def _family(evaluator: Evaluator, finalist: Finalist) -> str:
     return type(last_step(configure(evaluator.estimator, finalist.params, 0))).__name__
 
 
-def _notes(evaluator: Evaluator, winner: Finalist) -> Iterator[str]:
+def _notes(evaluator: Evaluator, winner: Finalist, share: float) -> Iterator[str]:
     rows = evaluator.plan.rows
+    if share < 1:
+        yield (
+            f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
+            "for a model with more."
+        )
     if rows.classifying and rows.labels is not None:
         counts = np.bincount(rows.labels)
         if counts.min() < _FEW_ROWS and counts.min() * len(counts) * 2 < rows.n:
@@ -95,9 +106,14 @@ def _notes(evaluator: Evaluator, winner: Finalist) -> Iterator[str]:
         )
 
 
-def refit(problem: Problem, choice: Selection | Finalist | BaseTrial, top_k: int) -> Any:
+def refit(
+    problem: Problem,
+    choice: Selection | Finalist | BaseTrial,
+    top_k: int,
+    rows: Indices | None = None,
+) -> Any:
     check_integer("top_k", top_k, 1)
-    evaluator = problem.evaluator
+    evaluator = problem.evaluator if rows is None else problem.evaluator.refitting_on(rows)
     if isinstance(choice, Selection):
         place = {number: i for i, number in enumerate(choice.ensemble_order)}
         winner, *others = choice.finalists

@@ -74,6 +74,12 @@ class Plan:
     def folds_per_trial(self) -> int:
         return 1 if self.traits.in_turns else len(self._probe)
 
+    @property
+    def fold_sizes(self) -> tuple[int, int]:
+        """The training and validation rows of a fold: the last, which in time order is largest."""
+        train, validation = self._probe[-1]
+        return len(train), len(validation)
+
     def for_trial(self, number: int) -> Split:
         reshuffled = self.traits.reshuffled
         if not self.traits.in_turns:

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.evaluate import Evaluate, FoldResult, median_rounds
-from optuna_reshuffle._resampling.plan import Plan
+from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.schemes import Fold
+from optuna_reshuffle._resampling.subsample import Subsample
+from optuna_reshuffle._selection.feasible import likeliest, log_chance_on_folds
 from optuna_reshuffle._selection.results import Finalist
 from optuna_reshuffle._selection.table import ScoreTable
 from optuna_reshuffle._utils.checks import check_integer, warn
+from optuna_reshuffle._utils.deadline import OutOfTime
 from optuna_reshuffle._utils.parallel import call_all
 from optuna_reshuffle._utils.units import rounded
 
@@ -48,6 +51,8 @@ class Confirmation:
     sign: int = 1
     untuned: Mapping[str, Any] | None = None  # parameters to compare the winner with
     order: Callable[[list[list[FoldResult]]], list[int]] = lambda results: []
+    least: Mapping[str, float] = field(default_factory=dict)  # constraints on results' metrics
+    train_share: float = 1.0  # of each fold, where the trials trained on subsamples
 
     def __post_init__(self) -> None:
         check_integer("confirm_fits", self.budget, 0)
@@ -68,7 +73,7 @@ class Confirmation:
         count = min(n_candidates, self.budget // size - extra, _MOST_FINALISTS)
         size *= min(self.budget // ((count + extra) * size), _MOST_ROUNDS) if count > 1 else 1
         splits = [first, *map(plan.confirmation, range(1, -(-size // len(first.folds))))]
-        return count, [(split.seed, fold) for split in splits for fold in split.folds][:size]
+        return count, [pair for split in splits for pair in self._folds(split)][:size]
 
     def run(self, finalists: list[Finalist], folds: Folds, std_error: float) -> Confirmed:
         """Score all finalists until the winner is settled, and the winner on a whole round.
@@ -79,6 +84,9 @@ class Confirmation:
         rows = np.cumsum([len(validation) for _, (_, validation) in folds])
         first = min(max(int(np.searchsorted(rows, _LEAST_ROWS)) + 1, 2), len(folds))
         n_fits = 0
+        if self.least:  # each further fold narrows the margin that a finalist must keep
+            first, n_fits = len(folds), self._extend(finalists, results, list(results), folds)
+            finalists = self._drop_infeasible(finalists, results, share_of(folds))
         for done in range(first, len(folds) + 1):
             n_fits += self._extend(finalists, results, list(results), folds[:done])
             ranks, table = self._rank(results, done)
@@ -99,7 +107,11 @@ class Confirmation:
         return Confirmed(ranked, table, tuple(ranked[i].trial_number for i in order), n_fits)
 
     def fixed_folds(self) -> Folds:
-        split = self.plan.for_trial(0)
+        return self._folds(self.plan.for_trial(0))
+
+    def _folds(self, split: Split) -> Folds:
+        if self.train_share < 1 and (part := Subsample.of(self.plan, self.train_share, split.seed)):
+            split = part.apply(split, self.plan.rows)
         return [(split.seed, fold) for fold in split.folds]
 
     def scores_of(self, params: Mapping[str, Any], folds: Folds) -> Array:
@@ -121,6 +133,8 @@ class Confirmation:
         for (i, *_), result in zip(
             missing, call_all(self.evaluate, tasks, self.n_jobs), strict=True
         ):
+            if isinstance(result, OutOfTime):
+                raise result
             results[i].append(result)
         errors = {i: error for i in which if (error := _first_error(results[i]))}
         everyone = len(errors) == len(results)
@@ -133,6 +147,22 @@ class Confirmation:
             del results[i]
         return len(tasks)
 
+    def _drop_infeasible(
+        self, finalists: list[Finalist], results: dict[int, list[FoldResult]], share: float
+    ) -> list[Finalist]:
+        """Return the finalists with their chances, which so far are of the other constraints."""
+        finalists, logs = list(finalists), []
+        for i, row in results.items():
+            log = math.log(finalists[i].chance_feasible or 1e-300)
+            for name, least in self.least.items():
+                log += log_chance_on_folds(np.array([r.metrics[name] for r in row]) - least, share)
+            finalists[i] = replace(finalists[i], chance_feasible=math.exp(log))
+            logs.append(log)
+        for i, keep in zip(list(results), likeliest(np.array(logs)), strict=True):
+            if not keep:
+                del results[i]
+        return finalists
+
     def _rank(
         self, results: dict[int, list[FoldResult]], done: int
     ) -> tuple[list[int], ScoreTable]:
@@ -142,6 +172,12 @@ class Confirmation:
 
     def _signed(self, results: Sequence[FoldResult]) -> Array:
         return np.array([self.sign * result.score for result in results])
+
+
+def share_of(folds: Folds) -> float:
+    """Return the number of validation rows per training row."""
+    train, validation = folds[0][1]
+    return len(validation) / len(train)
 
 
 def _first_error(results: Sequence[object]) -> Exception | None:

@@ -7,13 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._selection.confirm import Confirmation, Folds
+from optuna_reshuffle._selection.confirm import Confirmation, share_of
 from optuna_reshuffle._selection.estimate import from_search, from_table, gain_over
+from optuna_reshuffle._selection.feasible import Feasibility, doubts, surveys_within_constraints
 from optuna_reshuffle._selection.hints import edge_hints
 from optuna_reshuffle._selection.pruned import with_pruned_scores
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.shortlist import shortlist, survey_of
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.sizes import largest
 from optuna_reshuffle._utils.checks import warn
 
 _FINALISTS = 10  # how many are listed without confirmation
@@ -29,20 +31,29 @@ def own_params(trial: FrozenTrial) -> dict[str, Any]:
 def choose(
     history: History, rebuild: Rebuild = own_params, confirmation: Confirmation | None = None
 ) -> Selection:
-    history, notes = with_pruned_scores(history)
-    survey = survey_of(history, fitting_the_space(history.scored(), rebuild))
+    n_trials = len(history.informative())
+    history, notes = with_pruned_scores(largest(history))
+    scored = fitting_the_space(history.scored(), rebuild)
+    feasibility, measured = Feasibility(history, scored), confirmation.least if confirmation else {}
+    if feasibility.names:
+        survey, wider = surveys_within_constraints(history, scored, feasibility, measured)
+    else:
+        survey = wider = survey_of(history, scored)
     sign, entries = history.sign, {entry.number: entry for entry in survey.scored}
 
     def rebuilt(ranked: list[Finalist]) -> list[Finalist]:
         return [replace(f, params=rebuild(entries[f.trial_number].trial)) for f in ranked]
 
     estimate, gain = from_search(survey), None
-    count, folds = confirmation.layout(len(survey.candidates)) if confirmation else (0, [])
+    count, folds = confirmation.layout(len(wider.candidates)) if confirmation else (0, [])
     if confirmation and count:
-        finalists = rebuilt(shortlist(survey, count))
+        finalists = rebuilt(shortlist(wider, count))
+        if measured:  # the folds will have the last word on those
+            rest = feasibility.chances(without=measured)
+            finalists = [replace(f, chance_feasible=rest[f.trial_number]) for f in finalists]
         ranked, table, order, n_fits = confirmation.run(finalists, folds, estimate.std_error)
         scores, notes = sign * np.array(ranked[0].fold_scores), []
-        estimate = from_table(survey, table, scores, _share(folds))
+        estimate = from_table(survey, table, scores, share_of(folds))
     else:
         ranked, order, n_fits = rebuilt(survey.candidates[:_FINALISTS]), (), 0
     winner = entries[ranked[0].trial_number]
@@ -57,10 +68,13 @@ def choose(
         except Exception as error:  # the selection is still good, and has been paid for
             warn(f"The untuned baseline failed, so there is no comparison: {error!r}")
         else:
-            gain = gain_over(untuned, scores, estimate, sign, _share(folds))
+            gain = gain_over(untuned, scores, estimate, sign, share_of(folds))
     if estimate.std_error == 0:
         notes.append("The scores did not vary, which understates the doubt about new data.")
-    best = float(survey.scored.scores.max())
+    notes = [*doubts(ranked[0].chance_feasible), *notes]
+    if feasibility.names:  # as `study.best_value` has it
+        scored = scored.where(lambda e: max(e.constraints.values(), default=0) <= 0) or scored
+    best = float(scored.scores.max())
     return Selection(
         tuple(ranked),
         sign * estimate.score,
@@ -71,13 +85,8 @@ def choose(
         order,
         gain,
         notes=(*notes, *edge_hints(winner.trial)),
-        n_trials=len(history.informative()),
+        n_trials=n_trials,
     )
-
-
-def _share(folds: Folds) -> float:
-    train, validation = folds[0][1]
-    return len(validation) / len(train)
 
 
 def fitting_the_space(trials: History, rebuild: Rebuild) -> History:

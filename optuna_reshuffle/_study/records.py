@@ -18,6 +18,7 @@ from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
 from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan, Split
+from optuna_reshuffle._resampling.subsample import Subsample
 from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle._utils.labels import label
@@ -26,6 +27,7 @@ FORMAT = 2
 INTERRUPTED = "interrupted"
 WORKER_DIED = "A worker process died, perhaps for lack of memory."
 SELECTION = "reshuffle_selection"
+OBJECTIVES = "objectives"  # in the set-up, where there are several
 ENSEMBLE = "reshuffle_ensemble"
 SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is a known metric
 
@@ -54,6 +56,8 @@ class Record:
     fit_time: float | None
     score_time: float | None
     std_error: float | None
+    subsample: Subsample | None = None
+    subsample_hash: str | None = None
 
     @property
     def n_folds(self) -> int:
@@ -76,18 +80,32 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
+def _is_subsample(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and all(_is_number(value.get(k)) and 0 < value[k] <= 1 for k in ("train", "validation"))
+        and _is_seed(value.get("seed"))
+        and _is_text(value.get("hash"))
+    )
+
+
+def _is_seed(value: Any) -> bool:
+    return _is_count(value) and value < 2**32
+
+
 def _list_of(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, list) and all(map(check, value))
 
 
 _REQUIRED = {
-    "split_seed": lambda value: _is_count(value) and value < 2**32,
+    "split_seed": _is_seed,
     "split_scheme": _is_text,
     "split_hash": _is_text,
     "n_train": lambda value: _is_count(value) and value > 0,
     "n_validation": lambda value: _is_count(value) and value > 0,
 }
 _TRAITS = {"split_traits": _list_of(lambda name: name in list(vars(Traits())))}
+_SUBSAMPLE = {"subsample": _is_subsample}
 _OPTIONAL = {
     "fold_scores": _list_of(lambda value: _is_number(value) and math.isfinite(value)),
     "boosting_rounds": _list_of(_is_count),
@@ -96,6 +114,7 @@ _OPTIONAL = {
     "score_std_error": _is_size,
     "fold_half_gap": _is_size,
     "failure": _is_text,
+    "out_of_time": _is_size,
 }
 
 
@@ -113,10 +132,11 @@ def read(trial: BaseTrial) -> Record | None:
         for key in attrs
         if key.startswith(_METRIC)
     }
-    for key, check in (_REQUIRED | _TRAITS | _OPTIONAL | metrics).items():
+    for key, check in (_REQUIRED | _TRAITS | _SUBSAMPLE | _OPTIONAL | metrics).items():
         if not check(attrs[key]) if key in attrs else key in _REQUIRED:
             found = repr(attrs[key]) if key in attrs else "missing"
             raise ValueError(f"{owner} has a damaged record: its attribute {key!r} is {found}.")
+    part = attrs.get("subsample")
     return Record(
         format=attrs["split_format"],
         seed=attrs["split_seed"],
@@ -131,7 +151,15 @@ def read(trial: BaseTrial) -> Record | None:
         fit_time=attrs.get("fit_time"),
         score_time=attrs.get("score_time"),
         std_error=attrs.get("score_std_error", attrs.get("fold_half_gap")),
+        subsample=part and Subsample(part["train"], part["validation"], part["seed"]),
+        subsample_hash=part and part["hash"],
     )
+
+
+def train_share(trial: BaseTrial) -> float:
+    """Return the share of its fold that a trial trained on, without reading its whole record."""
+    part = trial.user_attrs.get("subsample")
+    return float(part["train"]) if part and _is_subsample(part) else 1.0
 
 
 def _traits(attrs: Mapping[str, Any]) -> Traits:
@@ -156,8 +184,14 @@ def pinned(trial: BaseTrial) -> int | None:
     return int(seed)
 
 
-def write_split(trial: BaseTrial, split: Split, plan: Plan, format: int) -> None:
-    train, validation = split.folds[0]
+def write_split(
+    trial: BaseTrial, split: Split, plan: Plan, format: int, subsample: Subsample | None = None
+) -> Split:
+    """Record a split, and return the part of it that the trial is to use."""
+    used = subsample.apply(split, plan.rows) if subsample else split
+    if subsample or ("split_format" in trial.user_attrs and "subsample" in trial.user_attrs):
+        trial.set_user_attr("subsample", subsample and vars(subsample) | {"hash": used.hash})
+    train, validation = used.folds[0]
     attrs = {
         "split_seed": split.seed,
         "split_scheme": plan.description,
@@ -169,6 +203,7 @@ def write_split(trial: BaseTrial, split: Split, plan: Plan, format: int) -> None
         "split_format": format,
     }
     _write(trial, attrs)
+    return used
 
 
 def clear_results(trial: BaseTrial) -> None:
@@ -218,6 +253,16 @@ def real_value(trial: FrozenTrial, name: str) -> object:
 
 def write_failure(trial: BaseTrial, reason: str) -> None:
     trial.set_user_attr("failure", reason[:_LONGEST_REASON])
+
+
+def write_out_of_time(trial: BaseTrial, seconds: float) -> None:
+    trial.set_user_attr("out_of_time", round(max(seconds, 1e-3), 3))
+
+
+def out_of_time(trial: FrozenTrial) -> float:
+    """Return the seconds after which a time budget interrupted the trial, or 0."""
+    seconds = trial.user_attrs.get("out_of_time")
+    return float(seconds) if seconds and _is_size(seconds) else 0.0
 
 
 def write_worker(trial: BaseTrial, worker: str) -> None:
@@ -322,6 +367,11 @@ def read_setup(study: Study) -> dict[str, Any] | None:
     if missing := {"rows", "y", "groups", "scheme"} - setup.keys():
         raise ValueError(f"{owner} has a damaged attribute {_SETUP!r}: it lacks {sorted(missing)}.")
     return setup
+
+
+def objective_names(study: Study) -> list[str] | None:
+    names = (read_setup(study) or {}).get(OBJECTIVES)
+    return names if _list_of(_is_text)(names) and len(names or ()) == len(study.directions) else None
 
 
 def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> int:

@@ -13,6 +13,7 @@ from optuna_reshuffle._gp.model import Observations, Posterior
 from optuna_reshuffle._gp.warp import Warp
 from optuna_reshuffle._space.encoding import Encoding
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.sizes import at_one_size
 from optuna_reshuffle._utils.units import root_mean_square
 
 MOST_MODELLED = 400  # trials, where speed matters more than using each one
@@ -42,6 +43,7 @@ class Surrogate:
         most: int = 3000,
         lazy: bool = False,
     ) -> None:
+        history = at_one_size(history)
         self.sign, values = history.sign, history.scores
         self.encoding = Encoding(history.space if space is None else space)
         kept = _thin(values, most)

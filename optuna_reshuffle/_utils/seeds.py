@@ -17,6 +17,7 @@ class Stream(enum.IntEnum):
     REFIT = 4
     HALTON = 5
     PROPOSAL = 6
+    SUBSAMPLE = 7
 
 
 def derive(seed: int, stream: Stream, *position: int) -> int:

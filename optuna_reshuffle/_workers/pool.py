@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import optuna
@@ -24,7 +25,7 @@ from optuna_reshuffle._workers import deaths
 from optuna_reshuffle._workers.background import every
 from optuna_reshuffle._workers.job import Connection, Job
 from optuna_reshuffle._workers.loop import End, Loop
-from optuna_reshuffle._workers.progress import progress
+from optuna_reshuffle._workers.progress import Progress
 from optuna_reshuffle._workers.storage import ClosedStorage, reachable
 from optuna_reshuffle._workers.worker import PULSE_SECONDS, UNSEEN, Parent, work
 
@@ -34,7 +35,7 @@ _RESTART_SECONDS = 60  # the wait for a cluster's worker, before going on withou
 _POLL_SECONDS = 0.5  # between looks at others' trials: shorter reacts sooner, and reads more
 
 
-def run(job: Job, n_jobs: int | None) -> None:
+def run(job: Job, n_jobs: int | None, progress: Progress) -> None:
     """Spend the budget. If nothing has worked by then, raise the cause."""
     link = Connection(job)
     deaths.bury(job, link, deaths.is_dead)
@@ -48,17 +49,17 @@ def run(job: Job, n_jobs: int | None) -> None:
     if trials:
         job.sampler.reseed_rng()  # Optuna's seeded samplers would start over with the same points
     workers = effective_n_jobs(n_jobs)
-    with progress(job, link.study) as show:
+    show = partial(progress.follow, job)
 
-        def wanted(study: optuna.Study) -> bool:
-            show(study)
-            # Enqueued trials run here: on SQLite, two workers could take the same one.
-            return workers == 1 or bool(study.get_trials(False, (TrialState.WAITING,)))
+    def wanted(study: optuna.Study) -> bool:
+        show(study)
+        # Enqueued trials run here: on SQLite, two workers could take the same one.
+        return workers == 1 or bool(study.get_trials(False, (TrialState.WAITING,)))
 
-        end = Loop(job, link, wanted).run()
-        if workers > 1 and end is End.DONE and job.remaining(link.trials()) > 0:
-            with reachable(job.storage, job.study_name) as shared:
-                _attend(replace(job, storage=shared), workers, show)
+    end = Loop(job, link, wanted).run()
+    if workers > 1 and end is End.DONE and job.remaining(link.trials()) > 0:
+        with reachable(job.storage, job.study_name) as shared:
+            _attend(replace(job, storage=shared), workers, show)
     _raise_if_nothing_worked(job, link)
 
 

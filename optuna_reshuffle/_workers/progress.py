@@ -1,28 +1,82 @@
 """The progress bar, and Optuna's log."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
+from typing import Any, Self
 
 import optuna
 from tqdm.auto import tqdm
 
+from optuna_reshuffle._selection.results import with_error
+from optuna_reshuffle._selection.select import choose
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._workers.background import every
 from optuna_reshuffle._workers.job import Job
 
+_ESTIMATING = 0.03  # of the time goes to the estimate: more keeps it fresher
+_TICK_SECONDS = 1  # between redraws during a long fit
+_BY_TRIALS = (
+    "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} trials, {remaining} left{postfix}"
+)
+_BY_CLOCK = "{desc}: {percentage:3.0f}%|{bar}|{postfix}"
 
-@contextlib.contextmanager
-def progress(job: Job, study: optuna.Study) -> Iterator[Callable[[optuna.Study], None]]:
-    """Yield a function that shows a study's progress. With workers, another thread calls it."""
 
-    def finished(study: optuna.Study) -> int:
-        return sum(t.state.is_finished() for t in job.counted(study.get_trials(deepcopy=False)))
+class Progress:
+    """Shows the stage, the time left and the winner's estimated score, if `verbose`.
 
-    def show(study: optuna.Study) -> None:
-        if job.verbose:
-            bar.update(finished(study) - bar.n)
+    With `seconds`, the bar fills from `start` by the clock, and otherwise by trials.
+    """
 
-    total = len(job.grid.points) if job.grid and job.grid.fits(job.n_trials) else job.n_trials
-    with tqdm(total=total, initial=finished(study), disable=not job.verbose, unit="trial") as bar:
-        yield show
+    def __init__(self, verbose: int, start: float, seconds: float | None) -> None:
+        self._start, self._seconds, self._trials = start, seconds, 0
+        self._estimate, self._next_estimate = "", 0.0
+        form = _BY_CLOCK if seconds else _BY_TRIALS
+        self._bar = tqdm(desc="search", total=seconds, disable=not verbose, bar_format=form)
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(self._bar)
+        if not self._bar.disable:
+            self._stack.callback(self._draw)
+            self._stack.enter_context(every(_TICK_SECONDS, self._draw))
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.close()
+
+    def follow(self, job: Job, study: optuna.Study) -> None:
+        """Show a running search. With workers, another thread calls this."""
+        if self._bar.disable:
+            return
+        trials = job.counted(study.get_trials(deepcopy=False))
+        self._trials = sum(trial.state.is_finished() for trial in trials)
+        if not self._seconds:
+            covered = job.grid and job.grid.fits(job.n_trials)
+            self._bar.total = len(job.grid.points) if job.grid and covered else job.n_trials
+        if (now := time.monotonic()) >= self._next_estimate:
+            with contextlib.suppress(ValueError):  # nothing has a score yet
+                best = choose(History.read(study, "ReshufflingSearchCV"))
+                self._estimate = f"estimate {with_error(best.score, best.std_error)}"
+            self._next_estimate = now + (time.monotonic() - now) / _ESTIMATING
+        self._draw()
+
+    def stage(self, name: str, result: Any = None) -> None:
+        """Begin a stage. `result` has the latest `score` and `std_error`."""
+        if not self._bar.disable:
+            if result is not None:
+                self._estimate = f"estimate {with_error(result.score, result.std_error)}"
+            self._bar.set_description_str(name, refresh=False)
+            self._draw()
+            self._bar.refresh()
+
+    def _draw(self) -> None:
+        done, parts = float(self._trials), [self._estimate]
+        if self._seconds:
+            done = min(time.time() - self._start, self._seconds)
+            parts[:0] = f"{self._trials} trials", f"{self._seconds - done:.0f} s left"
+        self._bar.set_postfix_str(", ".join(filter(None, parts)), refresh=False)
+        self._bar.update((done if self._seconds else int(done)) - self._bar.n)
 
 
 @contextlib.contextmanager

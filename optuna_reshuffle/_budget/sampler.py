@@ -1,0 +1,121 @@
+"""The default sampler under a time budget."""
+
+import time
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from optuna import Study
+from optuna.distributions import BaseDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+from optuna_reshuffle._budget.costs import cheap_unit
+from optuna_reshuffle._budget.pace import Outlook, Pace, timed
+from optuna_reshuffle._gp.acquisition import log_ei
+from optuna_reshuffle._gp.kernels import Array, squared_distances
+from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._space.conditions import Conditions
+from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.sizes import share_of
+from optuna_reshuffle._study.surrogate import Surrogate
+from optuna_reshuffle._tuning.halton import HaltonSampler
+from optuna_reshuffle._utils.seeds import Stream, derive
+
+_CANDIDATES = 300  # anywhere, and as many near the best points: more find a better one, slower
+_CENTRES = 3  # best points to search around: more guard against luck, fewer refine faster
+_STEP = 0.2  # their typical distance, as a share of each range: wider makes an ensemble more varied
+_EXPLORING = 6  # trials that spread out before scores guide: more miss less, and leave fewer
+_MOST_MODELLED = 150  # trials: more guide a little better, and take time from the fits
+_CAUTION = 1.0  # standard deviations of the cost that must fit into the time left
+_SETTLING = 0.6  # of the budget, by which exploring fades out, since no later trial could use it
+
+
+class ThriftySampler(BaseSampler):
+    """Start with a cheap configuration, then propose what promises most within the allowance."""
+
+    def __init__(self, pace: Pace, seed: int) -> None:
+        self._pace, self._seed, self._halton = pace, seed, HaltonSampler(seed=seed)
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        finished = _read(study).informative()
+        return finished.space if timed(finished) else {}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        if not search_space:
+            return {}
+        history = _read(study)
+        share = next(share_of(entry) for entry in reversed(history) if entry.number == trial.number)
+        rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
+        with one_blas_thread():
+            return self._propose(history.informative(), share, rng)
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        """Guess a cheap value. If the guesses take too long, try each end of the unknown ranges."""
+        history, axis = _read(study), Axis(param_distribution)
+        others = history.where(lambda e: e.number != trial.number and param_name in e.params)
+        cut_off = sum(bool(records.out_of_time(entry.trial)) for entry in others)
+        known = cheap_unit(param_name, axis, self._pace.cheap)
+        if len(others) > cut_off or cut_off > 2:  # a failure, or another worker has the guess
+            return self._halton.sample_independent(study, trial, param_name, param_distribution)
+        if known is not None:
+            return axis.param(round(known) if cut_off and not axis.n_choices else known)
+        first = 0.25 if isinstance(param_distribution, IntDistribution) else 0.5
+        return axis.param((first, 0, 1)[cut_off])
+
+    def _propose(self, finished: History, share: float, rng: Generator) -> dict[str, Any]:
+        outlook, pace = Outlook(self._pace, finished), self._pace
+        # How long a trial takes is the cost model's business, and says nothing of its score.
+        scored = finished.where(lambda entry: not records.out_of_time(entry.trial))
+        surrogate = Surrogate(scored, space=finished.space, most=_MOST_MODELLED, lazy=True)
+        encoding, posterior = surrogate.encoding, surrogate.posterior
+        everything = encoding.points([entry.params for entry in finished[-_MOST_MODELLED:]])
+        order = np.argsort(-posterior.fitted, kind="stable")
+        tried = np.clip(surrogate.points[order], 0, 1)
+        tried = tried[~np.isnan(tried).all(axis=1)]
+        if not len(tried):
+            tried = np.full((1, len(encoding.names)), 0.5)
+        points = _candidates(tried[:_CENTRES], encoding.categorical, rng)
+        points = Conditions(everything, encoding.categorical).apply(encoding.snap(points))
+        x, seconds = encoding.features(points), outlook.costs.seconds(points, share)
+        distance = np.sqrt(squared_distances(x, encoding.features(everything)).min(axis=1))
+        mean, std = posterior.predict(x)
+        spent = (time.time() - pace.start) / (time.time() + max(outlook.left, 0) - pace.start)
+        early = max(1 - spent / _SETTLING, 0)
+        if share > outlook.share and len(scored) >= _EXPLORING:
+            merit = mean  # new rows go to the best so far, which also shows what rows are worth
+        elif len(scored) < _EXPLORING and early:
+            merit = distance - np.sqrt(np.nansum((points - 0.5) ** 2, axis=1))
+        else:
+            merit = log_ei(mean, std * (0.4 + 0.6 * early), float(posterior.fitted.max()))[0]
+            merit -= early * np.log(seconds + outlook.overhead) + 10 * (distance < 1e-6)
+        safe = outlook.costs.seconds(points, share, _CAUTION) <= outlook.left
+        affordable = safe & (seconds <= outlook.step.allowance)
+        best = np.where(affordable, merit, -np.inf) if affordable.any() else -seconds
+        return encoding.params(points[best.argmax()])
+
+
+def _candidates(centres: Array, categorical: Any, rng: Generator) -> Array:
+    d = centres.shape[1]
+    anywhere, fresh = rng.random((2, _CANDIDATES, d))
+    origin = centres[rng.integers(len(centres), size=_CANDIDATES)]
+    moved = origin + _STEP * rng.standard_normal((_CANDIDATES, d)) * ~categorical
+    redraw = np.isnan(origin) | (categorical & (rng.random((_CANDIDATES, d)) < 1 / max(d, 2)))
+    near = np.where(redraw, fresh, np.clip(moved, 0, 1))
+    return np.vstack([np.where(np.isnan(centres), 0.5, centres), np.full(d, 0.5), anywhere, near])
+
+
+def _read(study: Study) -> History:
+    return History.read(study, "ReshufflingSearchCV")

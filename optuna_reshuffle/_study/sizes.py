@@ -1,0 +1,55 @@
+"""Make the scores of trials that trained on subsamples of different sizes comparable."""
+
+import copy
+import math
+
+import numpy as np
+from scipy.linalg import solve
+
+from optuna_reshuffle._gp.kernels import KERNELS, squared_distances
+from optuna_reshuffle._space.encoding import Encoding
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import Entry, History
+
+_CURVE = 0.25  # the loss falls with rows to this power: higher expects less of further rows
+_NOISE = 0.1  # relative to what parameters explain: lower trusts a repeated configuration more
+
+
+def share_of(entry: Entry) -> float:
+    return records.train_share(entry.trial)
+
+
+def largest(history: History, within: float = 2) -> History:
+    """Return the trials with at least a `within`-th of the most rows that a complete one had."""
+    most = max((share_of(entry) for entry in history if entry.complete), default=0)
+    return history.where(lambda entry: share_of(entry) * within >= most)
+
+
+def at_one_size(history: History) -> History:
+    """Return the trials as if all had had the most rows, with less weight on those that had not.
+
+    Later trials have both more rows and better parameters. Generalised least squares tells the two
+    apart, by comparing similar configurations across sizes.
+    """
+    shares = np.array([share_of(entry) for entry in history])
+    known = np.isfinite([entry.observed for entry in history])
+    if not known.any() or not np.ptp(shares[known]):
+        return history
+    ratios = np.minimum(shares / shares[known].max(), 1)
+    lack = ratios**-_CURVE - 1
+    # The latest of each size, which bounds the time.
+    rows = np.concatenate([np.flatnonzero(known & (shares == s))[-50:] for s in np.unique(shares)])
+    encoding, y = Encoding(history.space), np.array([history[i].observed for i in rows])
+    x = encoding.features(encoding.points([history[i].params for i in rows]))
+    K = KERNELS["matern52"].value(squared_distances(x, x)) + _NOISE * np.eye(len(rows))
+    basis = np.column_stack([np.ones(len(rows)), -lack[rows]])
+    weighted = solve(K, basis, assume_a="pos").T
+    slope = max(float(np.linalg.solve(weighted @ basis, weighted @ y)[1]), 0)
+
+    def adjusted(entry: Entry, ratio: float, gain: float) -> Entry:
+        twin = copy.copy(entry)
+        twin.score, twin.observed = entry.score + gain, entry.observed + gain
+        twin.n_folds = entry.n_folds * math.sqrt(ratio)  # type: ignore[assignment]
+        return twin
+
+    return History(map(adjusted, history, ratios, slope * lack), history.sign)
