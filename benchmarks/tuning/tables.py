@@ -104,7 +104,7 @@ def load(source):
     return X.drop(columns=dropped), y
 
 
-def subsample(source, n, seed):
+def subsample(source, n, seed, test_rows=TEST_ROWS):
     X, y = load(source)
     if len(y) < n + LEAST_TEST_ROWS:
         raise SystemExit(f"{source} has {len(y)} rows; --n {n} needs {n + LEAST_TEST_ROWS}.")
@@ -117,7 +117,7 @@ def subsample(source, n, seed):
     train, test = train_test_split(
         np.arange(len(y)),
         train_size=n,
-        test_size=min(TEST_ROWS, len(y) - n),
+        test_size=min(test_rows, len(y) - n),
         stratify=None if regression else y,
         random_state=seed,
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from optuna_reshuffle._fitting.evaluator import Evaluator
-from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, Outputs, labels_from
+from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, Outputs, columns_from
+from optuna_reshuffle._fitting.quick import Metric, quick_metric
 from optuna_reshuffle._fitting.recipe import Calibration, Recipe, recipes
 from optuna_reshuffle._resampling.schemes import Indices
 
@@ -35,14 +37,17 @@ class Blend:
 
     def scorer(self, rows: Indices) -> Callable[[np.ndarray], float]:
         """Return a function from averaged values on these rows to their score, or to NaN."""
-        # The stand-in never reads X, so one column of a precomputed kernel will do.
-        X, y, metadata = self.evaluator.data.take(rows, rows[:1])
-        stand_in = _Classifier if self.classes.size else _Regressor
+        if quick := self._quick:
+            y, weights = self._truth(rows), self._weights[rows]
+        else:
+            users = self._users_scorer(rows)
 
         def score(values: np.ndarray) -> float:
-            model = stand_in(X, self.recipe.method, values, self.classes)
-            found = self.evaluator.try_score(model, X, y, metadata)
-            return math.nan if found is None else float(f"{found:.12g}")  # so that ties stay ties
+            with np.errstate(all="ignore"):
+                found = quick(y, values, weights) if quick else users(values)
+            if found is None or not math.isfinite(found):
+                return math.nan
+            return float(f"{found:.12g}")  # so that ties stay ties
 
         return score
 
@@ -63,19 +68,39 @@ class Blend:
 
     def calibration(self, rows: Indices, values: np.ndarray) -> Calibration | None:
         """Return a calibration of these probabilities, if the scorer gains by it."""
-        data = self.evaluator.data
-        if self.recipe.method != PROBABILITIES or data.rows.y is None:
+        if self.recipe.method != PROBABILITIES:
             return None
-        weights = data.metadata.get("sample_weight")
-        weights = np.ones(len(rows)) if weights is None else np.maximum(weights[rows], 0)
+        weights, score = np.maximum(self._weights[rows], 0), self.scorer(rows)
         if not weights.any():
             return None
-        codes, score = np.searchsorted(self.classes, data.rows.y[rows]), self.scorer(rows)
         # A scorer of labels or of two classes' ranks cannot tell sharp probabilities from timid.
         if score(np.sqrt(values) / np.sqrt(values).sum(axis=1, keepdims=True)) == score(values):
             return None
-        calibration = Calibration.fit(values, codes, weights)
+        calibration = Calibration.fit(values, self._truth(rows), weights)
         return calibration if score(calibration(values)) > score(values) else None
+
+    @cached_property
+    def _quick(self) -> Metric | None:
+        return quick_metric(self.evaluator.scoring, self.recipe.method, len(self.classes))
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        data = self.evaluator.data
+        weights = np.asarray(data.metadata.get("sample_weight", 1), dtype=float)
+        return np.broadcast_to(weights, data.rows.n)
+
+    def _truth(self, rows: Indices) -> np.ndarray:
+        """Return the rows' numbers, or the columns of their classes."""
+        y = self.evaluator.data.rows.y[rows]
+        return np.asarray(np.searchsorted(self.classes, y) if self.classes.size else y * 1.0)
+
+    def _users_scorer(self, rows: Indices) -> Callable[[np.ndarray], float | None]:
+        # The stand-in never reads X, so one column of a precomputed kernel will do.
+        X, y, metadata = self.evaluator.data.take(rows, rows[:1])
+        stand_in = _Classifier if self.classes.size else _Regressor
+        return lambda values: self.evaluator.try_score(
+            stand_in(X, self.recipe.method, values, self.classes), X, y, metadata
+        )
 
 
 class _Average(BaseEstimator):
@@ -109,4 +134,4 @@ class _Classifier(ClassifierMixin, _Average):
         return self._answer(X)
 
     def predict(self, X: Any) -> Any:
-        return labels_from(self._answer(X), self.classes)
+        return self.classes[columns_from(self._answer(X))]

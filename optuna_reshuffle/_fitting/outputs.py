@@ -1,15 +1,17 @@
 """What a fitted model contributes to an average."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from optuna_reshuffle._fitting.data import Data
+from optuna_reshuffle._fitting.data import Data, take
 from optuna_reshuffle._fitting.models import last_step
-from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._resampling.schemes import Indices, encode
 
 PROBABILITIES, MARGINS = "predict_proba", "decision_function"
 SOFT_METHODS = (PROBABILITIES, MARGINS)  # the preferred one first
@@ -17,6 +19,7 @@ SOFT_METHODS = (PROBABILITIES, MARGINS)  # the preferred one first
 _MOST_ROWS = 4000  # of one fold: more choose members better, for more time and memory
 _RARE_ROWS = 100  # more rows are kept if that few would hold less of the rarest class
 _MOST_VALUES = 100_000  # rows times classes, whatever the other two ask for
+_PROBE_ROWS = 200  # on which labels are compared with probabilities: more see a subtler threshold
 _AGREEMENT = 0.9  # not 1: an SVC's labels, margins and probabilities differ in close calls
 
 
@@ -29,22 +32,23 @@ class Outputs:
     labels: np.ndarray  # what `predict` gave
 
 
-def labels_from(values: np.ndarray, classes: np.ndarray) -> Any:
-    return classes[values.argmax(axis=1) if values.ndim == 2 else (values > 0).astype(int)]
+def columns_from(values: np.ndarray) -> Any:
+    """Return the position of the class that each row's values favour."""
+    return values.argmax(axis=1) if values.ndim == 2 else (values > 0).astype(int)
 
 
-def _soft_outputs(model: Any, X: Any) -> dict[str, np.ndarray]:
-    """Return a classifier's probabilities and margins, where they have one column per class."""
-    step, classes = last_step(model), np.asarray(model.classes_)
-    settings = step.get_params().items() if len(classes) > 2 else ()
-    one_against_one = any(k.endswith("decision_function_shape") and v == "ovo" for k, v in settings)
-    outputs = {}
-    for method in SOFT_METHODS[: 1 if one_against_one else 2]:
-        if hasattr(model, method):
-            values = np.asarray(getattr(model, method)(X), dtype=float)
-            if values.shape[1:] == classes.shape or (values.ndim == 1 and len(classes) == 2):
-                outputs[method] = values
-    return outputs
+def _soft_output(model: Any, X: Any, method: str) -> dict[str, np.ndarray]:
+    """Return a classifier's probabilities or margins, if they have one column per class."""
+    if not hasattr(model, method):
+        return {}
+    classes = np.asarray(model.classes_)
+    if method == MARGINS and len(classes) > 2:
+        settings = last_step(model).get_params().items()
+        if any(k.endswith("decision_function_shape") and v == "ovo" for k, v in settings):
+            return {}
+    values = np.asarray(getattr(model, method)(X), dtype=float)
+    per_class = values.shape[1:] == classes.shape or (values.ndim == 1 and len(classes) == 2)
+    return {method: values} if per_class else {}
 
 
 def _aligned(outputs: dict[str, np.ndarray], own: np.ndarray, classes: np.ndarray) -> Any:
@@ -61,16 +65,36 @@ def _aligned(outputs: dict[str, np.ndarray], own: np.ndarray, classes: np.ndarra
     return aligned
 
 
-def outputs_of(model: Any, X: Any, rows: Indices, classes: np.ndarray) -> Outputs:
-    """Return a classifier's or regressor's outputs for X, which holds these rows."""
-    labels = np.ravel(model.predict(X))
+def outputs_of(
+    model: Any, X: Any, rows: Indices, classes: np.ndarray, *, lean: bool = False
+) -> Outputs:
+    """Return a classifier's or regressor's outputs for X, which holds these rows.
+
+    `lean` saves passes over X: it stops at the first method from which the labels follow.
+    """
     if not is_classifier(model):
+        labels = np.ravel(model.predict(X))
         return Outputs(rows, {"predict": labels.astype(float)}, {"predict"}, np.empty(0), labels)
-    outputs = _aligned(_soft_outputs(model, X), np.asarray(model.classes_), classes)
-    if isinstance(last_step(model), FixedThresholdClassifier | TunedThresholdClassifierCV):
-        return Outputs(rows, outputs, set(), classes, labels)
+    own_rule = isinstance(last_step(model), FixedThresholdClassifier | TunedThresholdClassifierCV)
+    outputs: dict[str, np.ndarray] = {}
+    for method in SOFT_METHODS:
+        outputs |= _aligned(_soft_output(model, X, method), np.asarray(model.classes_), classes)
+        if lean and method in outputs and not own_rule:
+            labels = classes[columns_from(outputs[method])]
+            if _predicts(model, X, labels):
+                break
+    else:
+        labels = np.ravel(model.predict(X))
     deciding = {m for m, v in outputs.items() if _agreement(v, labels, classes) >= _AGREEMENT}
-    return Outputs(rows, outputs, deciding, classes, labels)
+    return Outputs(rows, outputs, set() if own_rule else deciding, classes, labels)
+
+
+def _predicts(model: Any, X: Any, labels: np.ndarray) -> bool:
+    """Whether the model's own labels are these likeliest ones, as far as a few rows show."""
+    if last_step(model).predict.__module__.startswith(("lightgbm.", "xgboost.")):
+        return True  # they have no other rule, and each call is slow to start
+    probe = np.arange(0, len(labels), math.ceil(len(labels) / _PROBE_ROWS))
+    return np.array_equal(np.ravel(model.predict(take(X, probe))), labels[probe])
 
 
 def _agreement(values: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> float:
@@ -93,7 +117,11 @@ class Sampling:
         self.classes, self.each_class = np.empty(0), np.arange(min(rows.n, 2))
         self._most = _MOST_ROWS
         if rows.classifying and rows.y is not None:
-            self.classes, first, counts = np.unique(rows.y, return_index=True, return_counts=True)
+            labels = encode(rows.y) if rows.labels is None else rows.labels
+            counts = np.bincount(labels)
+            # Codes are given in order of appearance, so no sort of all rows is needed.
+            first = np.searchsorted(np.maximum.accumulate(labels), np.arange(len(counts)))
+            self.classes = np.sort(rows.y[first])
             self.each_class = np.union1d(self.each_class, first)
             wanted = max(_MOST_ROWS, _RARE_ROWS * rows.n // counts.min())
             self._most = min(wanted, _MOST_VALUES // len(self.classes))
@@ -107,12 +135,15 @@ class Sampling:
         width = max(len(self.classes), 1)
         return min(n_rows, self._most + width) * width
 
+    @cached_property
+    def _priority(self) -> np.ndarray:
+        """One order for the whole table, so that folds which overlap keep the same rows."""
+        return np.random.default_rng(0).random(self._data.n)
+
     def of(self, rows: Indices) -> Indices:
         if len(rows) <= self._most:
             return rows
-        # One order for the whole table, so that folds which overlap keep the same rows.
-        priority = np.random.default_rng(0).random(self._data.n)[rows]
-        kept = np.argpartition(priority, self._most)[: self._most]
+        kept = np.argpartition(self._priority[rows], self._most)[: self._most]
         if self.classes.size and self._data.labels is not None:
             kept = np.union1d(kept, np.unique(self._data.labels[rows], return_index=True)[1])
         return rows[np.sort(kept)]

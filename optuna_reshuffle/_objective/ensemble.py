@@ -12,18 +12,19 @@ from sklearn import config_context
 
 from optuna_reshuffle._fitting.averaging import check_averaging
 from optuna_reshuffle._fitting.blend import Blend
+from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.outputs import Outputs, Sampling, outputs_of
 from optuna_reshuffle._objective.cache import MOST_FOLDS
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.replay import FoldModel, Replayer
-from optuna_reshuffle._selection.crossfit import cross_fit, resampled_scores
+from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._selection.crossfit import bootstrap_error, cross_fit
 from optuna_reshuffle._selection.ensemble import Ensemble, Member
 from optuna_reshuffle._selection.members import Candidate, out_of_bag, pick
 from optuna_reshuffle._selection.select import fitting_the_space
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, warn
-from optuna_reshuffle._utils.units import spread
 
 # Beyond these, only the best trials are candidates. That bounds time and memory, but a choice on
 # all rows makes the score a little optimistic.
@@ -72,7 +73,7 @@ def build_ensemble(
     picks = pick(candidates, np.ones(problem.plan.rows.n, dtype=bool), size, blend)
     weights = {models[i]: count / size for i, count in Counter(picks).most_common()}
     # Copies, so that nothing done to the result reaches the cache.
-    fitted = [copy.deepcopy(model) for model, _ in pool.replayer.models(list(weights))]
+    fitted = [copy.deepcopy(model) for model in pool.replayer.models(list(weights))]
     X, y, _ = evaluator.data.take(pool.sampling.each_class, np.arange(problem.plan.rows.n))
     with config_context(enable_metadata_routing=False):
         recipe = replace(blend.recipe, members=range(len(fitted)))
@@ -85,8 +86,8 @@ def build_ensemble(
         )
         for ((e, fold), weight), m in zip(weights.items(), fitted, strict=True)
     )
-    rows, predictions, score, error, curve = cross_fit(candidates, size, blend, problem.plan)
-    return Ensemble(model, score, error, members, rows, predictions, curve, pool.replayer.n_fits)
+    rows, predictions, score, error = cross_fit(candidates, size, blend, problem.plan)
+    return Ensemble(model, score, error, members, rows, predictions, pool.replayer.n_fits)
 
 
 class _Pool:
@@ -97,6 +98,8 @@ class _Pool:
         self.plan = replayer.problem.plan
         self.sampling = Sampling(self.evaluator.data)
         self._outputs: dict[FoldModel, Outputs] = {}
+        self._rows: dict[tuple[str, int], Indices] = {}
+        self._lean = True
 
     def candidates(self, trials: History) -> tuple[list[FoldModel], set[Entry]]:
         """Return the models to choose from, and the trials that are not clearly below the best."""
@@ -122,21 +125,33 @@ class _Pool:
 
     def outputs(self, models: Sequence[FoldModel]) -> list[Outputs]:
         missing = [model for model in models if model not in self._outputs]
-        data, everything = self.evaluator.data, np.arange(self.plan.rows.n)
-        for key, (model, held_out) in zip(missing, self.replayer.models(missing), strict=True):
+        for key, model in zip(missing, self.replayer.models(missing), strict=True):
             check_averaging(self.evaluator, model, what="An ensemble")
-            rows = self.sampling.of(held_out)
-            X = data.take(rows, everything)[0]
-            self._outputs[key] = outputs_of(model, X, rows, self.sampling.classes)
+            rows = self._held_out(key)
+            X = take(self.evaluator.data.rows.X, rows)
+            self._outputs[key] = outputs_of(model, X, rows, self.sampling.classes, lean=self._lean)
         return [self._outputs[model] for model in models]
 
     def blend(self, models: Sequence[FoldModel]) -> Blend:
-        if blend := Blend.of(self.evaluator, self.outputs(models)):
+        blend = Blend.of(self.evaluator, self.outputs(models))
+        if self._lean and (blend is None or blend.recipe.caveat):  # margins may be needed after all
+            self._outputs, self._lean = {}, False
+            return self.blend(models)
+        if blend:
             return blend
         raise ValueError(
             "The scorer cannot score an average: it must use only the model's predict, "
             "predict_proba or decision_function, on the X that it is given. Use a single winner."
         )
+
+    def _held_out(self, model: FoldModel) -> Indices:
+        """Return the rows to predict. Trials with one split share the cost of drawing it."""
+        r = model.entry.record
+        key = f"{r.hash} {r.n_validation}" if r else "", model.fold
+        if key not in self._rows:
+            (_, rows), _ = self.replayer.fold(model)
+            self._rows[key] = self.sampling.of(np.unique(rows))
+        return self._rows[key]
 
     def _folds(self, entry: Entry) -> Sequence[int]:
         if not self.plan.traits.ordered:
@@ -149,7 +164,7 @@ class _Pool:
         """Return the standard error of a trial's score, or infinity if its rows cannot tell."""
         blend, [outputs], record = self.blend([model]), self.outputs([model]), model.entry.record
         values = blend.recipe.values(outputs)
-        scores = resampled_scores(outputs.rows, values, blend, self.plan.rows, _NOISE_RESAMPLES)
-        if np.isnan(scores).any() or record is None:
+        error = bootstrap_error(outputs.rows, values, blend, self.plan.rows, _NOISE_RESAMPLES)
+        if math.isnan(error) or record is None:
             return math.inf
-        return spread(scores) * math.sqrt(len(outputs.rows) / record.n_validation / record.n_folds)
+        return error * math.sqrt(len(outputs.rows) / record.n_validation / record.n_folds)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from joblib import effective_n_jobs
 
 from optuna_reshuffle._fitting.evaluator import Evaluator
@@ -13,7 +12,8 @@ from optuna_reshuffle._fitting.layers import on_columns
 from optuna_reshuffle._objective.cache import CACHE_BYTES, ModelCache, trial_key
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import split_of
-from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._resampling.plan import Split
+from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._study.history import Entry
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.parallel import call_all
@@ -35,22 +35,31 @@ class Replayer:
         self.cache = problem.cache if problem.cache.max_bytes else ModelCache(CACHE_BYTES)
         self.n_fits = 0
         self._warned = False
+        self._drawn: tuple[Entry, Split] | None = None  # the last: a trial's folds come in a row
 
-    def models(self, wanted: Sequence[FoldModel]) -> Iterator[tuple[Any, Indices]]:
-        """Yield each model and the rows that it held out. Only a batch is in memory at a time."""
+    def fold(self, model: FoldModel) -> tuple[Fold, int]:
+        """Return the rows of a model's fold, and its seed."""
+        if self._drawn is None or self._drawn[0] is not model.entry:
+            trial, problem = model.entry.trial, self.problem
+            self._drawn = model.entry, split_of(trial, problem.plan, problem.format_of(trial))
+        split = self._drawn[1]
+        return split.folds[model.fold], split.seed
+
+    def models(self, wanted: Sequence[FoldModel]) -> Iterator[Any]:
+        """Yield each model. Only a batch of those that must be fitted is in memory at a time."""
         step = _BATCH * effective_n_jobs(self.n_jobs)
         for start in range(0, len(wanted), step):
-            yield from self._batch(wanted[start : start + step])
+            for model, columns in self._batch(wanted[start : start + step]):
+                yield on_columns(model, columns) if self.evaluator.data.pairwise else model
 
-    def _batch(self, wanted: Sequence[FoldModel]) -> Iterator[tuple[Any, Indices]]:
-        problem, keys, held_out, tasks, fitted = self.problem, [], [], {}, []
-        for i, (entry, fold) in enumerate(wanted):
-            split = split_of(entry.trial, problem.plan, problem.format_of(entry.trial))
-            keys.append((trial_key(entry.trial), fold))
-            held_out.append(split.folds[fold][1])
-            fitted.append(self.cache.get(keys[i]))
-            if fitted[i] is None:
-                tasks[i] = problem.params(entry.trial), split.folds[fold], split.seed
+    def _batch(self, wanted: Sequence[FoldModel]) -> list[Any]:
+        keys = [(trial_key(entry.trial), fold) for entry, fold in wanted]
+        fitted = [self.cache.get(key) for key in keys]
+        tasks = {
+            i: (self.problem.params(model.entry.trial), *self.fold(model))
+            for i, model in enumerate(wanted)
+            if fitted[i] is None
+        }
         fit = partial(self.evaluator.score, keep_model=True)
         results = call_all(fit, list(tasks.values()), self.n_jobs) if tasks else []
         self.n_fits += len(tasks)
@@ -61,9 +70,7 @@ class Replayer:
             self._compare(wanted[i], result.score)
             fitted[i] = result.fitted
             self.cache.put(keys[i], result.fitted, result.score)
-        for (model, columns), rows in zip(fitted, held_out, strict=True):
-            pairwise = self.evaluator.data.pairwise
-            yield on_columns(model, columns) if pairwise else model, np.unique(rows)
+        return fitted
 
     def _compare(self, model: FoldModel, score: float) -> None:
         stored = model.entry.record.scores[model.fold] if model.entry.record else score

@@ -15,6 +15,9 @@ from optuna_reshuffle._utils.units import root_mean_square, spread
 
 _BLOCKS = 3  # with more, members are chosen on more of the rows, but each block repeats the choice
 _RESAMPLES = 100  # the standard error is then right to within 7%
+# A resample holds at least so many rows, and so many of the rarest class or of groups. More are
+# slower; with fewer, the error need not fall with the root of their number.
+_DRAWN_ROWS, _DRAWN_RARE = 2000, 100
 _MISTAKES = 5  # tried for the least standard error, which needs no precision
 
 
@@ -23,14 +26,13 @@ class CrossFit(NamedTuple):
     predictions: Array
     score: float
     std_error: float
-    scores_by_size: tuple[float, ...]
 
 
 def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Plan) -> CrossFit:
     """Choose members without a block of rows, and predict that block out of bag; for each block."""
     folds = [candidates[panel[0]].rows for panel in panels_of(candidates)]
     held_out = np.unique(np.concatenate(folds))
-    blocks, choices = _blocks(held_out, folds, plan), []
+    blocks, parts = _blocks(held_out, folds, plan), []
     for block in np.unique(blocks[held_out]):
         # In time order, only the past may have a say.
         seen = blocks < block if plan.traits.ordered else blocks != block
@@ -40,35 +42,34 @@ def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Pl
         rows, values = out_of_bag(candidates, picks)
         known = seen[rows]
         calibration = judge.calibration(rows[known], values[known]) if known.any() else None
-        choices.append((block, picks, calibration))
-
-    def predicted(n_places: int) -> tuple[Indices, Array]:
-        parts = []
-        for block, picks, calibration in choices:
-            rows, values = out_of_bag(candidates, picks[:n_places])
-            own = blocks[rows] == block
-            parts.append((rows[own], (calibration(values) if calibration else values)[own]))
-        rows, values = map(np.concatenate, zip(*parts, strict=True))
-        return np.sort(rows), values[np.argsort(rows)]
-
+        own = blocks[rows] == block
+        parts.append((rows[own], (calibration(values) if calibration else values)[own]))
+    rows, values = map(np.concatenate, zip(*parts, strict=True))
+    rows, values = np.sort(rows), values[np.argsort(rows)]
     # One model predicts a whole fold, so a score of ranks must not compare rows across folds.
     apart = folds if sum(map(len, folds)) == len(held_out) else []
-    curve = [_score(*predicted(n), apart, judge) for n in range(1, size + 1)]
-    rows, values = predicted(size)
-    errors = [curve[-1][1], *_sampling_errors(rows, values, judge, plan.rows)]
+    score, between_folds = _score(rows, values, apart, judge)
+    errors = [between_folds, *_sampling_errors(rows, values, judge, plan.rows)]
     error = max((e for e in errors if not math.isnan(e)), default=math.nan)
-    return CrossFit(rows, values, curve[-1][0], error, tuple(score for score, _ in curve))
+    return CrossFit(rows, values, score, error)
 
 
-def resampled_scores(rows: Indices, values: Array, judge: Judge, data: Rows, count: int) -> Array:
-    """Return scores on bootstrap samples of the rows, or of their groups. Some may be NaN."""
+def bootstrap_error(rows: Indices, values: Array, judge: Judge, data: Rows, count: int) -> float:
+    """Return the standard error of a score by resampling rows, or groups; NaN if there is none."""
     units = np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1]
-    rng, n_units, scores = np.random.default_rng(0), units.max() + 1, []
+    n_units = n_fewest = int(units.max()) + 1
+    if data.classifying and data.labels is not None:
+        counts = np.bincount(data.labels[rows])
+        n_fewest = min(n_units, counts[counts > 0].min())
+    # Of many rows a part is drawn, and its error scaled down.
+    n_drawn = math.ceil(n_units * min(max(_DRAWN_ROWS / len(rows), _DRAWN_RARE / n_fewest), 1))
+    rng, scores = np.random.default_rng(0), []
     for _ in range(count if n_units > 1 else 0):
-        times = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        at = np.repeat(np.arange(len(rows)), times[units])
+        at = rng.integers(n_units, size=n_drawn)
+        if data.groups is not None:
+            at = np.repeat(np.arange(len(rows)), np.bincount(at, minlength=n_units)[units])
         scores.append(judge.scorer(rows[at])(values[at]))
-    return np.array(scores or [math.nan])
+    return spread([s for s in scores if not math.isnan(s)]) * math.sqrt(n_drawn / n_units)
 
 
 def _blocks(held_out: Indices, folds: list[Indices], plan: Plan) -> Indices:
@@ -104,8 +105,7 @@ def _sampling_errors(rows: Indices, values: Array, judge: Judge, data: Rows) -> 
 
     The bootstrap cannot draw a mistake that was never made, as with five well-ranked positives.
     """
-    scores = resampled_scores(rows, values, judge, data, _RESAMPLES)
-    yield spread(scores[~np.isnan(scores)])
+    yield bootstrap_error(rows, values, judge, data, _RESAMPLES)
     if not data.classifying or data.labels is None or not np.ptp(data.labels[rows]):
         return
     present, counts = np.unique(data.labels[rows], return_counts=True)

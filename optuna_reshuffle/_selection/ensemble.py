@@ -47,8 +47,6 @@ class Ensemble:
         oob_rows: The positions of the rows behind `score`, in order.
         oob_predictions: Their out-of-bag predictions: numbers, margins, or for each class in
             sorted order a probability or a share of the votes.
-        scores_by_size: `score` after each place was filled. Until every fold has a member, these
-            rest on fewer rows.
         n_fits: How many models had to be fitted again, because the cache did not hold them.
 
     Example:
@@ -62,8 +60,12 @@ class Ensemble:
     members: tuple[Member, ...]
     oob_rows: Indices
     oob_predictions: Array
-    scores_by_size: tuple[float, ...]
     n_fits: int
+
+    def _repr_html_(self) -> str:
+        from optuna_reshuffle._selection.notebook import ensemble_html  # it imports this module
+
+        return ensemble_html(self)
 
     def __repr__(self) -> str:
         lines = [
