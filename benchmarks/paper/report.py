@@ -1,0 +1,149 @@
+"""Set the stored results beside the paper's. Figures are points of test AUC."""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from benchmarks import store
+from benchmarks.paper.design import SIZES, Block
+from benchmarks.paper.run import key, results_name
+from benchmarks.paper.searches import SPLITS
+
+# Test AUC by size, fixed and reshuffled, read off the figures of Nagler et al. (2024).
+PUBLISHED = {
+    "random, holdout": [(67.08, 68.00), (69.42, 69.93), (73.51, 73.90)],
+    "random, 5-fold CV": [(67.98, 68.06), (70.20, 70.21), (74.04, 74.05)],
+    "random, 5-fold holdout": [(68.08, 68.15), (70.07, 70.20), (74.00, 74.06)],
+    "HEBO, holdout": [(67.47, 68.07), (69.60, 70.09), (73.83, 73.99)],
+    "SMAC3, holdout": [(67.18, 68.14), (69.37, 70.02), (73.70, 73.92)],
+}
+PAPER = pd.DataFrame(
+    {
+        f"{search}, {splits}": [pair[k] for pair in pairs]
+        for search, pairs in PUBLISHED.items()
+        for k, splits in enumerate(SPLITS)
+    },
+    index=SIZES,
+)
+CV = "random, 5-fold CV, fixed"
+FIXED, RESHUFFLED = (f"random, holdout, {splits}" for splits in SPLITS)
+TASK = ["learner", "n", "seed", "table"]
+MARGIN = 0.3  # the paper's own reshuffled holdout lies up to 0.27 below its 5-fold CV
+
+
+def balanced(rows):
+    """Keep the blocks that have every table, and our rows of the latest version only."""
+    latest = next((row["version"] for row in reversed(rows) if "version" in row), None)
+    frame = pd.DataFrame({key(r): r for r in rows if r.get("version", latest) == latest}.values())
+    counts = frame.groupby(list(Block._fields)).table.transform("size")
+    return frame[counts == frame.table.nunique()]
+
+
+def arm_scores(frame):
+    """Return a row per task and a column per arm. Replicates within a task count once."""
+    scores = {}
+    for row in frame[frame.group != "diagnosis"].to_dict("records"):
+        task = scores.setdefault(tuple(row[name] for name in TASK), {})
+        task |= {arm: 100 * np.mean([s["test"] for s in runs]) for arm, runs in row["arms"].items()}
+    table = pd.DataFrame(scores).T.rename_axis(TASK)
+    return table.reindex(columns=[*PAPER, "our winner", "our ensemble"])
+
+
+def interval(differences):
+    """Return the mean and the half-width of its 95% interval. Tasks are drawn independently."""
+    values = differences.dropna()
+    return values.mean(), stats.t.ppf(0.975, len(values) - 1) * values.sem()
+
+
+def shown(differences):
+    return "{:+.2f} ± {:.2f}".format(*interval(differences)) if differences.count() > 1 else ""
+
+
+def verdict(differences):
+    mean, width = interval(differences)
+    if mean - width > -MARGIN:
+        return "holds"
+    return "behind" if mean + width < 0 else "too wide to say"
+
+
+def beside_the_paper(scores):
+    pairs = [(arm, CV, arm) for arm in scores if arm != CV]
+    pairs += [(f"{s}, reshuffled", f"{s}, fixed", f"{s}: gain of reshuffling") for s in PUBLISHED]
+    sizes = scores.index.get_level_values("n")
+    line = {"search": f"{CV}: test AUC"}
+    for n in SIZES:
+        line |= {f"{n:,} rows": f"{scores[CV][sizes == n].mean():.2f}"}
+        line |= {f"paper, {n:,}": f"{PAPER[CV][n]:.2f}"}
+    yield line | {"tasks": ", ".join(str(scores[CV][sizes == n].count()) for n in SIZES)}
+    for arm, other, name in pairs:
+        differences, line = scores[arm] - scores[other], {"search": name}
+        for n in SIZES:
+            paper = f"{PAPER[arm][n] - PAPER[other][n]:+.2f}" if arm in PAPER else ""
+            line |= {f"{n:,} rows": shown(differences[sizes == n]), f"paper, {n:,}": paper}
+        yield line | {"tasks": ", ".join(str(differences[sizes == n].count()) for n in SIZES)}
+
+
+def claim(scores):
+    for name, part in [("all", scores), *scores.groupby("n"), *scores.groupby("learner")]:
+        yield {
+            "tasks": f"{name} ({part[CV].count()})",
+            "reshuffled minus fixed holdout": shown(part[RESHUFFLED] - part[FIXED]),
+            "reshuffled holdout minus CV": shown(part[RESHUFFLED] - part[CV]),
+            "claim": verdict(part[RESHUFFLED] - part[CV]),
+            "our winner minus CV": shown(part["our winner"] - part[CV]),
+            "our ensemble minus CV": shown(part["our ensemble"] - part[CV]),
+        }
+
+
+def noise_share(arms):
+    """Measure it from each configuration's scores on two independent partitions."""
+    fixed, fresh = (np.array([run["scores"] for run in arms[arm]]) for arm in (FIXED, RESHUFFLED))
+    noise = np.mean((fixed[:, None] - fresh) ** 2) / 2
+    return min(noise / np.concatenate([fixed, fresh]).var(), 1.0)
+
+
+def diagnosis_check(frame, scores):
+    """Did the remedy pay more where it was advised? Both remedies are measured on every task."""
+    arms = frame.set_index(["group", *TASK]).arms
+    remedies = {"fixed": (RESHUFFLED, FIXED), "reshuffled": (CV, RESHUFFLED)}
+    for splits, (remedy, search) in remedies.items():
+        found = pd.DataFrame(
+            d[splits]
+            | {"measured": noise_share(arms["partitions"][task])}
+            | {"gain": scores[remedy][task] - scores[search][task]}
+            for task, d in arms["diagnosis"].items()
+            if d
+        )
+        noisy = found.advice.isin(["reshuffle", "more_folds"])
+        for advice, part in found.groupby(found.advice.where(noisy, "stop or continue")):
+            yield {
+                "holdout": splits,
+                "advice": advice,
+                "tasks": len(part),
+                "share, diagnosed": f"{part.noise_share.median():.2f}",
+                "share, measured": f"{part.measured.median():.2f}",
+                "measured share is 25% or more": (part.measured >= 0.25).sum(),
+                "gain of the remedy": shown(part.gain),
+            }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="as given to the run")
+    rows = store.read(results_name(parser.parse_args().full))
+    if not rows or (frame := balanced(rows)).empty:
+        parser.error("no block is complete; run benchmarks.paper.run first")
+    scores = arm_scores(frame)
+    print(f"Other searches minus '{CV}':\n")
+    store.print_table(beside_the_paper(scores))
+    store.print_table(claim(scores))
+    if any(frame.arms[frame.group == "diagnosis"]):
+        store.print_table(diagnosis_check(frame, scores))
+    print(frame.pivot_table("seed", ["learner", "n"], "group", "nunique", fill_value=0), end="\n\n")
+    print(frame.groupby("group").agg(fits=("fits", "sum"), cpu_seconds=("cpu", "sum")).round())
+
+
+if __name__ == "__main__":
+    main()
