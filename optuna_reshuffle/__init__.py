@@ -7,6 +7,7 @@ from optuna_reshuffle._objective.splits import trial_splits
 from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._selection.ensemble import Ensemble, Member
+from optuna_reshuffle._selection.front import Front, FrontPoint, select_front
 from optuna_reshuffle._selection.results import Finalist, Gain, Selection
 from optuna_reshuffle._space.ready import default_space
 from optuna_reshuffle._tuning.gpei import GPEISampler
@@ -20,6 +21,8 @@ __all__ = [
     "ConvergenceCallback",
     "Ensemble",
     "Finalist",
+    "Front",
+    "FrontPoint",
     "GPEISampler",
     "Gain",
     "HaltonSampler",
@@ -33,5 +36,6 @@ __all__ = [
     "make_splitter",
     "register_splitter",
     "select",
+    "select_front",
     "trial_splits",
 ]

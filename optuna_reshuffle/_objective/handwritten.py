@@ -40,6 +40,7 @@ def select(
 
     With the study alone, a surrogate decides and nothing is fitted. With `evaluate` and the
     arguments that the objective gave `trial_splits`, the finalists also meet on fresh folds.
+    Under constraints, only trials that are likely to be feasible are finalists.
 
     Args:
         study: The study. It is changed only with `store`.
@@ -63,7 +64,7 @@ def select(
         ...     return SVC(**params).fit(X[train], y[train]).score(X[validation], y[validation])
         >>> choice = select(study, evaluate, X, y, confirm_fits=20, baseline={"C": 1.0})
     """
-    history = History.read(study, "select")
+    history = History.read(study, "select", allow_constraints=True)
     if evaluate is None:
         if X is not None or baseline is not None or store:
             raise ValueError("X, baseline and store are for confirmation, which needs evaluate.")

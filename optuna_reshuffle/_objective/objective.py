@@ -1,6 +1,6 @@
 """The objective that users pass to `study.optimize`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from optuna import Study
@@ -8,12 +8,14 @@ from optuna.trial import BaseTrial
 
 from optuna_reshuffle._objective.cache import CACHE_BYTES
 from optuna_reshuffle._objective.ensemble import build_ensemble
+from optuna_reshuffle._objective.goals import read_goals
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import copied, split_of
 from optuna_reshuffle._objective.trial import run_trial
 from optuna_reshuffle._objective.winner import refit, select_winner
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._selection.ensemble import Ensemble
+from optuna_reshuffle._selection.front import FrontPoint
 from optuna_reshuffle._selection.results import Finalist, Selection
 
 
@@ -41,7 +43,12 @@ class ReshufflingObjective:
         groups: One label per row; no group is ever on both sides of a built-in scheme.
         sample_weight: One weight per row, for fitting, early stopping, scoring and refitting.
         fit_params: Further arguments of `fit`. Those with one entry per row are sliced.
-        metric: Which of several scorers to optimise. All are recorded.
+        metric: Which of several scorers to optimise. All are recorded. With a list of names,
+            each is an objective to maximise, and `select_front` gives the result. A list may also
+            name any scikit-learn scorer, and `"neg_predict_time"`: minus the seconds that `predict`
+            takes for each 1,000 rows.
+        constraints: The least value of further scores, by such names: `{"precision": 0.8}`.
+            Trials with constraints or several objectives are never pruned.
         early_stopping: Where XGBoost, LightGBM and CatBoost stop, if they are set to: on an
             `"inner"` fifth of the training fold, or on the `"validation"` fold, which trains on
             more rows but makes the score optimistic.
@@ -67,10 +74,12 @@ class ReshufflingObjective:
         groups: Any = None,
         sample_weight: Any = None,
         fit_params: Mapping[str, Any] | None = None,
-        metric: str | None = None,
+        metric: str | Sequence[str] | None = None,
+        constraints: Mapping[str, float] | None = None,
         early_stopping: str = "inner",
         cache_bytes: int = CACHE_BYTES,
     ) -> None:
+        scoring, first, goals = read_goals(scoring, metric, constraints)
         self._problem = Problem(
             estimator,
             space,
@@ -83,12 +92,13 @@ class ReshufflingObjective:
             groups=groups,
             sample_weight=sample_weight,
             fit_params=fit_params,
-            metric=metric,
+            metric=first,
+            goals=goals,
             early_stopping=early_stopping,
             cache_bytes=cache_bytes,
         )
 
-    def __call__(self, trial: BaseTrial) -> float:
+    def __call__(self, trial: BaseTrial) -> Any:
         return run_trial(self._problem, trial)
 
     def splits(self, trial: BaseTrial) -> list[Fold]:
@@ -111,6 +121,7 @@ class ReshufflingObjective:
         """Pick the winner and estimate its score without the luck of having been picked.
 
         A surrogate of the score shortlists finalists, which then meet on fresh, shared folds.
+        Constraints are measured on those too, and a finalist must be likely to meet them.
         The result is deterministic, and the study is changed only with `store`.
 
         Args:
@@ -144,13 +155,16 @@ class ReshufflingObjective:
         """
         return build_ensemble(self._problem, study, size, n_jobs)
 
-    def refit(self, choice: Selection | Finalist | BaseTrial, *, top_k: int = 1) -> Any:
+    def refit(
+        self, choice: Selection | Finalist | FrontPoint | BaseTrial, *, top_k: int = 1
+    ) -> Any:
         """Fit on all rows, and return a model that needs nothing of this package to load.
 
         A booster that stops early trains for the median of its best rounds over its folds.
 
         Args:
-            choice: The result of `select`, one of its finalists, or any trial.
+            choice: The result of `select`, one of its finalists, a point of `select_front`, or any
+                trial.
             top_k: Average this many finalists, or all if there are fewer: the winner, and those
                 that scored best together with it. See `Selection.ensemble_order`. An average of
                 margins, as of SVCs, cannot be cloned and fitted again.

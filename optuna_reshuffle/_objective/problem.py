@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from optuna import Study
-from optuna.study import StudyDirection
 from optuna.trial import BaseTrial, Trial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -23,8 +22,10 @@ from optuna_reshuffle._fitting.models import (
     settings,
     steps,
 )
+from optuna_reshuffle._fitting.score_name import score_name
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.cache import ModelCache
+from optuna_reshuffle._objective.goals import Goals, neg_predict_time
 from optuna_reshuffle._objective.splits import describe
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._space.ready import VERSIONS, ReadySpace
@@ -39,6 +40,7 @@ class Problem:
 
     Attributes:
         identity: What a study remembers, and must not change while it runs.
+        goals: Further objectives and constraints.
         cache: The trials' models, for an ensemble.
     """
 
@@ -59,6 +61,7 @@ class Problem:
         metric: str | None,
         early_stopping: str,
         cache_bytes: int = 0,
+        goals: Goals | None = None,
     ) -> None:
         estimator = check_estimator(estimator)
         if isinstance(space, str) and space == "auto":
@@ -86,23 +89,30 @@ class Problem:
         if y is None and tags.estimator_type == "regressor":
             raise ValueError("This regressor requires y to be passed, but the target y is None.")
         data = check_data(rows, sample_weight, fit_params, pairwise=tags.input_tags.pairwise)
+        self.goals = goals or Goals()
         scorers = Scoring(model, scoring, metric, "sample_weight" in data.metadata)
+        if neg_predict_time in scorers.scorers.values() and not hasattr(model, "predict"):
+            raise TypeError(f"{type(model).__name__} has no predict method to be timed.")
         self.plan = Plan(cv, data.rows, reshuffle=reshuffle, seed=seed)
         self.evaluator = Evaluator(estimator, data, scorers, self.plan, early_stopping)
         for params in chosen_steps:
             self.evaluator.check_metadata(params)
         warn_of_copies(self.plan)
         self.cache = ModelCache(cache_bytes)
-        if not can_average(self.evaluator):
+        if self.goals.objectives or not can_average(self.evaluator):
             self.cache = ModelCache(0)
         self.identity = describe(self.plan) | {
             "X": fingerprint(data.rows.X),
             "sample_weight": fingerprint(data.metadata.get("sample_weight")),
-            "scoring": scorers.description,
+            "scoring": scorers.description + self.goals.description,
             "estimator": [type(step).__name__ for _, step in steps(estimator)],
             "estimator settings": settings(estimator),
             "early_stopping": early_stopping,
         }
+        name = score_name(model) if scoring is None else None
+        self._for_display = {records.SCORE_NAME: name} if name else {}
+        if self.goals.objectives:
+            self.identity[records.OBJECTIVES] = list(self.goals.objectives)
         if isinstance(space, ReadySpace):
             self.identity[_SPACE_VERSION] = space.version
 
@@ -120,14 +130,11 @@ class Problem:
         """Refuse a study of another problem, and return its stored format."""
         if not isinstance(study, Study):
             raise TypeError(f"Expected an optuna.Study, got {type(study).__name__}.")
-        if study.directions != [StudyDirection.MAXIMIZE]:
-            raise ValueError(
-                "ReshufflingObjective returns one score for which higher is better, as in "
-                'scikit-learn. Use optuna.create_study(direction="maximize").'
-            )
+        self.goals.check_directions(study)
         if isinstance(self.space, ReadySpace) and len(VERSIONS) > 1:
             self._follow_version(study)
-        return records.check_setup(study, self.identity | self.space.contents(), claim=claim)
+        setup = self.identity | self.space.contents() | self._for_display
+        return records.check_setup(study, setup, claim=claim)
 
     def _follow_version(self, study: Study) -> None:
         """A study goes on with the ready-made space that it began with."""

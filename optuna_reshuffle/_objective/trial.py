@@ -11,6 +11,7 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.models import check_names
 from optuna_reshuffle._objective.cache import MOST_FOLDS, trial_key
+from optuna_reshuffle._objective.goals import is_timed
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import split_of
 from optuna_reshuffle._resampling.evaluate import FoldResult
@@ -30,12 +31,13 @@ def run_trial(
     trial: BaseTrial,
     subsample: Subsample | None = None,
     deadline: float = math.inf,
-) -> float:
+) -> Any:
+    """Return the mean score, or a tuple of them for several objectives."""
     format = problem.format_of(trial)
     split = split_of(trial, problem.plan, format, subsample)
     evaluator = problem.evaluator.in_format(format)
     if isinstance(trial, FrozenTrial):
-        return _replay(evaluator, problem.space.rebuild(trial), trial, split)
+        return problem.goals.values(_replay(evaluator, problem.space.rebuild(trial), trial, split))
     records.clear_results(trial)
     results: list[FoldResult] = []
     start = time.time()
@@ -57,7 +59,7 @@ def _run(
     trial: BaseTrial,
     split: Split,
     results: list[FoldResult],
-) -> float:
+) -> Any:
     params = problem.space.suggest(trial)
     if problem.space.function:  # a dict was checked on construction
         check_names(evaluator.estimator, params)
@@ -72,6 +74,7 @@ def _run(
             result = evaluator.score(
                 params, fold, split.seed, measure_noise=measure, keep_model=keep
             )
+            problem.goals.check(result)
         except OutOfTime:
             raise
         except Exception as error:
@@ -86,17 +89,23 @@ def _run(
             problem.cache.put((trial_key(trial), k), result.fitted, result.score)
         results.append(replace(result, fitted=None))
         scores.append(result.score)
-        if isinstance(trial, Trial) and report_fold(
-            trial, scores, len(split.folds), problem.plan.traits.reshuffled
+        # A pruner sees one score, and would hold a feasible trial to the infeasible ones'.
+        if (
+            isinstance(trial, Trial)
+            and not problem.goals
+            and report_fold(trial, scores, len(split.folds), problem.plan.traits.reshuffled)
         ):
             raise TrialPruned(f"After {len(scores)} of {len(split.folds)} folds.")
-    return math.fsum(scores) / len(scores)
+    if problem.goals.least:
+        records.write_constraints(trial, problem.goals.shortfalls(results))
+    return problem.goals.values(results)
 
 
 def _replay(
     evaluator: Evaluator, params: dict[str, Any], trial: FrozenTrial, split: Split
-) -> float:
-    scores = [evaluator.score(params, fold, split.seed).score for fold in split.folds]
+) -> list[FoldResult]:
+    results = [evaluator.score(params, fold, split.seed) for fold in split.folds]
+    scores = [] if is_timed(evaluator.scoring) else [result.score for result in results]
     stored = record.scores if (record := records.read(trial)) else []
     if not all(
         math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) for a, b in zip(scores, stored, strict=False)
@@ -105,4 +114,4 @@ def _replay(
             f"Trial {trial.number} was replayed on the same rows but scored differently. The "
             "features, estimator or scorer differ, or the fit is not deterministic."
         )
-    return math.fsum(scores) / len(scores)
+    return results

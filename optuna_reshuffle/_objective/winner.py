@@ -8,18 +8,21 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.trial import BaseTrial
+from optuna.trial import BaseTrial, FixedTrial
 
 from optuna_reshuffle._fitting.averaging import average, member_order
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.models import configure, last_step
+from optuna_reshuffle._objective.goals import is_timed
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._resampling.evaluate import median_rounds
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._selection import stored
 from optuna_reshuffle._selection.confirm import Confirmation
+from optuna_reshuffle._selection.front import FrontPoint
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.select import choose
+from optuna_reshuffle._space.space import is_as_given
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.sizes import share_of
@@ -42,10 +45,11 @@ def select_winner(
 ) -> Selection:
     """Without `for_averaging`, no predictions are kept and the ensemble order stays empty."""
     evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
+    for_averaging = for_averaging and not is_timed(evaluator.scoring)
     confirmation = confirmation_of(
         problem, evaluator.until(deadline), confirm_fits, n_jobs, baseline, for_averaging
     )
-    history, scoring = History.read(study, "select"), evaluator.scoring
+    history, scoring = History.read(study, "select", allow_constraints=True), evaluator.scoring
     settings = problem.plan.seed, confirm_fits, baseline, for_averaging, list(scoring.scorers)
     key = stored.key_of(history, settings)
     if selection := stored.reusable(study, history, key, problem.params):
@@ -75,8 +79,9 @@ def confirmation_of(
     if baseline not in (True, False):
         raise ValueError(f"baseline must be True or False, got {baseline!r}.")
     evaluate = partial(evaluator.score, keep_outputs=for_averaging)
+    untuned: dict[str, Any] | None = {} if baseline else None
     plain = Confirmation(
-        evaluate, problem.plan, confirm_fits, n_jobs, untuned={} if baseline else None
+        evaluate, problem.plan, confirm_fits, n_jobs, untuned=untuned, least=problem.goals.least
     )
     return (
         replace(plain, order=partial(member_order, evaluator=evaluator)) if for_averaging else plain
@@ -108,7 +113,7 @@ def _notes(evaluator: Evaluator, winner: Finalist, share: float) -> Iterator[str
 
 def refit(
     problem: Problem,
-    choice: Selection | Finalist | BaseTrial,
+    choice: Selection | Finalist | FrontPoint | BaseTrial,
     top_k: int,
     rows: Indices | None = None,
 ) -> Any:
@@ -123,13 +128,18 @@ def refit(
         raise ValueError("top_k > 1 needs finalists: pass the result of select(study).")
     elif isinstance(choice, Finalist):
         chosen = [(choice.params, choice.rounds)]
+    elif isinstance(choice, FrontPoint):
+        trial = FixedTrial(choice.params, choice.trial_number)
+        untuned = is_as_given(choice.params) and not problem.space.function
+        chosen = [({} if untuned else problem.params(trial), choice.rounds)]
     elif isinstance(choice, BaseTrial):
         record = records.read(choice)
         evaluator = evaluator.in_format(record.format if record else records.FORMAT)
         chosen = [(problem.space.rebuild(choice), median_rounds(record.rounds if record else []))]
     else:
         raise TypeError(
-            f"refit takes the result of select(), a finalist or a trial, got {choice!r}."
+            "refit takes the result of select(), a finalist, one of a front's points or a trial, "
+            f"got {choice!r}."
         )
     if top_k == 1:
         return evaluator.refit(*chosen[0])

@@ -86,7 +86,7 @@ class Confirmation:
         n_fits = 0
         if self.least:  # each further fold narrows the margin that a finalist must keep
             first, n_fits = len(folds), self._extend(finalists, results, list(results), folds)
-            finalists = self._drop_infeasible(finalists, results, share_of(folds))
+            finalists = self._drop_infeasible(finalists, results, validation_share(folds))
         for done in range(first, len(folds) + 1):
             n_fits += self._extend(finalists, results, list(results), folds[:done])
             ranks, table = self._rank(results, done)
@@ -174,7 +174,7 @@ class Confirmation:
         return np.array([self.sign * result.score for result in results])
 
 
-def share_of(folds: Folds) -> float:
+def validation_share(folds: Folds) -> float:
     """Return the number of validation rows per training row."""
     train, validation = folds[0][1]
     return len(validation) / len(train)

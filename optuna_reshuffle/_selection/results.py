@@ -5,6 +5,7 @@ import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
+from optuna_reshuffle._study.constraints import LIKELY
 from optuna_reshuffle._utils.labels import label
 
 _SHOWN = 10  # finalists in print
@@ -29,6 +30,7 @@ class Finalist:
             objective.
         metrics: With several scorers, the mean of each over `fold_scores`' folds, or else over the
             trial's.
+        chance_feasible: The chance that it meets all constraints, or None if there are none.
 
     Example:
         >>> runner_up = objective.refit(select(study).finalists[1])
@@ -43,6 +45,7 @@ class Finalist:
     rounds: int | None = None
     family: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    chance_feasible: float | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"metrics": {}} | state)  # release 0.1.0 pickled none
@@ -125,11 +128,17 @@ class Selection:
         """The winner's trial."""
         return self.finalists[0].trial_number
 
+    @property
+    def feasible(self) -> bool:
+        """Whether the winner is likely to meet the constraints. False only if nothing is."""
+        chance = self.finalists[0].chance_feasible
+        return chance is None or chance >= LIKELY
+
     def __repr__(self) -> str:
         estimate = with_error(self.score, self.std_error)
         lines = [
             f"Selected trial {self.trial_number}: {self.metric} {estimate}",
-            *(f"  {name} = {_short(value)}" for name, value in self.params.items()),
+            *(f"  {name} = {short(value)}" for name, value in self.params.items()),
             luck(self),
             *([str(self.gain)] if self.gain else []),
             f"Finalists, after {basis(self)}:",
@@ -138,6 +147,11 @@ class Selection:
         if len(self.finalists) > _SHOWN:
             lines.append(f"  and {len(self.finalists) - _SHOWN} more")
         return "\n".join([*lines, *(textwrap.fill(note, 100) for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        from optuna_reshuffle._selection.notebook import selection_html  # it imports this module
+
+        return selection_html(self)
 
 
 def finalist_table(selection: Selection) -> list[list[str]]:
@@ -152,6 +166,8 @@ def finalist_table(selection: Selection) -> list[list[str]]:
     }
     if len(set(columns["family"])) == 1:
         del columns["family"]
+    if shown[0].chance_feasible is not None:
+        columns["feasible"] = [percent(f.chance_feasible or 0) for f in shown]
     others = [name for name in shown[0].metrics if name != selection.metric]
     rows = [[f"{f.metrics.get(name, math.nan):#.4g}" for name in others] for f in shown]
     cells = zip(zip(*columns.values(), strict=True), rows, strict=True)
@@ -175,6 +191,11 @@ def with_error(score: float, error: float, sign: str = " +/- ") -> str:
     return formatted(score, error) + (f"{sign}{error:.2g}" if error > 0 else "")
 
 
+def percent(chance: float) -> str:
+    """Rounded down, so that a chance just short of a limit does not seem to reach it."""
+    return f"{math.floor(100 * chance)}%"
+
+
 def luck(selection: Selection) -> str:
     verdict = "overstates" if selection.optimism >= 0 else "understates"
     best = formatted(selection.best_value, selection.std_error)
@@ -185,5 +206,5 @@ def basis(selection: Selection) -> str:
     return f"{selection.n_fits or 'no'} confirmation fits"
 
 
-def _short(value: Any) -> str:
+def short(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else label(value)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._selection.confirm import Confirmation, share_of
+from optuna_reshuffle._selection.confirm import Confirmation, validation_share
 from optuna_reshuffle._selection.estimate import from_search, from_table, gain_over
 from optuna_reshuffle._selection.feasible import Feasibility, doubts, surveys_within_constraints
 from optuna_reshuffle._selection.hints import edge_hints
@@ -47,13 +47,13 @@ def choose(
     estimate, gain = from_search(survey), None
     count, folds = confirmation.layout(len(wider.candidates)) if confirmation else (0, [])
     if confirmation and count:
-        finalists = rebuilt(shortlist(wider, count))
+        finalists = rebuilt(shortlist(wider, count, retested=bool(measured and feasibility.names)))
         if measured:  # the folds will have the last word on those
             rest = feasibility.chances(without=measured)
             finalists = [replace(f, chance_feasible=rest[f.trial_number]) for f in finalists]
         ranked, table, order, n_fits = confirmation.run(finalists, folds, estimate.std_error)
         scores, notes = sign * np.array(ranked[0].fold_scores), []
-        estimate = from_table(survey, table, scores, share_of(folds))
+        estimate = from_table(survey, table, scores, validation_share(folds))
     else:
         ranked, order, n_fits = rebuilt(survey.candidates[:_FINALISTS]), (), 0
     winner = entries[ranked[0].trial_number]
@@ -68,7 +68,7 @@ def choose(
         except Exception as error:  # the selection is still good, and has been paid for
             warn(f"The untuned baseline failed, so there is no comparison: {error!r}")
         else:
-            gain = gain_over(untuned, scores, estimate, sign, share_of(folds))
+            gain = gain_over(untuned, scores, estimate, sign, validation_share(folds))
     if estimate.std_error == 0:
         notes.append("The scores did not vary, which understates the doubt about new data.")
     notes = [*doubts(ranked[0].chance_feasible), *notes]

@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._gp.warp import Warp
 from optuna_reshuffle._resampling.evaluate import median_rounds
 from optuna_reshuffle._selection.results import Finalist
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.constraints import LIKELY
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.units import rounded, spread
@@ -19,6 +21,9 @@ _LEAST_FOR_SURROGATE = 4  # trials; with fewer, plain means are as good as a mod
 _LEAST_TO_TRIM = 10  # trials; with fewer, nothing shows which scores are outliers
 _MOST_CONSIDERED = 500  # for a shortlist: the time grows with the cube of this
 _DRAWS = 1000  # from the posterior: more give a steadier shortlist, more slowly
+# Standard deviations by which confirmation may judge a constraint otherwise than the search did.
+# More spends places on safer and on bolder configurations.
+_HURDLE_SPREAD = 1.5
 
 
 class Survey(NamedTuple):
@@ -37,20 +42,23 @@ class Survey(NamedTuple):
         return spread(better) * math.sqrt(self.scored[-1].n_folds)
 
 
-def survey_of(history: History, scored: History) -> Survey:
-    """Rank the configurations of `scored`. The history's pruned trials inform the ranking too."""
+def survey_of(history: History, scored: History, keep_from: float = math.inf) -> Survey:
+    """Rank the configurations of `scored`. The history's pruned trials inform the ranking too.
+
+    Scores from `keep_from` up are ranked, however far below the best they are.
+    """
     # Far worse scores are left out: a GP overshoots at the edge of a cliff, which is where the
     # best configuration often lies. Nor does a failure say how well its neighbours score.
     partial = [e.observed for e in history if e.pruned and math.isfinite(e.observed)]
     knee, everything, sign = Warp.of(np.append(scored.scores, partial)).knee, scored, scored.sign
-    knee = min(knee, scored.scores.max())
+    knee = min(knee, scored.scores.max(), keep_from)
     if len(scored) >= _LEAST_TO_TRIM:
         scored = scored.where(lambda entry: entry.score >= knee)
     kept = {entry.number for entry in scored}
     observed = history.where(lambda e: e.number in kept or (e.pruned and e.observed >= knee))
     repeats: dict[str, list[Entry]] = {}
     for trial in scored:
-        repeats.setdefault(repr(sorted(trial.params.items())), []).append(trial)
+        repeats.setdefault(trial.configuration, []).append(trial)
     groups = list(repeats.values())
     values = [[trial.value for trial in group] for group in groups]
     means = np.array([np.mean(v) for v in values])
@@ -76,8 +84,11 @@ def survey_of(history: History, scored: History) -> Survey:
     return Survey(everything, [candidates[i] for i in order], surrogate)
 
 
-def shortlist(survey: Survey, count: int) -> list[Finalist]:
-    """Choose the set whose best member is expected to be best. The top few are often all alike."""
+def shortlist(survey: Survey, count: int, *, retested: bool = False) -> list[Finalist]:
+    """Choose the set whose best member is expected to be best. The top few are often all alike.
+
+    With `retested`, a member will count only if confirmation finds it likely to be feasible.
+    """
     candidates, surrogate = survey.candidates, survey.surrogate
     if surrogate is None or len(candidates) <= count:
         return candidates[:count]
@@ -85,6 +96,11 @@ def shortlist(survey: Survey, count: int) -> list[Finalist]:
     with one_blas_thread():
         x = surrogate.features([f.params for f in candidates])
         draws = surrogate.posterior.sample(x, np.random.default_rng(0), _DRAWS)
+    if retested:
+        # Shared folds are hard or easy for all, so the list needs bold and safe members alike.
+        margins = ndtri(np.array([[f.chance_feasible] for f in candidates], dtype=float))
+        hurdles = np.random.default_rng(1).normal(ndtri(LIKELY), _HURDLE_SPREAD, _DRAWS)
+        draws[margins < hurdles] = draws.min()
     chosen = [0]
     while len(chosen) < count:
         gains = np.maximum(draws - draws[chosen].max(axis=0), 0).mean(axis=1)

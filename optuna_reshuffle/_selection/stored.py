@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from optuna import Study
@@ -21,17 +21,29 @@ _SCORES = "score", "std_error", "best_value", "optimism"
 def key_of(history: History, settings: object) -> str:
     """Return a hash of all that a confirmation depends on, beyond the study's set-up."""
     trials = [(entry.number, entry.observed) for entry in history.informative()]
+    if history.constrained:
+        settings = settings, [entry.constraints for entry in history.informative()]
     return hashlib.sha256(repr((trials, settings)).encode()).hexdigest()[:16]
 
 
 def save(study: Study, selection: Selection, key: str) -> None:
-    plain = vars(selection) | {
+    records.write_selection(study, _plain(selection) | {"key": key})
+
+
+def keep(study: Study, selection: Selection) -> None:
+    """Store a selection for display. If it is the stored one, that stays reusable."""
+    plain, stored = _plain(selection), records.read_selection(study) or {}
+    if any(stored.get(name) != value for name, value in plain.items()):
+        records.write_selection(study, plain)
+
+
+def _plain(selection: Selection) -> dict[str, Any]:
+    plain = {field.name: getattr(selection, field.name) for field in fields(selection)} | {
         "finalists": [vars(f) | {"params": _labelled(f.params)} for f in selection.finalists],
         "gain": selection.gain and vars(selection.gain),
     }
     # Through JSON, so that storages in memory and on disk hold the same. Unknown numbers are null.
-    plain = json.loads(json.dumps(plain), parse_constant=lambda name: None)
-    records.write_selection(study, plain | {"key": key})
+    return dict(json.loads(json.dumps(plain), parse_constant=lambda name: None))
 
 
 def reusable(
@@ -83,6 +95,7 @@ def _finalist(stored: dict[str, Any]) -> Finalist:
         None if stored["rounds"] is None else int(stored["rounds"]),
         None if stored["family"] is None else str(stored["family"]),
         dict(zip(stored["metrics"], _numbers(stored["metrics"].values()), strict=True)),
+        None if (chance := stored.get("chance_feasible")) is None else float(chance),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._study.history import History, Rescored
@@ -50,15 +51,21 @@ class Slack:
         self.surrogate = Surrogate(constraint.history, **options)
         self.posterior = self.surrogate.posterior
         self._zero = float(self.surrogate.warp.forward(np.zeros(1))[0])
+        # The data set's own luck, which all trials share and no further one reveals.
+        record, self._doubt = constraint.history[-1].record, 0.0
+        if record and record.traits.samples_rows:
+            share = record.n_folds * record.n_validation / record.n_train
+            self._doubt = math.sqrt(share) * self.surrogate.noise / self.surrogate.warp.unit
 
-    def margin(self, x: Array, doubt: float = 0.0) -> Array:
-        """Return the standard deviations by which each row of features is feasible.
-
-        `doubt` is a further standard deviation, as a share of one trial's noise.
-        """
+    def margin(self, x: Array) -> Array:
+        """Return the standard deviations by which each row of features is feasible on new data."""
         mean, std = self.posterior.predict(x)
-        extra = doubt * self.surrogate.noise / self.surrogate.warp.unit
-        return np.asarray((mean - self._zero) / np.hypot(std, extra))
+        return np.asarray((mean - self._zero) / np.hypot(std, self._doubt))
+
+    def prospect(self, x: Array) -> Array:
+        """Likewise for lying so far within that enough trials would show it to be likely."""
+        mean, std = self.posterior.predict(x)
+        return np.asarray((mean - self._zero - ndtri(LIKELY) * self._doubt) / std)
 
 
 def constraints_of(history: History) -> Mapping[str, Constraint]:

@@ -35,6 +35,11 @@ class Entry:
         return records.constraints(self.trial) if self.complete or self.pruned else {}
 
     @property
+    def configuration(self) -> str:
+        """The same for trials with equal parameters."""
+        return repr(sorted(self.params.items()))
+
+    @property
     def failed(self) -> bool:
         """Whether it failed for a reason that may lie in its parameters."""
         return self.trial.state is TrialState.FAIL and not records.interrupted(self.trial)

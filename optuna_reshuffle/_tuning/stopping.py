@@ -13,6 +13,7 @@ from optuna_reshuffle._space.encoding import Encoding, inside
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.proposal import propose
+from optuna_reshuffle._tuning.tradeoffs import Tradeoffs
 from optuna_reshuffle._utils.checks import check_integer, check_share
 
 _LEAP = 2.0  # a gain of this many noise deviations delays stopping: lower waits more often
@@ -21,7 +22,9 @@ _LEAP = 2.0  # a gain of this many noise deviations delays stopping: lower waits
 class ConvergenceCallback:
     """Stop a study once the improvement still to be expected is small against the noise.
 
-    Pass it to `study.optimize(callbacks=[...])`, with any sampler. It keeps no state.
+    Pass it to `study.optimize(callbacks=[...])`, with any sampler. It keeps no state. Under
+    constraints only feasible improvement counts, and it never stops a study in which no trial is
+    likely to be feasible.
 
     Args:
         tolerance: Stop when the largest expected improvement anywhere in the space is below this
@@ -39,7 +42,7 @@ class ConvergenceCallback:
         self._patience = check_integer("patience", patience, 1)
 
     def __call__(self, study: Study, trial: FrozenTrial) -> None:
-        history = History.read(study, type(self).__name__).informative()
+        history = History.read(study, type(self).__name__, allow_constraints=True).informative()
         complete = [entry.params for entry in history if entry.complete]
         in_range = inside(Encoding(history.space).points(complete)).sum()
         if in_range < max(self._min_trials, self._patience + 1):
@@ -52,6 +55,8 @@ class ConvergenceCallback:
         if not history.space:
             return True
         with one_blas_thread():
+            if history.constrained:
+                return self._converged_within_constraints(history)
             surrogate = Surrogate(history, most=MOST_MODELLED, lazy=True)
             # Without noise, a hundredth of the scores' spread stands in for it.
             floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
@@ -59,6 +64,21 @@ class ConvergenceCallback:
             if latest > max(earlier) + _LEAP * floor:  # which the model may still take for noise
                 return False
             return expected_gain(surrogate, surrogate.noise) < self._tolerance * floor
+
+    def _converged_within_constraints(self, history: History) -> bool:
+        models = Tradeoffs(history, [history.sign])
+        if not models.any_feasible:
+            return False
+        [surrogate] = models.surrogates
+        floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
+        *earlier, latest = (
+            entry.observed if max(entry.constraints.values(), default=0) <= 0 else -math.inf
+            for entry in history
+        )
+        if latest > max(earlier) + _LEAP * floor:
+            return False
+        _, log_gain = models.propose(np.random.default_rng(len(history)), polish=True)
+        return math.exp(log_gain) * surrogate.warp.unit < self._tolerance * floor
 
 
 def expected_gain(surrogate: Surrogate, noise: float) -> float:

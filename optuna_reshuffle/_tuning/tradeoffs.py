@@ -29,6 +29,7 @@ _PARENTS, _CHILDREN = 6, 80  # in each such round
 # How far below the front's worst values volume still counts, as a share of its extent and in
 # standard deviations of the scores. More extends the front's ends, less fills its middle.
 _REACH, _LEAST_REACH = 0.1, 0.3
+_CAUTION = 0.0
 
 
 class Tradeoffs:
@@ -63,7 +64,7 @@ class Tradeoffs:
         if not inside(tried).all():  # enqueued, or from a wider range: out of reach, however good
             tried = encoding.snap(np.clip(tried, 0, 1))
         x = encoding.features(tried)
-        chances = self._log_chance(x)
+        chances = sum((log_ndtr(slack.margin(x)) for slack in self._slacks), np.zeros(len(x)))
         likely = chances >= math.log(LIKELY)
         self.any_feasible = bool(likely.any())
         means = np.column_stack([posterior.predict(x)[0] for posterior in self._posteriors])
@@ -104,10 +105,8 @@ class Tradeoffs:
             for std, surrogate in zip(stds, self.surrogates, strict=True)
         ]
         gain = np.maximum(self._gaps.expected_gain(means, moves), 1e-300)
-        return np.asarray(np.log(gain) + self._log_chance(x))
-
-    def _log_chance(self, x: Array) -> Array:
-        return sum((log_ndtr(slack.margin(x)) for slack in self._slacks), np.zeros(len(x)))
+        chances = sum(log_ndtr(slack.prospect(x) - _CAUTION) for slack in self._slacks)
+        return np.asarray(np.log(gain) + chances)
 
     def _legal(self, candidates: Array) -> Array:
         return self._conditions.apply(self.encoding.snap(candidates))
