@@ -4,14 +4,17 @@ import time
 from functools import partial
 
 import optuna
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.model_selection import HalvingRandomSearchCV, cross_val_score
+from sklearn.model_selection import HalvingRandomSearchCV, train_test_split
 
-from benchmarks.tuning.baselines import Draw, suggest
+from benchmarks.tuning.baselines import Draw
 from optuna_reshuffle import ReshufflingSearchCV, default_space
+from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+from optuna_reshuffle._fitting.boosters.lgbm import CutOffCallback
 
 FLAML_METRICS = {"roc_auc": "roc_auc", "neg_log_loss": "log_loss", "r2": "r2"}
-ROUNDS = optuna.distributions.IntDistribution(20, 1000, log=True)
+LIGHTGBM_METRICS = {"roc_auc": "auc", "neg_log_loss": "multi_logloss", "r2": "l2"}
 
 
 def ours(task, seconds, seed, **options):
@@ -40,45 +43,59 @@ class Labelled:
         return getattr(self.automl, name)
 
 
-def peer_space(task):
-    """Our ready-made space. These peers have no rows to stop on, so they tune the rounds."""
-    space = default_space(task.learner()) | {"n_estimators": ROUNDS}
-    del space["early_stopping_round"]
-    choice = optuna.distributions.CategoricalDistribution
-    return {name: choice(d) if isinstance(d, list) else d for name, d in space.items()}
-
-
 def tpe(task, seconds, seed):
-    """It starts from the untuned learner, as ours does, and starts no trial that seems too late."""
-    start, space = time.perf_counter(), peer_space(task)
+    """On fixed folds and all rows, but with our clock, early stopping and choice of the winner."""
+    sampler, pruner = optuna.samplers.TPESampler(seed=seed), optuna.pruners.NopPruner()
+    options = {"cv": 5, "reshuffle": False, "subsample": 1.0, "confirm_fits": 0}
+    return ours(task, seconds, seed, sampler=sampler, pruner=pruner, **options)
 
-    def objective(trial):
-        params = suggest(trial, [space]) if trial.number else {}
-        trial.set_user_attr("params", params)
-        cv = task.five_folds(seed)
-        return cross_val_score(task.learner(**params), task.X, task.y, cv=cv, scoring=task.scoring)
 
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    while (spent := time.perf_counter() - start) + spent / max(len(study.trials), 1) < seconds:
-        study.optimize(lambda trial: objective(trial).mean(), n_trials=1)
-    return task.learner(**study.best_trial.user_attrs["params"]).fit(task.X, task.y)
+class Stopping(MetaEstimatorMixin, BaseEstimator):
+    """A learner that stops early on an inner fifth, or when its time is up, as in our trials."""
+
+    def __init__(self, learner, metric, seconds_per_row):
+        self.learner, self.metric, self.seconds_per_row = learner, metric, seconds_per_row
+
+    def __sklearn_tags__(self):
+        return self.learner.__sklearn_tags__()
+
+    def fit(self, X, y):
+        cutoff = Cutoff(time.time() + self.seconds_per_row * len(y))
+        X, X_stop, y, y_stop = train_test_split(
+            X, y, test_size=min(len(y) // 5, 5000), random_state=0
+        )
+        model = clone(self.learner).set_params(metric=self.metric)
+        self.model_ = model.fit(
+            X, y, eval_set=[(X_stop, y_stop)], callbacks=[CutOffCallback(cutoff)]
+        )
+        self.classes_ = getattr(model, "classes_", None)
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(X)
 
 
 def halving(task, seconds, seed):
     """It has no time limit, so its candidates are counted out from one fit, which is not timed."""
-    draws = {name: Draw(d) for name, d in peer_space(task).items()}
-    rounds = 3
-    # Each round costs about as much as the last, where a ninth of the candidates fit five folds.
-    per_candidate = rounds * 5 * task.typical_fit / 3 ** (rounds - 1)
-    count = max(int(seconds / per_candidate), 3)
-    options = {"cv": task.five_folds(seed), "scoring": task.scoring, "random_state": seed}
+    space = default_space(task.learner())
+    draws = {f"learner__{k}": d if isinstance(d, list) else Draw(d) for k, d in space.items()}
+    # Three rounds of equal cost. In the last, each candidate trains five times on 80% of the rows.
+    per_finalist = 3 * 5 * 0.8
+    finalists = max(round((seconds / task.typical_fit - 1) / per_finalist), 1)
+    per_fit = seconds / (per_finalist * finalists + 1)
+    learner = Stopping(task.learner(), LIGHTGBM_METRICS[task.scoring], per_fit / len(task.y))
     search = HalvingRandomSearchCV(
-        task.learner(),
+        learner,
         draws,
-        n_candidates=count,
-        min_resources=len(task.y) // 3 ** (rounds - 1),
+        n_candidates=9 * finalists,
+        min_resources=len(task.y) // 9,
+        cv=task.five_folds(seed),
+        scoring=task.scoring,
+        random_state=seed,
         return_train_score=False,
-        **options,
     )
     return search.fit(task.X, task.y)
 

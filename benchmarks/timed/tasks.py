@@ -39,7 +39,7 @@ class Task:
     def time_typical_fit(self):
         """Measure a fit of average cost in the ready-made space."""
         start = time.perf_counter()
-        self.learner(n_estimators=250, num_leaves=64).fit(self.X, self.y)
+        self.learner(n_estimators=150, num_leaves=45).fit(self.X, self.y)
         self.typical_fit = time.perf_counter() - start
 
     def test(self, model):

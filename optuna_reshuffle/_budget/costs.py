@@ -6,6 +6,7 @@ second trial on.
 """
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,14 +19,20 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.sizes import share_of
 
-# Parameters that commonly drive the cost, by the end of their range at which a fit is fast.
-_FAST_WHEN_LOW = """n_estimators iterations max_iter epochs max_epochs num_leaves max_leaves C
-    max_leaf_nodes max_depth depth degree n_components n_clusters max_features max_samples"""
-_FAST_WHEN_HIGH = "min_samples_leaf min_samples_split batch_size tol"
-_GUESSES = dict.fromkeys(_FAST_WHEN_LOW.split(), 0.1) | dict.fromkeys(_FAST_WHEN_HIGH.split(), 0.8)
+# The power of a parameter with which the cost commonly grows. It is only where learning starts.
+_POWERS = {
+    **dict.fromkeys(("n_estimators", "iterations", "max_iter", "epochs", "max_epochs"), 0.9),
+    **dict.fromkeys(("max_depth", "depth", "degree", "n_components", "n_clusters"), 0.7),
+    **dict.fromkeys(("max_features", "max_samples"), 0.7),
+    **dict.fromkeys(("num_leaves", "max_leaves", "max_leaf_nodes", "C"), 0.15),
+    **dict.fromkeys(("min_samples_leaf", "min_samples_split", "batch_size", "tol"), -0.2),
+}
+_RATES = dict.fromkeys(("learning_rate", "eta"), -0.7)  # only where training stops early
+_OTHER_POWER = 0.2  # of any other parameter that a ready-made space knows a cheap value of
+_CUT_OFF = 2  # a booster that was cut off would have needed this many times as long
 
 _RECENT = 80  # trials to learn from: more predict a little better, in more time
-_BY_ROWS = 1.0, 0.3  # the power of the rows, and the doubt about it: kernel methods reach 2
+_BY_ROWS = 0.9, 0.35  # the power of the rows, and the doubt about it: kernel methods reach 2
 _SMOOTH, _NOISE = 0.35, 0.15  # what a line cannot explain: more is safer, and leaves time unused
 _UNKNOWN = 0.8  # the doubt about any parameter's effect over its range, with the same trade-off
 _OVERRUN = 3  # an interrupted trial counts as this many times as long: more keeps further away
@@ -37,7 +44,12 @@ def cheap_unit(name: str, axis: Axis, cheap: Mapping[str, Any]) -> float | None:
         return float(axis.to_unit(np.array(axis.distribution.to_internal_repr(cheap[name]))))
     if cheap or axis.n_choices:
         return None
-    return _GUESSES.get(name.rpartition("__")[2].partition("[")[0].partition("~")[0])
+    power = _POWERS.get(_plain(name))
+    return None if power is None else 0.1 if power > 0 else 0.8
+
+
+def _plain(name: str) -> str:
+    return re.split(r"[\[~]", name.rpartition("__")[2])[0]
 
 
 def seconds_of(entry: Entry, n_folds: int) -> float | None:
@@ -65,7 +77,8 @@ class Costs:
         # The estimator as given may be unlike any point of the space.
         noise = [_NOISE if entry.params or not encoding.names else 1.0 for entry in timed]
         self._factor = cho_factor(self._kernel(x, x) + np.diag(np.square(noise)))
-        self._weights = cho_solve(self._factor, np.log(list(timed.values())) - x @ self._means)
+        needed = [s * (_CUT_OFF if e.record and e.record.cut_off else 1) for e, s in timed.items()]
+        self._weights = cho_solve(self._factor, np.log(needed) - x @ self._means)
 
     def seconds(self, points: Array, share: float, caution: float = 0.0) -> Array:
         """Return the expected seconds, raised by `caution` standard deviations."""
@@ -97,4 +110,5 @@ def _prior(name: str, axis: Axis, cheap: Mapping[str, Any]) -> tuple[float, floa
     span = min(math.log(axis.high / axis.low), 8) if axis.low > 0 else 3.0
     if (unit := cheap_unit(name, axis, cheap)) is None:
         return 0.0, _UNKNOWN if cheap else _UNKNOWN + span / 3
-    return math.copysign(span / 2, 0.5 - unit), _UNKNOWN / 2 + span / 4
+    power = (_POWERS | _RATES).get(_plain(name), math.copysign(_OTHER_POWER, 0.5 - unit))
+    return power * span, _UNKNOWN / 2 + span / 8

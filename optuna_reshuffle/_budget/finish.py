@@ -2,45 +2,47 @@
 
 import contextlib
 import copy
+import math
 import time
+import timeit
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from optuna import Study
 
-from optuna_reshuffle._budget.costs import seconds_of
-from optuna_reshuffle._budget.pace import MOST_CANDIDATES, Outlook, prediction_seconds
+from optuna_reshuffle._budget.pace import ENOUGH_ROUNDS, EnsembleCost, Outlook
+from optuna_reshuffle._fitting.blend import Blend
+from optuna_reshuffle._fitting.outputs import PROBABILITIES, Sampling
+from optuna_reshuffle._fitting.recipe import Recipe
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.replay import FoldModel, Replayer
 from optuna_reshuffle._objective.winner import refit
 from optuna_reshuffle._resampling.subsample import thin
-from optuna_reshuffle._selection.results import Selection
+from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.deadline import OutOfTime, call_until
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 _OVERTIME = 0.07  # of the budget, that the model may use on top: the promise is 10%
+_FIXED_SCORES = 300  # calls of the scorer for an ensemble's score and its error
 _WORTH_IT = 1.3  # times the winner's own rows: a refit on fewer would hardly beat its model
 
 
-def ensemble_seconds(problem: Problem, size: int) -> float:
-    return 0.4
-
-
-def affordable_members(problem: Problem, outlook: Outlook) -> list[int]:
-    """Return the best trials whose models can be had and tried out in time, and one at least."""
-    pace, chosen = outlook.pace, list[int]()
-    left = pace.end + _OVERTIME / 2 * pace.seconds - time.time() - (pace.ensemble or 0)
-    for entry in outlook.ranked[:MOST_CANDIDATES]:
-        seconds = prediction_seconds(entry)
-        if not problem.cache.holds(entry.trial, entry.n_folds):
-            seconds += (seconds_of(entry, entry.n_folds) or 0) / pace.workers
-        if seconds <= left or not chosen:
-            chosen.append(entry.number)
-            left -= seconds
-    return chosen
+def ensemble_cost(problem: Problem, size: int) -> EnsembleCost:
+    """Time the scorer on made-up predictions, since choosing members calls it hundreds of times."""
+    evaluator, rng = problem.evaluator, np.random.default_rng(0)
+    sampling, n = Sampling(evaluator.data), problem.plan.rows.n
+    held_out = thin(np.arange(n), problem.plan.fold_sizes[1] / n, 0, problem.plan.rows)
+    rows, classes = sampling.of(held_out), sampling.classes
+    recipe, values = Recipe("predict", [0]), rng.random(len(rows))
+    if classes.size:
+        recipe, values = Recipe(PROBABILITIES, [0]), rng.dirichlet([1] * len(classes), len(rows))
+    score = Blend(evaluator, recipe, classes).scorer(rows)
+    call = min(timeit.repeat(partial(score, values), number=1, repeat=2))
+    return EnsembleCost(_FIXED_SCORES * call, (4 + size / 3) * call, len(rows))
 
 
 def timely_refit(
@@ -54,11 +56,16 @@ def timely_refit(
     deadline, n_fits = pace.end + _OVERTIME * pace.seconds, min(top_k, len(selection.finalists))
     if not problem.cache.holds(winner.trial):  # there is nothing to fall back on
         deadline, own_rows = np.inf, 0
-    left = (pace.end + _OVERTIME * pace.seconds - time.time()) / n_fits
+    left = (pace.end + _OVERTIME / 2 * pace.seconds - time.time()) / n_fits
     shares = [s for s in 0.9 ** np.arange(100) if s == 1 or s * plan.rows.n > _WORTH_IT * own_rows]
-    timely = (s for s in shares if outlook.refit_seconds(winner.params, s * pace.all_rows) <= left)
+    # A booster gives up some of its rounds before it gives up rows.
+    least = ENOUGH_ROUNDS if selection.finalists[0].rounds else 1
+    spare = {s: left / max(outlook.refit_seconds(winner, s * pace.all_rows), 1e-9) for s in shares}
     # An estimate may be wrong, and where there is a model to fall back on, trying costs nothing.
-    share = next(timely, shares[-1] if own_rows else 1.0)
+    share = next((s for s in shares if spare[s] >= least), shares[-1] if own_rows else 1.0)
+    factor = float(np.clip(spare[share], least, outlook.more_rounds(winner)))
+    finalists = (_with_rounds(problem, finalist, factor) for finalist in selection.finalists)
+    selection = replace(selection, finalists=tuple(finalists))
     rows = thin(np.arange(plan.rows.n), share, derive(plan.seed, Stream.REFIT), plan.rows)
     with contextlib.suppress(OutOfTime):
         if len(rows) == plan.rows.n or not problem.evaluator.data.pairwise:
@@ -70,6 +77,13 @@ def timely_refit(
     evaluator = problem.evaluator.in_format(problem.format_of(winner.trial))
     [(model, _)] = Replayer(problem, evaluator, None).models([FoldModel(winner, 0)])
     return copy.deepcopy(model)
+
+
+def _with_rounds(problem: Problem, finalist: Finalist, factor: float) -> Finalist:
+    if not finalist.rounds:
+        return finalist
+    most = problem.evaluator.round_limit(finalist.params) or finalist.rounds
+    return replace(finalist, rounds=min(math.ceil(finalist.rounds * factor), most))
 
 
 def _too_short(seconds: float, how: str, n_used: int, n: int) -> str:

@@ -6,12 +6,13 @@ It depends on the study and the clock alone, so that workers need not talk to ea
 import math
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from optuna import Study
+from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._budget.costs import Costs, seconds_of
 from optuna_reshuffle._study import records
@@ -20,10 +21,16 @@ from optuna_reshuffle._study.sizes import largest, share_of
 
 # A trial may take this share of the budget at first, and later this share of the time spent. Higher
 # values reach all rows and slow models sooner, after fewer trials.
-_AT_FIRST, _OF_SPENT = 0.025, 0.25
+_AT_FIRST, _OF_SPENT = 0.07, 0.3
 _HEADROOM = 1.6  # it may always take this many times what good trials take, to try slower ones
+# A booster loses little by being cut off after this share of its rounds. Lower values give it more
+# rows sooner, and cut off more trials.
+ENOUGH_ROUNDS = 0.5
 _OVERDUE = 4  # times its allowance, at which it is interrupted: lower wastes more near misses
-_LEAP = 4  # the rows grow at most so much at once: more saves trials, and guesses costs further
+_FEW_MORE = 3.5  # trials like the latest: more turn to all rows sooner, after less search
+_ROUNDS_BY_ROWS = 0.4  # the power by which the best rounds grow: higher risks overfitting
+_LEEWAY = 0.04  # of the budget, by which the last trial may overrun: the promise is 10%
+_LEAP = 8  # the rows grow at most so much at once: more saves trials, and guesses costs further
 _CONTENDERS = 3  # best trials whose costs are planned for: more is safer, and leaves time unused
 # Until one has finished, so many trials get this share of the budget each, and the next no limit.
 _ATTEMPTS, _ATTEMPT_SHARE = 3, 0.22
@@ -33,13 +40,26 @@ _REFIT_SHARE, _CONFIRMATION_SHARE = 0.45, 0.2
 _BESIDE_ENSEMBLE = 0.05  # for confirmation then, which only decides `best_params_`
 _LEAST_CONFIRMATION = 10  # fits: two finalists on five folds
 _BOOKKEEPING = 5  # trials' overheads, for selecting and for the tables of results
-MOST_CANDIDATES = 60  # trials for an ensemble: more choose a little better, and take longer
+# The most trials, and the most of the budget, for choosing an ensemble: more choose better.
+_MOST_CANDIDATES, _ENSEMBLE_SHARE = 60, 0.2
 
 
 class Step(NamedTuple):
     share: float  # of the training rows
     allowance: float = math.inf  # seconds that the trial should take at most
     deadline: float = math.inf  # at which it is interrupted
+    boosting_seconds: float = math.inf  # per fold, after which a booster is cut off
+
+
+class EnsembleCost(NamedTuple):
+    fixed: float  # seconds
+    per_model: float  # seconds for each candidate, beyond its predictions
+    n_rows: int  # that each candidate predicts
+
+    def of(self, entry: Entry) -> float:
+        record = entry.record
+        predicting = record and (record.score_time or 0) * min(self.n_rows / record.n_validation, 1)
+        return (predicting or 0) + self.per_model * entry.n_folds
 
 
 @dataclass(frozen=True)
@@ -50,7 +70,7 @@ class Pace:
         shares: The shares of a fold's training rows that trials may get, in rising order.
         all_rows: The whole table, as such a share.
         n_refits: How many models are fitted on it in the end.
-        ensemble: The seconds that building an ensemble takes beyond predicting, or None.
+        ensemble: What building an ensemble costs, if one is wanted.
     """
 
     start: float
@@ -62,7 +82,7 @@ class Pace:
     all_rows: float
     confirm_fits: int
     n_refits: int
-    ensemble: float | None
+    ensemble: EnsembleCost | None
     workers: int
 
     @property
@@ -81,8 +101,9 @@ class Pace:
         cut_off = sum(bool(records.out_of_time(entry.trial)) for entry in history)
         last = self.n_trials is not None and len(history) >= self.n_trials
         if last or cut_off >= _ATTEMPTS * self.workers or time.time() >= self.end:
-            return Step(self.shares[0])
-        return Step(self.shares[0], deadline=time.time() + _ATTEMPT_SHARE * self.seconds)
+            return Step(self.shares[0], boosting_seconds=self.seconds / 2 / self.n_folds)
+        seconds = _ATTEMPT_SHARE * self.seconds
+        return Step(self.shares[0], seconds, time.time() + seconds, seconds / 2 / self.n_folds)
 
 
 def timed(history: History) -> bool:
@@ -97,40 +118,77 @@ class Outlook:
         self.pace, self.costs = pace, Costs(history, pace.cheap, pace.n_folds)
         complete = history.where(lambda entry: entry.complete and entry.record)
         self.ranked = sorted(largest(complete), key=lambda entry: -entry.score)
+        self._n_complete = len(complete)
         self.share = max(map(share_of, self.ranked))
         self._best = self.costs.encoding.points([e.params for e in self.ranked[:_CONTENDERS]])
+        self.can_cut_off = any(e.record and e.record.rounds for e in self.ranked[:_CONTENDERS])
+        self._last = (seconds_of(complete[-1], pace.n_folds) or 0) + _overhead(complete[-1])
         self.overhead = statistics.median(map(_overhead, complete[-5:]))
         self.left = pace.end - time.time() - self._reserve()
 
     @property
     def worthwhile(self) -> bool:
         """Whether there is time for a trial that could rival the best."""
-        return self.left > self.overhead + 0.8 * self._good(self.step.share)
+        return self.left > self.overhead + 0.8 * self._good(min(self.step.share, self.share))
 
     @property
     def step(self) -> Step:
         pace, now, room = self.pace, time.time(), self.left - self.overhead
         allowance = max(_AT_FIRST * pace.seconds, _OF_SPENT * (now - pace.start))
-        if room < 2 * allowance:  # one last trial on many rows beats two on fewer
-            allowance = 0.85 * room
-        within = [s for s in pace.shares if s <= _LEAP * self.share and self._good(s) <= allowance]
+        # One last trial on many rows beats a few more on fewer.
+        starved = self.share < pace.shares[-1] and room < _FEW_MORE * self._last
+        needs = self._fair
+        if starved or room < 1.7 * allowance:
+            allowance, needs = room * (1 if self.can_cut_off else 0.8), self._least
+        within = [s for s in pace.shares if s <= _LEAP * self.share and needs(s) <= allowance]
         share = max([*within, min(max(self.share, pace.shares[0]), pace.shares[-1])])
-        allowance = min(max(allowance, _HEADROOM * self._good(share)), room)
+        allowance = min(
+            max(allowance, _HEADROOM * self._good(share) * (not self.can_cut_off)), room
+        )
         # A trial that is nearly done may eat a little into the reserves.
-        return Step(share, allowance, now + min(_OVERDUE * allowance, room + 0.02 * pace.seconds))
+        deadline = now + min(_OVERDUE * allowance, room + _LEEWAY * pace.seconds)
+        return Step(share, allowance, deadline, self._fitting * allowance / pace.n_folds)
 
-    def refit_seconds(self, params: Mapping[str, Any], share: float) -> float:
-        points = self.costs.encoding.points([params])
+    def refit_seconds(self, entry: Entry, share: float) -> float:
+        """Return the seconds to fit a trial's parameters on this share of a fold's rows."""
+        record = entry.record
+        if record and record.rounds:  # the rounds are fixed then, so time grows as the rows do
+            return (record.fit_time or 0) / record.n_folds * share / share_of(entry)
+        points = self.costs.encoding.points([entry.params])
         return float(self.costs.seconds(points, share, 0.5)[0]) / self.pace.n_folds
+
+    def more_rounds(self, entry: Entry) -> float:
+        """Return how many times a trial's boosting rounds suit all rows, which is 1 without any."""
+        rows = self.pace.all_rows / share_of(entry)
+        return float(rows**_ROUNDS_BY_ROWS) if entry.record and entry.record.rounds else 1.0
 
     @property
     def for_model(self) -> float:
         """The seconds to keep for the ensemble or the refit."""
         pace = self.pace
         if pace.ensemble is not None:
-            return pace.ensemble + sum(map(prediction_seconds, self.ranked[:MOST_CANDIDATES]))
-        dearest = self.costs.seconds(self._best, pace.all_rows, 0.5).max() / pace.n_folds
-        return min(pace.n_refits * float(dearest), _REFIT_SHARE * pace.seconds)
+            seconds = [pace.ensemble.of(entry) for entry in self.ranked[:_MOST_CANDIDATES]]
+            wanted = min(sum(seconds) + seconds[0], _ENSEMBLE_SHARE * pace.seconds)  # and the next
+            return pace.ensemble.fixed + max(wanted, seconds[0])
+        contenders = self.ranked[:_CONTENDERS]
+        dearest = max(
+            self.refit_seconds(e, pace.all_rows) * self.more_rounds(e) for e in contenders
+        )
+        return min(pace.n_refits * dearest, _REFIT_SHARE * pace.seconds)
+
+    def members(self, at_hand: Callable[[FrozenTrial, int], bool]) -> list[int]:
+        """Return the best trials whose models can be had and tried in time, and one at least."""
+        pace, chosen = self.pace, list[int]()
+        assert pace.ensemble is not None
+        left = pace.end + _LEEWAY * pace.seconds - time.time() - pace.ensemble.fixed
+        for entry in self.ranked[:_MOST_CANDIDATES]:
+            seconds = pace.ensemble.of(entry)
+            if not at_hand(entry.trial, entry.n_folds):
+                seconds += (seconds_of(entry, entry.n_folds) or 0) / pace.workers
+            if seconds <= left or not chosen:
+                chosen.append(entry.number)
+                left -= seconds
+        return chosen
 
     def confirm_fits(self, seconds: float = math.inf) -> int:
         """Return how many fits confirmation can have, within these seconds too."""
@@ -145,17 +203,30 @@ class Outlook:
         return float(seconds) / self.pace.n_folds / self.pace.workers
 
     def _good(self, share: float) -> float:
-        return float(np.median(self.costs.seconds(self._best, share)))
+        """Return the seconds that a trial needs, to rival the best ones."""
+        seconds = float(np.median(self.costs.seconds(self._best, share)))
+        return seconds * ENOUGH_ROUNDS if self.can_cut_off else seconds
+
+    def _least(self, share: float) -> float:
+        """As `_good`, for the last trial, which trades a booster's rounds for rows."""
+        return self._good(share) * (ENOUGH_ROUNDS if self.can_cut_off else 1)
+
+    def _fair(self, share: float) -> float:
+        """As `_good`, but the first trials were chosen to be cheap, so the centre counts too."""
+        if self._n_complete > 2 * _CONTENDERS:
+            return self._good(share)
+        centre = self.costs.seconds(np.full((1, self._best.shape[1]), 0.5), share)[0]
+        return max(self._good(share), float(centre) * (ENOUGH_ROUNDS if self.can_cut_off else 1))
+
+    @property
+    def _fitting(self) -> float:
+        """The share of a trial's time that is left for fitting, beside scoring."""
+        r = self.ranked[0].record
+        return r.fit_time / (r.fit_time + (r.score_time or 0)) if r and r.fit_time else 1.0
 
     def _reserve(self) -> float:
         bookkeeping = min(_BOOKKEEPING * self.overhead, 0.02 * self.pace.seconds)
         return self.for_model + self.confirm_fits() * self._per_fit + bookkeeping
-
-
-def prediction_seconds(entry: Entry) -> float:
-    """Return how long it takes to get what an ensemble needs from a trial's models."""
-    record = entry.record
-    return (record.score_time or 0) * min(4000 / record.n_validation, 1) if record else 0
 
 
 def _overhead(entry: Entry) -> float:

@@ -11,7 +11,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._budget.costs import cheap_unit
-from optuna_reshuffle._budget.pace import Outlook, Pace, timed
+from optuna_reshuffle._budget.pace import ENOUGH_ROUNDS, Outlook, Pace, timed
 from optuna_reshuffle._gp.acquisition import log_ei
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.threads import one_blas_thread
@@ -19,16 +19,20 @@ from optuna_reshuffle._space.conditions import Conditions
 from optuna_reshuffle._space.encoding import Axis
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._study.sizes import share_of
+from optuna_reshuffle._study.sizes import largest, share_of
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._utils.seeds import Stream, derive
 
-_CANDIDATES = 300  # anywhere, and as many near the best points: more find a better one, slower
+# Anywhere, and as many near the best points. More would follow the model to its extremes, which
+# few trials cannot justify, and make an ensemble's members alike.
+_CANDIDATES = 25
 _CENTRES = 3  # best points to search around: more guard against luck, fewer refine faster
 _STEP = 0.2  # their typical distance, as a share of each range: wider makes an ensemble more varied
-_EXPLORING = 6  # trials that spread out before scores guide: more miss less, and leave fewer
+_EXPLORING = 5  # trials that spread out before scores guide: more miss less, and leave fewer
+_RELEVANT = 4  # trials with this many times fewer rows are ignored, as they favour small models
 _MOST_MODELLED = 150  # trials: more guide a little better, and take time from the fits
+_SAME = 1e-6  # a distance that is only rounding
 _CAUTION = 1.0  # standard deviations of the cost that must fit into the time left
 _SETTLING = 0.6  # of the budget, by which exploring fades out, since no later trial could use it
 
@@ -79,6 +83,7 @@ class ThriftySampler(BaseSampler):
         outlook, pace = Outlook(self._pace, finished), self._pace
         # How long a trial takes is the cost model's business, and says nothing of its score.
         scored = finished.where(lambda entry: not records.out_of_time(entry.trial))
+        scored = largest(scored, _RELEVANT)
         surrogate = Surrogate(scored, space=finished.space, most=_MOST_MODELLED, lazy=True)
         encoding, posterior = surrogate.encoding, surrogate.posterior
         everything = encoding.points([entry.params for entry in finished[-_MOST_MODELLED:]])
@@ -87,33 +92,41 @@ class ThriftySampler(BaseSampler):
         tried = tried[~np.isnan(tried).all(axis=1)]
         if not len(tried):
             tried = np.full((1, len(encoding.names)), 0.5)
-        points = _candidates(tried[:_CENTRES], encoding.categorical, rng)
+        points = _candidates(tried[:_CENTRES], encoding.categorical, bool(pace.cheap), rng)
         points = Conditions(everything, encoding.categorical).apply(encoding.snap(points))
         x, seconds = encoding.features(points), outlook.costs.seconds(points, share)
         distance = np.sqrt(squared_distances(x, encoding.features(everything)).min(axis=1))
         mean, std = posterior.predict(x)
         spent = (time.time() - pace.start) / (time.time() + max(outlook.left, 0) - pace.start)
         early = max(1 - spent / _SETTLING, 0)
-        if share > outlook.share and len(scored) >= _EXPLORING:
+        if share > outlook.share and len(finished) >= _EXPLORING:
             merit = mean  # new rows go to the best so far, which also shows what rows are worth
-        elif len(scored) < _EXPLORING and early:
-            merit = distance - np.sqrt(np.nansum((points - 0.5) ** 2, axis=1))
+        elif len(finished) < _EXPLORING and early:
+            # The centre, and then points around it that are unlike those tried.
+            off_centre = np.sqrt(np.nansum((points - 0.5) ** 2, axis=1))
+            merit = np.where(distance < _SAME, -10, distance - 1.01 * off_centre)
+            merit[off_centre < 0.1] += 1
         else:
-            merit = log_ei(mean, std * (0.4 + 0.6 * early), float(posterior.fitted.max()))[0]
-            merit -= early * np.log(seconds + outlook.overhead) + 10 * (distance < 1e-6)
-        safe = outlook.costs.seconds(points, share, _CAUTION) <= outlook.left
-        affordable = safe & (seconds <= outlook.step.allowance)
+            merit = log_ei(mean, std * (0.5 + 0.5 * early), float(posterior.fitted.max()))[0]
+            merit -= early / 2 * np.log(seconds + outlook.overhead) + 10 * (distance < _SAME)
+        allowance = outlook.step.allowance
+        affordable = seconds * ENOUGH_ROUNDS <= allowance
+        if not outlook.can_cut_off:
+            safe = outlook.costs.seconds(points, share, _CAUTION) <= outlook.left
+            affordable = safe & (seconds <= allowance)
         best = np.where(affordable, merit, -np.inf) if affordable.any() else -seconds
         return encoding.params(points[best.argmax()])
 
 
-def _candidates(centres: Array, categorical: Any, rng: Generator) -> Array:
+def _candidates(centres: Array, categorical: Any, central: bool, rng: Generator) -> Array:
     d = centres.shape[1]
     anywhere, fresh = rng.random((2, _CANDIDATES, d))
+    if central:  # a ready-made range is wide around the values that usually do best
+        anywhere = np.where(categorical, anywhere, rng.beta(2, 2, anywhere.shape))
     origin = centres[rng.integers(len(centres), size=_CANDIDATES)]
     moved = origin + _STEP * rng.standard_normal((_CANDIDATES, d)) * ~categorical
     redraw = np.isnan(origin) | (categorical & (rng.random((_CANDIDATES, d)) < 1 / max(d, 2)))
-    near = np.where(redraw, fresh, np.clip(moved, 0, 1))
+    near = np.where(redraw, fresh, 1 - np.abs(1 - np.abs(moved) % 2))
     return np.vstack([np.where(np.isnan(centres), 0.5, centres), np.full(d, 0.5), anywhere, near])
 
 

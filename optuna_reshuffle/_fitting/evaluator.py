@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, get_config
 
+from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import scorer_name
 from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.delivery import Delivery
@@ -37,10 +38,11 @@ from optuna_reshuffle._utils.deadline import call_until
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 STOPPING_SHARE = 0.2  # of a training fold: more rows stop more precisely, but are not trained on
+_MOST_STOPPING_ROWS = 5000  # with the same trade-off; more if they would hold few of a rare class
 
 
 class Evaluator:
-    _deadline = math.inf
+    _deadline = _boosting_seconds = math.inf
     _refit_rows: Indices | None = None
 
     def __init__(
@@ -68,10 +70,13 @@ class Evaluator:
         twin.data, twin.scoring = self.data.in_format(format), self.scoring.in_format(format)
         return twin
 
-    def until(self, deadline: float) -> "Evaluator":
-        """Return a twin whose `score` raises `OutOfTime` at this `time.time()`."""
+    def until(self, deadline: float, boosting_seconds: float = math.inf) -> "Evaluator":
+        """Return a twin whose `score` raises `OutOfTime` at this `time.time()`.
+
+        A booster that stops early is cut off after its seconds instead, which keeps the model.
+        """
         twin = copy.copy(self)
-        twin._deadline = deadline
+        twin._deadline, twin._boosting_seconds = deadline, boosting_seconds
         return twin
 
     def refitting_on(self, rows: Indices) -> "Evaluator":
@@ -109,7 +114,7 @@ class Evaluator:
             booster = find_booster(model, self.data.metadata, self.first_format)
         return booster.round_limit() if booster else None
 
-    def score(self, params: Mapping[str, Any], fold: Fold, seed: int, **wanted: bool) -> FoldResult:
+    def score(self, params: Mapping[str, Any], fold: Fold, seed: int, **wanted: Any) -> FoldResult:
         """Fit on a fold and score it. See `_score` for what else may be `wanted`."""
         return call_until(self._deadline, partial(self._score, params, fold, seed, **wanted))
 
@@ -123,15 +128,17 @@ class Evaluator:
         keep_outputs: bool = False,
         keep_model: bool = False,
         train_scores: bool = False,
+        cut_off: int | None = None,
     ) -> FoldResult:
         train, validation = fold
+        cutoff = Cutoff(time.time() + self._boosting_seconds, cut_off)
         with config_context(**self._config):
             start = time.perf_counter()
             model = self._configure(params, seed)
             if not self.first_format:
                 check_reach(model, self.data.metadata)
             model, rounds, fitted_on = self._fit(
-                model, train, seed, stop=validation if self._stop_on_validation else None
+                model, train, seed, cutoff, stop=validation if self._stop_on_validation else None
             )
             fitted = time.perf_counter()
             scores = self.scoring.scores(model, *self._take(validation, fitted_on))
@@ -141,6 +148,8 @@ class Evaluator:
                     f"The {self.scoring.description} of {len(validation)} validation rows "
                     f"is {score}."
                 )
+            # Under a time budget, slow predictions are not worth making twice.
+            measure_noise &= 20 * (scored - fitted) < self._boosting_seconds
             error = self._std_error(model, validation, fitted_on, seed) if measure_noise else None
             on_train = {}
             if train_scores:
@@ -150,8 +159,11 @@ class Evaluator:
                 with _optional("keep a finalist's predictions"):
                     outputs = sampled_outputs(model, self.data, validation, fitted_on)
         metrics = scores if self.scoring.several else {}
-        times, kept = (fitted - start, scored - fitted), (model, fitted_on) if keep_model else None
-        return FoldResult(score, metrics, *times, rounds, error, outputs, kept, on_train)
+        times = fitted - start, scored - fitted
+        kept = (model, fitted_on if self.data.pairwise else None) if keep_model else None
+        return FoldResult(
+            score, metrics, *times, rounds, error, outputs, kept, on_train, cutoff.reached
+        )
 
     def try_score(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float | None:
         """Return the optimised score of an ensemble, or None if the scorer cannot give one."""
@@ -172,7 +184,9 @@ class Evaluator:
                 X, y, metadata = self._take(everything, everything)
             if booster := find_booster(model, metadata, self.first_format):
                 if rounds is None or booster.needs_pilot(rounds):
-                    pilot, found, _ = self._fit(self._configure(params, seed), everything, seed)
+                    pilot, found, _ = self._fit(
+                        self._configure(params, seed), everything, seed, Cutoff()
+                    )
                     booster.adopt(innermost(pilot))
                     rounds = rounds or found
                 metadata = fix_rounds(booster, rounds or 1, metadata)
@@ -200,7 +214,7 @@ class Evaluator:
         return X, *without_X.take(everything, everything)[1:]
 
     def _fit(
-        self, model: Any, train: Indices, seed: int, stop: Indices | None = None
+        self, model: Any, train: Indices, seed: int, cutoff: Cutoff, stop: Indices | None = None
     ) -> tuple[Any, int | None, Indices]:
         """Return the fitted model, its best rounds if it stops early, and the rows it saw."""
         booster = find_booster(model, self.data.metadata, self.first_format)
@@ -209,12 +223,17 @@ class Evaluator:
             Delivery(model, metadata, self.first_format).fit(model, X, y)
             return model, None, train
         if stop is None:
-            share = booster.own_share() or STOPPING_SHARE
+            share = booster.own_share() or self._stopping_share(len(train))
             train, stop = self._cutter.cut(train, share, derive(seed, Stream.STOPPING))
         scorer = self.scoring.scorers[self.scoring.metric]
         name = None if self.first_format else scorer_name(scorer, booster.model)
         parts = self._take(train, train), self._take(stop, train)
-        return *fit_stopping(model, *parts, name, self.first_format), train
+        return *fit_stopping(model, *parts, name, self.first_format, cutoff), train
+
+    def _stopping_share(self, n_train: int) -> float:
+        if self.first_format:
+            return STOPPING_SHARE
+        return min(STOPPING_SHARE, self.plan.enough_rows(_MOST_STOPPING_ROWS) / n_train)
 
     def _std_error(
         self, model: Any, validation: Indices, train: Indices, seed: int

@@ -5,6 +5,7 @@ from typing import Any
 
 from optuna_reshuffle._fitting.boosters import stopping_booster
 from optuna_reshuffle._fitting.boosters.base import Booster
+from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import native_metric
 from optuna_reshuffle._fitting.delivery import Delivery
 from optuna_reshuffle._fitting.models import fresh, last_step, library
@@ -37,7 +38,7 @@ def check_reach(model: Any, metadata: Mapping[str, Any], *, spare: str | None = 
 
 
 def fit_stopping(
-    model: Any, train: Part, stop: Part, scorer: str | None, first_format: bool
+    model: Any, train: Part, stop: Part, scorer: str | None, first_format: bool, cutoff: Cutoff
 ) -> tuple[Any, int]:
     """Return the fitted model and its best number of rounds. Stop by `scorer` if possible."""
     (X, y, metadata), (X_stop, y_stop, metadata_stop) = train, stop
@@ -60,14 +61,14 @@ def fit_stopping(
             booster = stopping_booster(fresh(unfitted), dict(seen.arguments_), first_format)
             if booster is None:
                 raise ValueError(f"{type(model).__name__}.fit gives its booster an eval_set.")
-            arguments = watched
+            arguments, booster.cutoff = watched, cutoff
             if metric and scorer and booster.can_follow():
                 arguments = booster.follow(metric, scorer, y_stop, watched)
             booster.fit(seen.X_, seen.y_, X_stop, y_stop, arguments)
             return booster
 
         booster = attempt(native_metric(scorer, unfitted, seen.y_, y_stop))
-        if booster.following and len(set(booster.curve())) == 1:
+        if booster.following and len(set(booster.curve())) == 1 and not cutoff.reached:
             # With small steps or a rare class, no label changes for many rounds. The loss does.
             booster = attempt(None)
         rounds, seen.booster = booster.best_rounds(), booster.model

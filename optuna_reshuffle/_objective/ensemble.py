@@ -5,22 +5,28 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from optuna import Study
 from sklearn import config_context
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
 
 from optuna_reshuffle._fitting.averaging import check_averaging
 from optuna_reshuffle._fitting.blend import Blend
 from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.outputs import Outputs, Sampling, outputs_of
+from optuna_reshuffle._fitting.score_name import score_name
 from optuna_reshuffle._objective.cache import MOST_FOLDS
+from optuna_reshuffle._objective.goals import is_timed
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.replay import FoldModel, Replayer
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._selection.crossfit import bootstrap_error, cross_fit
 from optuna_reshuffle._selection.ensemble import Ensemble, Member
+from optuna_reshuffle._selection.feasible import feasible_trials
 from optuna_reshuffle._selection.members import Candidate, out_of_bag, pick
 from optuna_reshuffle._selection.select import fitting_the_space
 from optuna_reshuffle._study.history import Entry, History
@@ -37,12 +43,18 @@ _NOISE_RESAMPLES = 30  # that line needs no more precision
 # From so many validation rows on, clearly worse models are not even tried as complements: they
 # seldom help there, and fitting them again is dear.
 _MANY_ROWS = 1000
+_TRIED_ROWS = 200  # to tell what an estimator's own score is: more only take longer
 
 
 def check_ensemble(problem: Problem, size: int, name: str = "size") -> None:
     """Refuse what cannot be ensembled, as far as can be told without a fit."""
     check_integer(name, size, 1)
     check_averaging(problem.evaluator, what="An ensemble")
+    if is_timed(problem.evaluator.scoring):
+        raise ValueError(
+            "An ensemble is slower than its members, so it cannot serve a study of prediction "
+            "time. Use select(study)."
+        )
 
 
 def build_ensemble(
@@ -51,12 +63,18 @@ def build_ensemble(
     size: int,
     n_jobs: int | None,
     among: Collection[int] | None = None,
+    *,
+    last_use: bool = False,
 ) -> Ensemble:
-    """`among` holds the numbers of the trials that may be members; by default all may."""
+    """`among` holds the numbers of the trials that may be members; by default all may.
+
+    With `last_use`, the cache is about to be dropped, and the members are not copied out of it.
+    """
     check_ensemble(problem, size)
     evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
-    trials = History.read(study, "ensemble").where(lambda e: among is None or e.number in among)
-    trials = fitting_the_space(trials.scored(), problem.params)
+    history = History.read(study, "ensemble", allow_constraints=True)
+    trials = history.where(lambda e: among is None or e.number in among)
+    trials = feasible_trials(history, fitting_the_space(trials.scored(), problem.params))
     pool = _Pool(Replayer(problem, evaluator, n_jobs))
     models, plausible = pool.candidates(trials)
     blend = pool.blend(models)
@@ -72,22 +90,23 @@ def build_ensemble(
     ]
     picks = pick(candidates, np.ones(problem.plan.rows.n, dtype=bool), size, blend)
     weights = {models[i]: count / size for i, count in Counter(picks).most_common()}
-    # Copies, so that nothing done to the result reaches the cache.
-    fitted = [copy.deepcopy(model) for model in pool.replayer.models(list(weights))]
+    # Copies, so that nothing done to the result reaches a cache that is used again.
+    fitted = [m if last_use else copy.deepcopy(m) for m in pool.replayer.models(list(weights))]
     X, y, _ = evaluator.data.take(pool.sampling.each_class, np.arange(problem.plan.rows.n))
     with config_context(enable_metadata_routing=False):
         recipe = replace(blend.recipe, members=range(len(fitted)))
         model = recipe.build(fitted, pool.outputs(list(weights)), X, y, list(weights.values()))
         if calibration := blend.calibration(*out_of_bag(candidates, picks)):
             model = calibration.build(model, X, y)
+    pool.check_own_score(fitted[0], next(iter(weights)))
     members = tuple(
         Member(
             e.number, fold, weight, problem.params(e.trial), type(last_step(m)).__name__, e.value
         )
         for ((e, fold), weight), m in zip(weights.items(), fitted, strict=True)
     )
-    rows, predictions, score, error = cross_fit(candidates, size, blend, problem.plan)
-    return Ensemble(model, score, error, members, rows, predictions, pool.replayer.n_fits)
+    rows, predictions, score, error, curve = cross_fit(candidates, size, blend, problem.plan)
+    return Ensemble(model, score, error, members, rows, predictions, curve, pool.replayer.n_fits)
 
 
 class _Pool:
@@ -143,6 +162,21 @@ class _Pool:
             "The scorer cannot score an average: it must use only the model's predict, "
             "predict_proba or decision_function, on the X that it is given. Use a single winner."
         )
+
+    def check_own_score(self, fitted: Any, model: FoldModel) -> None:
+        """Without `scoring`, an average is judged as scikit-learn's models are by default."""
+        scoring = self.evaluator.scoring
+        if scoring.scorers[scoring.metric] is not None or score_name(fitted):
+            return
+        rows = self._held_out(model)[:_TRIED_ROWS]
+        X, y, _ = self.evaluator.data.take(rows, np.arange(self.plan.rows.n))
+        name, usual = ("accuracy", accuracy_score) if is_classifier(fitted) else ("R²", r2_score)
+        own = self.evaluator.try_score(fitted, X, y, {}) if len(rows) > 1 else None
+        if own is not None and abs(own - usual(y, fitted.predict(X))) > 1e-4:
+            warn(
+                f"{type(last_step(fitted)).__name__}.score is not {name}, by which the ensemble is "
+                "chosen and scored. Pass scoring= to judge trials and ensemble alike."
+            )
 
     def _held_out(self, model: FoldModel) -> Indices:
         """Return the rows to predict. Trials with one split share the cost of drawing it."""

@@ -25,6 +25,14 @@ class FoldModel(NamedTuple):
     entry: Entry
     fold: int
 
+    @property
+    def cut_off(self) -> int | None:
+        return self.entry.record.cut_off_in(self.fold) if self.entry.record else None
+
+
+def _fit(evaluator: Evaluator, params: Any, fold: Fold, seed: int, cut_off: int | None) -> Any:
+    return evaluator.score(params, fold, seed, keep_model=True, cut_off=cut_off)
+
 
 class Replayer:
     """`n_fits` counts the models that it had to fit."""
@@ -56,11 +64,11 @@ class Replayer:
         keys = [(trial_key(entry.trial), fold) for entry, fold in wanted]
         fitted = [self.cache.get(key) for key in keys]
         tasks = {
-            i: (self.problem.params(model.entry.trial), *self.fold(model))
+            i: (self.problem.params(model.entry.trial), *self.fold(model), model.cut_off)
             for i, model in enumerate(wanted)
             if fitted[i] is None
         }
-        fit = partial(self.evaluator.score, keep_model=True)
+        fit = partial(_fit, self.evaluator)
         results = call_all(fit, list(tasks.values()), self.n_jobs) if tasks else []
         self.n_fits += len(tasks)
         for i, result in zip(tasks, results, strict=True):

@@ -31,8 +31,15 @@ def run_trial(
     trial: BaseTrial,
     subsample: Subsample | None = None,
     deadline: float = math.inf,
+    boosting_seconds: float = math.inf,
+    *,
+    train_scores: bool = False,
+    raises: bool | None = None,
 ) -> Any:
-    """Return the mean score, or a tuple of them for several objectives."""
+    """Return the mean score, or a tuple of them for several objectives.
+
+    `raises` says whether a failed fit ends the study. By default, only if nothing else has worked.
+    """
     format = problem.format_of(trial)
     split = split_of(trial, problem.plan, format, subsample)
     evaluator = problem.evaluator.in_format(format)
@@ -42,7 +49,8 @@ def run_trial(
     results: list[FoldResult] = []
     start = time.time()
     try:
-        return _run(problem, evaluator.until(deadline), trial, split, results)
+        evaluator = evaluator.until(deadline, boosting_seconds)
+        return _run(problem, evaluator, trial, split, results, train_scores, raises)
     except OutOfTime:
         records.write_out_of_time(trial, time.time() - start)
         raise TrialPruned("It took longer than the time budget allows.") from None
@@ -59,6 +67,8 @@ def _run(
     trial: BaseTrial,
     split: Split,
     results: list[FoldResult],
+    train_scores: bool,
+    raises: bool | None,
 ) -> Any:
     params = problem.space.suggest(trial)
     if problem.space.function:  # a dict was checked on construction
@@ -72,7 +82,12 @@ def _run(
         keep = problem.cache.max_bytes > 0 and k < MOST_FOLDS
         try:
             result = evaluator.score(
-                params, fold, split.seed, measure_noise=measure, keep_model=keep
+                params,
+                fold,
+                split.seed,
+                measure_noise=measure,
+                keep_model=keep,
+                train_scores=train_scores,
             )
             problem.goals.check(result)
         except OutOfTime:
@@ -80,7 +95,10 @@ def _run(
         except Exception as error:
             reason = f"fold {len(results)}: {type(error).__name__}: {error}"
             records.write_failure(trial, reason)
-            if not isinstance(trial, Trial) or hopeless(trial.study):
+            if raises:
+                error.add_note(f"Trial {trial.number} had the parameters {params}.")
+                raise
+            if not isinstance(trial, Trial) or (raises is None and hopeless(trial.study)):
                 error.add_note(f"No trial has succeeded. This one had the parameters {params}.")
                 raise
             logger.warning("Trial %d failed in %s", trial.number, reason)
@@ -104,9 +122,13 @@ def _run(
 def _replay(
     evaluator: Evaluator, params: dict[str, Any], trial: FrozenTrial, split: Split
 ) -> list[FoldResult]:
-    results = [evaluator.score(params, fold, split.seed) for fold in split.folds]
+    record = records.read(trial)
+    results = [
+        evaluator.score(params, fold, split.seed, cut_off=record and record.cut_off_in(k))
+        for k, fold in enumerate(split.folds)
+    ]
     scores = [] if is_timed(evaluator.scoring) else [result.score for result in results]
-    stored = record.scores if (record := records.read(trial)) else []
+    stored = record.scores if record else []
     if not all(
         math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) for a, b in zip(scores, stored, strict=False)
     ):

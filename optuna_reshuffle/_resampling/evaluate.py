@@ -17,8 +17,9 @@ class FoldResult:
     rounds: int | None = None
     std_error: float | None = None
     outputs: Any = None  # the model's predictions, if they were asked for
-    fitted: tuple[Any, Indices] | None = None  # likewise the model, and the rows that it saw
+    fitted: tuple[Any, Indices | None] | None = None  # likewise the model, and a kernel's columns
     train_metrics: dict[str, float] = field(default_factory=dict)  # by scorer, if asked for
+    cut_off: int | None = None  # the rounds after which a booster's time was up
 
 
 Evaluate: TypeAlias = Callable[[Mapping[str, Any], Fold, int], FoldResult]  # the int is a seed

@@ -18,6 +18,7 @@ from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 _PROBES = 16  # seeds tried to learn what a scheme can do: more are surer, and slower
 _ATTEMPTS = 400  # enough never to run out when one probe in _PROBES succeeded
 _CONFIRMATION_FOLDS = 5  # more folds train on more rows, but cost more fits per finalist
+_RARE_ROWS = 200  # of the rarest class, to score on: more are more precise, and cost more rows
 _BOTH, _TRAIN = (0, 1), (0,)
 
 
@@ -131,6 +132,12 @@ class Plan:
             if self.n_classes(within[kept]) == self.n_classes(within):
                 break
         return within[kept], within[cut]
+
+    def enough_rows(self, usual: float) -> float:
+        """Return how many rows give a precise score: the usual number, unless a class is rare."""
+        if not self.rows.classifying or self.rows.labels is None:
+            return usual
+        return max(usual, _RARE_ROWS * self.rows.n / int(np.bincount(self.rows.labels).min()))
 
     def n_classes(self, within: Indices) -> int:
         if not self.rows.classifying or self.rows.labels is None:

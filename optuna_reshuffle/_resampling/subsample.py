@@ -15,8 +15,8 @@ from optuna_reshuffle._utils.seeds import Stream, derive
 
 _PER_CLASS = 10  # rows kept at least: more spare rare classes, and distort the classes' shares
 _LEAST_GROUPS = 5  # likewise, so that early stopping can still hold some out
-_VALIDATION_ROWS = 2000, 20_000  # least and most: more score precisely, and predict for longer
-_RARE_ROWS = 200  # the most is multiplied, up to five times, to hold so many of the rarest class
+_VALIDATION_ROWS = 2000, 12_000  # least and most: more score precisely, and predict for longer
+_FOR_RARE_CLASSES = 5  # times as many at most, with the same trade-off
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,7 @@ class Subsample:
         """Return the subsample that trains on this share, or None if that is the whole split."""
         n_train, n_validation = plan.fold_sizes
         wanted = float(np.clip(share * n_train / 2, *_VALIDATION_ROWS))
-        if plan.rows.classifying and plan.rows.labels is not None:
-            enough = _RARE_ROWS * plan.rows.n / np.bincount(plan.rows.labels).min()
-            wanted = float(np.clip(enough, wanted, 5 * wanted))
+        wanted = min(plan.enough_rows(wanted), _FOR_RARE_CLASSES * wanted)
         validation = min(wanted / n_validation, 1.0)
         if share == validation == 1:
             return None

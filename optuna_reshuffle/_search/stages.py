@@ -11,7 +11,7 @@ from optuna import Study
 from optuna.samplers import BaseSampler
 from optuna.trial import Trial
 
-from optuna_reshuffle._budget.finish import affordable_members, ensemble_seconds, timely_refit
+from optuna_reshuffle._budget.finish import ensemble_cost, timely_refit
 from optuna_reshuffle._budget.pace import Outlook, Pace, Step, timed
 from optuna_reshuffle._budget.rows import scheduled, shares_of
 from optuna_reshuffle._budget.sampler import ThriftySampler
@@ -41,6 +41,9 @@ class Stages:
         self._top_k, self._size = search.top_k, search.ensemble_size
         self._requested, plan = search.subsample is not None, problem.plan
         self._shares = shares_of(search.subsample, plan, timed=search.time_budget is not None)
+        # A grid is tried in full, however many of its first points fail.
+        raises = True if search.error_score == "raise" else False if search.exhaustive else None
+        self._run = partial(run_trial, train_scores=search.return_train_score, raises=raises)
         self._older = {thread.ident for thread in stragglers()}
         if search.time_budget is not None:
             self.pace = Pace(
@@ -53,7 +56,7 @@ class Stages:
                 all_rows=plan.rows.n / plan.fold_sizes[0],
                 confirm_fits=search.confirm_fits if plan.traits.varies or search.baseline else 0,
                 n_refits=search.top_k if search.refit else 0,
-                ensemble=ensemble_seconds(problem, self._size) if self._size else None,
+                ensemble=ensemble_cost(problem, self._size) if self._size else None,
                 workers=effective_n_jobs(search.n_jobs),
             )
 
@@ -77,13 +80,13 @@ class Stages:
 
     def trial(self, trial: Any) -> float:
         if not isinstance(trial, Trial) or not (self.pace or self.subsamples):
-            return run_trial(self.problem, trial)
+            return self._run(self.problem, trial)
         step = Step(scheduled(self._shares, trial.number, self._n_trials))
         if self.pace:
             step = self.pace.step(History.read(trial.study, "ReshufflingSearchCV"))
         plan = self.problem.plan
         subsample = Subsample.of(plan, step.share, trial.number) if self.subsamples else None
-        return run_trial(self.problem, trial, subsample, step.deadline)
+        return self._run(self.problem, trial, subsample, step.deadline, step.boosting_seconds)
 
     def select(self, study: Study) -> Selection:
         choose = partial(
@@ -107,8 +110,8 @@ class Stages:
     def ensemble(self, study: Study) -> Ensemble:
         among = None
         if outlook := self._outlook(study):
-            among = affordable_members(self.problem, outlook)
-        return build_ensemble(self.problem, study, self._size, self._n_jobs, among)
+            among = outlook.members(self.problem.cache.holds)
+        return build_ensemble(self.problem, study, self._size, self._n_jobs, among, last_use=True)
 
     def refit(self, study: Study, selection: Selection) -> Any:
         if outlook := self._outlook(study):

@@ -35,7 +35,7 @@ def _share(low: float, cheap: float | None = None) -> Range:
 
 
 _RATE = _log(0.03, 0.4, cheap=0.3)  # lower rates score a little better, in thousands of rounds
-_LEAVES = _count(4, 512, cheap=8)  # the top suits millions of rows, and is wasted on hundreds
+_LEAVES = _count(4, 512, cheap=24)  # the top suits millions of rows, and is wasted on hundreds
 _PENALTY = _log(1e-3, 100)
 _MOST_ROUNDS = Range([2000])  # seldom reached; it bounds the time of a fit that keeps improving
 _PATIENCE = Range([30])  # rounds without a gain: more stop later and a little better
@@ -92,6 +92,7 @@ def _lightgbm(params: Params) -> Ranges:
     leaf = "min_data_in_leaf min_data_per_leaf min_data min_samples_leaf"
     ranges = {
         "num_leaves": _LEAVES,
+        "max_cat_to_onehot": _count(4, 256),
         name("min_child_samples", leaf): _count(2, 128),
         name("colsample_bytree", "feature_fraction sub_feature"): _share(0.4, cheap=0.6),
         name("reg_alpha", "lambda_l1 l1_regularization"): _log(1e-3, 10),

@@ -106,7 +106,7 @@ class Space:
         """Return the parameters of a trial that has run, without writing to it."""
         if isinstance(trial, FixedTrial):  # its `params` are empty until they are asked for
             return self.suggest(copy.deepcopy(trial))
-        scored = isinstance(trial, FrozenTrial) and trial.value is not None
+        scored = isinstance(trial, FrozenTrial) and trial.values is not None
         if scored and not self.function and is_as_given(trial.params):
             return {}  # also where a study began with "auto" and goes on with an edited space
         try:

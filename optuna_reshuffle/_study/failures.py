@@ -17,7 +17,7 @@ _HOPELESS_AFTER_ALL_POINTS = 8  # the same, once every point of a finite space h
 
 def hopeless(study: Study) -> bool:
     """Whether the trial that is failing now should raise its error and end the study."""
-    history = History.read(study, "ReshufflingObjective", allow_constraints=True)
+    history = History.first(study)
     if not history.nothing_worked:
         return False
     # Only this run counts: the cause of an earlier one's failures may have been mended.

@@ -8,7 +8,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -58,10 +58,18 @@ class Record:
     std_error: float | None
     subsample: Subsample | None = None
     subsample_hash: str | None = None
+    cut_off: Sequence[int] = ()
+    train_metrics: dict[str, list[float | None]] = field(default_factory=dict)
+    std_fit_time: float | None = None
+    std_score_time: float | None = None
 
     @property
     def n_folds(self) -> int:
         return len(self.scores) or 1
+
+    def cut_off_in(self, fold: int) -> int | None:
+        """Return the rounds after which a time budget ended this fold's boosting, if it did."""
+        return (self.cut_off[fold] if fold < len(self.cut_off) else 0) or None
 
 
 def _is_number(value: Any) -> bool:
@@ -97,6 +105,7 @@ def _list_of(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, list) and all(map(check, value))
 
 
+_is_scores = _list_of(lambda value: value is None or _is_number(value))
 _REQUIRED = {
     "split_seed": _is_seed,
     "split_scheme": _is_text,
@@ -111,10 +120,16 @@ _OPTIONAL = {
     "boosting_rounds": _list_of(_is_count),
     "fit_time": _is_size,
     "score_time": _is_size,
+    "std_fit_time": _is_size,
+    "std_score_time": _is_size,
+    "fold_train_scores": lambda value: (
+        isinstance(value, dict) and all(map(_is_scores, value.values()))
+    ),
     "score_std_error": _is_size,
     "fold_half_gap": _is_size,
     "failure": _is_text,
     "out_of_time": _is_size,
+    "cut_off_rounds": _list_of(_is_count),
 }
 
 
@@ -127,11 +142,7 @@ def read(trial: BaseTrial) -> Record | None:
     attrs = {key: value for key, value in attrs.items() if value is not None}
     owner = f"Trial {trial.number}"
     _check_format(owner, attrs.get("split_format"))
-    metrics = {
-        key: _list_of(lambda value: value is None or _is_number(value))
-        for key in attrs
-        if key.startswith(_METRIC)
-    }
+    metrics = {key: _is_scores for key in attrs if key.startswith(_METRIC)}
     for key, check in (_REQUIRED | _TRAITS | _SUBSAMPLE | _OPTIONAL | metrics).items():
         if not check(attrs[key]) if key in attrs else key in _REQUIRED:
             found = repr(attrs[key]) if key in attrs else "missing"
@@ -153,6 +164,10 @@ def read(trial: BaseTrial) -> Record | None:
         std_error=attrs.get("score_std_error", attrs.get("fold_half_gap")),
         subsample=part and Subsample(part["train"], part["validation"], part["seed"]),
         subsample_hash=part and part["hash"],
+        cut_off=attrs.get("cut_off_rounds", ()),
+        train_metrics=attrs.get("fold_train_scores", {}),
+        std_fit_time=attrs.get("std_fit_time"),
+        std_score_time=attrs.get("std_score_time"),
     )
 
 
@@ -225,12 +240,22 @@ def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
     if len(scores) > 1:  # numbers, which the dashboard can sort by
         attrs |= {"fold_min": min(scores), "fold_max": max(scores)}
         attrs["score_std_error"] = statistics.stdev(scores) / math.sqrt(len(scores))
+        if trial.user_attrs.get("split_format") != 1:
+            attrs["std_fit_time"] = round(float(np.std([r.fit_time for r in results])), 6)
+            attrs["std_score_time"] = round(float(np.std([r.score_time for r in results])), 6)
     elif results[0].std_error is not None:
         # Useful only pooled over trials, so it does not pose as this trial's standard error.
         released = trial.user_attrs.get("split_format") == 1
         attrs["score_std_error" if released else "fold_half_gap"] = results[0].std_error
     if rounds := [result.rounds for result in results if result.rounds]:
         attrs["boosting_rounds"] = rounds
+    if any(cut_off := [result.cut_off or 0 for result in results]):
+        attrs["cut_off_rounds"] = cut_off
+    if results[0].train_metrics:
+        attrs["fold_train_scores"] = {
+            name: [v if math.isfinite(v := r.train_metrics[name]) else None for r in results]
+            for name in results[0].train_metrics
+        }
     for name in results[0].metrics:
         attrs[_METRIC + name] = [
             v if math.isfinite(v := r.metrics[name]) else None for r in results
@@ -371,7 +396,9 @@ def read_setup(study: Study) -> dict[str, Any] | None:
 
 def objective_names(study: Study) -> list[str] | None:
     names = (read_setup(study) or {}).get(OBJECTIVES)
-    return names if _list_of(_is_text)(names) and len(names or ()) == len(study.directions) else None
+    return (
+        names if _list_of(_is_text)(names) and len(names or ()) == len(study.directions) else None
+    )
 
 
 def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> int:

@@ -183,28 +183,6 @@ def test_gp_under_hyperband():
     assert select(study).params["x"] == pytest.approx(0.3, abs=0.08)
 
 
-def test_constraints_and_several_objectives_are_refused():
-    constrained = (
-        optuna.samplers.NSGAIISampler(constraints_func=lambda trial: [1.0])
-        if optuna.__version__ < "5"
-        else HaltonSampler()
-    )
-
-    def objective(trial):
-        if hasattr(trial, "set_constraint"):
-            trial.set_constraint("size", 1.0)
-        return trial.suggest_float("x", 0, 1)
-
-    study = tune(objective, 1, sampler=constrained)
-    study.sampler = GPEISampler()
-    with pytest.raises(ValueError, match="constraints"):
-        study.optimize(objective, n_trials=1)
-    with pytest.raises(ValueError, match="constraints"):
-        select(study)
-    with pytest.raises(ValueError, match="one objective"):
-        optuna.create_study(directions=["maximize"] * 2, sampler=GPEISampler()).ask(X_SPACE)
-
-
 @pytest.mark.parametrize(
     "options",
     [{"kernel": "matern"}, {"acquisition": "EI"}, {"n_startup_trials": -1}, {"seed": 0.5}],

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+
 Arguments = dict[str, Any]
 
 
@@ -17,7 +19,7 @@ class Booster(ABC):
 
     def __init__(self, model: Any, arguments: Arguments, first_format: bool) -> None:
         self.model, self.arguments, self.params = model, arguments, model.get_params()
-        self.first_format, self.following = first_format, False
+        self.first_format, self.following, self.cutoff = first_format, False, Cutoff()
 
     @abstractmethod
     def stops_early(self) -> bool: ...

@@ -1,5 +1,6 @@
 """Early stopping in CatBoost."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,11 @@ class CatBoost(Booster):
         stop |= {name: watched.get(name) for name in self._PER_ROW}
         pool = Pool(X_stop, y_stop, weight=watched.get("sample_weight"), **stop)
         self._cut_no_rows()
-        self.model.fit(X, y, **self.arguments | {"eval_set": pool})
+        arguments = self.arguments | {"eval_set": pool}
+        if self.cutoff and self.params.get("task_type") != "GPU":  # which takes no callbacks
+            go_on = SimpleNamespace(after_iteration=lambda at: not self.cutoff.after(at.iteration))
+            arguments["callbacks"] = [*(arguments.get("callbacks") or ()), go_on]
+        self.model.fit(X, y, **arguments)
 
     def best_rounds(self) -> int:
         return int(self.model.tree_count_)

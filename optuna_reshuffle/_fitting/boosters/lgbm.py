@@ -10,6 +10,20 @@ from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, stoppers, without_stopping
+from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+
+
+class CutOffCallback:
+    order = 100  # after early stopping, which knows the best round
+
+    def __init__(self, cutoff: Cutoff) -> None:
+        self._cutoff = cutoff
+
+    def __call__(self, env: Any) -> None:
+        if self._cutoff.after(env.iteration - env.begin_iteration + 1):
+            from lightgbm.callback import EarlyStopException
+
+            raise EarlyStopException(env.iteration, env.evaluation_result_list)
 
 
 class LightGBM(Booster):
@@ -41,6 +55,8 @@ class LightGBM(Booster):
         arguments = self.arguments | {f"eval_{name}": [watched[name]] for name in names}
         if "callbacks" in arguments:  # they keep state, which threads must not share
             arguments["callbacks"] = copy.deepcopy(arguments["callbacks"])
+        if self.cutoff:
+            arguments["callbacks"] = [*(arguments.get("callbacks") or ()), CutOffCallback(self.cutoff)]
         weights = self.params.get("class_weight")
         settled = self.first_format or self.following or "eval_class_weight" in arguments
         if weights and not settled:

@@ -5,7 +5,19 @@ from typing import Any
 import numpy as np
 
 from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, stoppers, without_stopping
+from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
 from optuna_reshuffle._fitting.queries import weights_per_query
+
+
+def _cut_off(cutoff: Cutoff) -> Any:
+    from xgboost.callback import TrainingCallback
+
+    class CutOff(TrainingCallback):
+        # Before a round, so that early stopping has seen the last.
+        def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+            return cutoff.after(epoch)
+
+    return CutOff()
 
 
 class XGBoost(Booster):
@@ -33,7 +45,12 @@ class XGBoost(Booster):
         stop = {f"{k}_eval_set": [watched[k]] for k in watched.keys() & self._PER_ROW}
         stop |= {f"eval_{k}": [watched[k]] for k in watched.keys() & {"qid", "group"}}
         arguments = {"verbose": False} | weights_per_query(self.arguments) | stop
+        own = self.params.get("callbacks")
+        if self.cutoff:
+            self.model.set_params(callbacks=[*(own or ()), _cut_off(self.cutoff)])
         self.model.fit(X, y, **arguments | {"eval_set": [(X_stop, y_stop)]})
+        if self.cutoff:
+            self.model.callbacks = own  # the model must load without this package
 
     def best_rounds(self) -> int:
         return int(self.model.best_iteration) + 1
