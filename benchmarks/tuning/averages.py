@@ -57,15 +57,20 @@ RULES = {
 }
 
 
+def comparable(cell, out, held_out):
+    """Bring margins to one unit."""
+    if cell.learner == "svm" and cell.sample.n_classes:
+        return (out - out[held_out].mean(axis=0)) / (out[held_out].std() or 1)
+    return out
+
+
 def averages(cell, metric, search):
     """Yield each rule's name and its outputs on every row."""
     outputs, candidates, judge = [], [], Judge(cell.y, metric)
     for number, models in enumerate(search.outputs):
         for out, (_, rows) in zip(models, search.folds, strict=True):
-            if cell.learner == "svm" and cell.sample.n_classes:
-                out = (out - out[rows].mean(axis=0)) / (out[rows].std() or 1)
-            outputs.append(out)
-            candidates.append(Candidate(number, rows, out[rows]))
+            outputs.append(comparable(cell, out, rows))
+            candidates.append(Candidate(number, rows, outputs[-1][rows]))
     for name, rule in RULES.items():
         picks = rule(search, candidates, judge)
         out = np.mean([outputs[i] for i in picks], axis=0)

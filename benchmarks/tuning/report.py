@@ -1,129 +1,132 @@
-"""Tables of the tuning benchmark, with paired bootstrap intervals.
-
-Regret is the best test score among a cell's 100 refitted random configurations minus the arm's.
-A task is a (table, learner, metric). Within it, regret is divided by the fixed holdout's mean
-regret over all subsamples; tasks then count equally.
-"""
+"""Tables and the figure of the tuning benchmark. Differences are paired, with 95% intervals."""
 
 import argparse
 
-import numpy as np
 import pandas as pd
 
 from benchmarks import store
-from benchmarks.tuning.arms import ARMS, HEADLINE
+from benchmarks.tuning import regret, tables
+from benchmarks.tuning.arms import FITS, SIZES
+from benchmarks.tuning.cell import POOLS
+from benchmarks.tuning.regret import ARM, SEARCH
+from benchmarks.tuning.run import results_name
 
-TASK = ["table", "learner", "metric"]
-UNIT, SMALL, LARGE = (
-    "holdout, fixed",
-    "RandomizedSearchCV, 100 fits",
-    "RandomizedSearchCV, 500 fits",
-)
-
-
-def load(n, seeds, learners):
-    runs = pd.DataFrame(store.read("tuning")).drop_duplicates([*TASK, "n", "seed", "arm"])
-    best = pd.DataFrame(
-        {**cell, "metric": metric, "best": max(scores["test"])}
-        for cell in store.read("pool")
-        for metric, scores in cell.pop("scores").items()
-    ).drop_duplicates([*TASK, "n", "seed"])
-    runs = runs[(runs.n == n) & runs.seed.isin(seeds) & runs.learner.isin(learners)].merge(best)
-    unit = (runs.best - runs.test)[runs.arm == UNIT].groupby([runs[k] for k in TASK]).mean()
-    runs = runs.join(unit.rename("unit"), on=TASK)
-    runs = runs[runs.unit > 0]
-    return runs.assign(
-        regret=(runs.best - runs.test) / runs.unit, top3=(runs.best - runs.test_top3) / runs.unit
-    )
+OURS = ("ours", "ensemble", FITS)
+WINNER = ("ours", "winner", 2 * FITS)
+LARGE = ("5-fold random search", "winner", 10 * FITS)
+# A point is a hundredth of AUC, of a nat, or of the target's variance.
+METRICS = {"roc_auc": "AUC", "log_loss": "log loss", "squared_error": "squared error"}
 
 
-def paired(runs, arm, baseline, column, against):
-    """Return both arms' sums and their count: as observed, then for each bootstrap draw."""
-    ours, theirs = (runs[runs.arm == a].set_index([*TASK, "seed"]) for a in (arm, baseline))
-    pairs = pd.DataFrame({"ours": ours[column], "theirs": theirs[against]})
-    # Searches on one subsample share their data, so they are resampled together.
-    sums = pairs.dropna().assign(count=1).groupby(["table", "seed"]).sum().to_numpy()
-    draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
-    return np.vstack([sums.sum(axis=0), sums[draws].sum(axis=1)]).T
+class Report:
+    def __init__(self, rows, pools):
+        self.results = regret.flatten(rows).set_index(SEARCH)
+        self.test = self.results.pivot_table("test", SEARCH, ARM)
+        sticks = regret.yardsticks(pools)
+        self.sticks = sticks[sticks.index.isin(self.test.index)]
 
+    def gain(self, arm, other):
+        return (self.test[arm] - self.test[other]).dropna()
 
-def interval(values, form):
-    low, high = np.percentile(values[1:], [2.5, 97.5])
-    return f"{values[0]:{form}} ({low:{form}} to {high:{form}})"
+    def lead(self, arm, other, metric=None):
+        """Return by how much `arm` is better: in points of a metric, or overall in regret."""
+        gain = self.gain(arm, other)
+        values = 100 * of(gain, metric) if metric else regret.in_units(gain, self.sticks)
+        return regret.mean_and_margin(values)
 
+    def row(self, arm, others):
+        """Compare with one arm, or in each column with the strongest of several."""
+        row = {"searches": min(len(self.gain(arm, other)) for other in others)}
+        for metric, name in (*METRICS.items(), (None, "regret saved")):
+            row[name] = shown(*min(self.lead(arm, other, metric) for other in others))
+        return row
 
-def ratio(runs, arm, baseline, column="regret", against="regret"):
-    ours, theirs, _ = paired(runs, arm, baseline, column, against)
-    return interval(ours / theirs, ".2f")
+    def averages(self, fits, search=None):
+        """Return the baselines' averages of their own fold models."""
+        arms = [a for a in self.test if a[0] != "ours" and a[1] != "winner" and a[2] == fits]
+        return [arm for arm in arms if search in (None, arm[0])]
 
+    def rivals(self):
+        for fits in (FITS, 10 * FITS):
+            for search in dict.fromkeys(arm[0] for arm in self.averages(fits)):
+                for name, others in (
+                    ("refitted winner", [(search, "winner", fits)]),
+                    ("own fold models", self.averages(fits, search)),
+                ):
+                    arm = {"against": search, "handing back": name, "fits": fits}
+                    yield arm | self.row(OURS, others)
 
-def summary(runs, arm):
-    part, auc = runs[runs.arm == arm], runs[runs.metric == "roc_auc"]
-    own = auc[auc.arm == arm]
-    ours, theirs, count = paired(auc, arm, LARGE, "test", "test")
-    error = 100 * (own.reported - own.test)
-    return {
-        "arm": arm,
-        "fits": round(part.fits.mean()),
-        "CPU s": f"{part.seconds.mean():.1f}",
-        "regret": f"{part.regret.mean():.2f}",
-        "regret / 500-fit search's": ratio(runs, arm, LARGE),
-        "same, top 3": ratio(runs, arm, LARGE, "top3"),
-        "test AUC": f"{100 * own.test.mean():.2f}",
-        "minus 500-fit search's": interval(100 * (ours - theirs) / count, "+.2f"),
-        "reported minus test AUC": store.with_interval(
-            error.groupby([own.table, own.seed]).mean(), "+.1f"
-        ),
-    }
+    def ablations(self):
+        others = [("ours", "top 40%", FITS), WINNER, *(("ours", f"size {n}", FITS) for n in SIZES)]
+        others += [arm for arm in self.test if arm[:2] == OURS[:2] and arm != OURS]
+        for arm in (OURS, *others):
+            members = f"{self.of_arm(arm).members.mean():.0f}".replace("nan", "")
+            row = {"ours": arm[1], "fits": arm[2], "distinct models": members}
+            yield row | self.row(arm, [OURS])
 
-
-def honesty(runs, arm):
-    part = runs[runs.arm == arm]
-    covered = (part.reported - part.test).abs() <= 2 * part.std_error
-    by_metric = ", ".join(
-        f"{m} {100 * c:.0f}%" for m, c in covered.groupby(part.metric).mean().items()
-    )
-    print(f"{arm}: two errors cover {100 * covered.mean():.0f}% of test scores ({by_metric}).")
-    auc = part[part.metric == "roc_auc"]
-    for name, rows in (("all tables", auc), *auc.groupby("table")):
-        error = 100 * (rows.reported - rows.test)
-        print(
-            f"  AUC points, {name}: bias {error.mean():+.2f}, "
-            f"root mean square {np.sqrt((error**2).mean()):.2f},"
-            f" mean standard error {100 * rows.std_error.mean():.2f},"
-            f" bias of best_value {100 * (rows.best_value - rows.test).mean():+.2f}"
+    def ratios(self):
+        ours, single, theirs = (
+            regret.regret(self.test[arm], self.sticks) for arm in (OURS, WINNER, LARGE)
         )
+        parts = [("all", theirs), *theirs.groupby("metric"), *theirs.groupby("learner")]
+        for name, part in parts:
+            row = {"tasks": METRICS.get(name, name), "its regret": f"{part.mean():.2f}"}
+            for column, own in (("ensemble / it", ours), ("single winner / it", single)):
+                row[column] = "{:.2f} ({:.2f} to {:.2f})".format(*regret.ratio(own, part))
+            yield row
+
+    def honesty(self):
+        for arm in (OURS, WINNER):
+            for metric, part in self.of_arm(arm).groupby("metric"):
+                miss = part.reported - part.test
+                yield {
+                    "result": arm[1],
+                    "metric": METRICS[metric],
+                    "reported minus test": shown(*regret.mean_and_margin(100 * miss)),
+                    "mean standard error": f"{100 * part.std_error.mean():.1f}",
+                    "covered": f"{(miss.abs() <= 1.96 * part.std_error).sum()} of {len(part)}",
+                }
+
+    def of_arm(self, arm):
+        return self.results[(self.results[ARM] == pd.Series(arm, ARM)).all(axis=1)]
+
+
+def of(values, metric):
+    return values[values.index.get_level_values("metric") == metric]
+
+
+def shown(mean, margin):
+    return f"{mean:+.2f} ± {margin:.2f}".replace(" ± nan", "").replace("+nan", "")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--results", default=results_name(), help="by default, today's code's")
+    parser.add_argument("--tables", nargs="+", help="only these, or a half: develop or report")
     parser.add_argument("--n", type=int, default=500)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 20))
-    parser.add_argument("--learners", nargs="+", default=["svm", "elastic_net", "xgboost"])
-    parser.add_argument("--arms", nargs="+", choices=[*ARMS, "all"], default=[], help="add these")
+    parser.add_argument("--figure", metavar="PATH", help="draw test AUC against fits")
     args = parser.parse_args()
-    runs = load(args.n, args.seeds, args.learners)
-    arms = [arm for arm in ARMS if arm in HEADLINE or {arm, "all"} & set(args.arms)]
-    # Only the searches that every arm has made.
-    runs = runs[runs.arm.isin(arms)]
-    runs = runs[runs.groupby([*TASK, "seed"]).arm.transform("size") == len(arms)]
-    if runs.empty:
-        parser.error("no search has been run with all these arms")
-    print(f"{len(runs) // len(arms)} searches per arm, {runs.groupby(TASK).ngroups} tasks.\n")
-    store.print_table([summary(runs, arm) for arm in arms])
-    parts = [("all", runs), *runs.groupby("learner"), *runs.groupby("metric")]
-    store.print_table(
-        {
-            "tasks": name,
-            "ours / 500-fit search": ratio(part, "ours", LARGE),
-            "ours / 100-fit search": ratio(part, "ours", SMALL),
-            "ours, top 3 / 500-fit search": ratio(part, "ours", LARGE, "top3"),
-            "top 3 / its top 3": ratio(part, "ours", LARGE, "top3", "top3"),
-        }
-        for name, part in parts
+    names = tables.named(args.tables or [])
+    rows, pools = (
+        [r for r in store.read(name) if r["n"] == args.n and (not names or r["table"] in names)]
+        for name in (args.results, POOLS)
     )
-    for arm in {"ours", "ours, no confirmation"} & set(arms):
-        honesty(runs, arm)
+    if not {"short", "long"} <= {row["group"] for row in rows}:
+        stored = sorted(path.stem for path in store.RESULTS.glob("tuning-*.jsonl"))
+        parser.error(f"run the groups short and long first, or give --results among {stored}")
+    report = Report(rows, pools)
+    for title, table in (
+        ("The ensemble's lead", report.rivals()),
+        ("Regret against the refitted winner of 500-fit random search", report.ratios()),
+        ("Lead over the default ensemble", report.ablations()),
+        ("The reported score", report.honesty()),
+    ):
+        print(title, end="\n\n")
+        store.print_table(table)
+    if args.figure:
+        from benchmarks.tuning.figure import draw
+
+        draw(report, args.figure)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Subsample a table, tune, and test what each search hands back on 2,000 other rows."""
 
 import argparse
-import hashlib
 import itertools
 import warnings
 from pathlib import Path
@@ -10,7 +9,6 @@ import optuna
 import sklearn
 from threadpoolctl import threadpool_limits
 
-import optuna_reshuffle
 from benchmarks import store
 from benchmarks.tuning import tables
 from benchmarks.tuning.arms import ARMS
@@ -19,15 +17,14 @@ from benchmarks.tuning.cell import POOLS, Cell
 from benchmarks.tuning.learners import LEARNERS
 
 KEY = ("table", "learner", "n", "seed")
+NOT_ARMS = ("figure", "pruning", "regret", "report", "wall")
 GROUPS = list(dict.fromkeys(group for _, group in ARMS))
 
 
-def code_version():
-    """Return a hash of the package and of the arms, so that results of other code never mix in."""
-    here, package = Path(__file__).parent, Path(optuna_reshuffle.__file__).parent
-    arms = [path for path in here.glob("*.py") if path.stem not in ("report", "pruning", "wall")]
-    sources = (path.read_bytes() for path in (*sorted(package.rglob("*.py")), *sorted(arms)))
-    return hashlib.sha1(b"".join(sources)).hexdigest()[:8]
+def results_name():
+    here = Path(__file__).parent
+    arms = (path for path in here.glob("*.py") if path.stem not in NOT_ARMS)
+    return f"tuning-{store.code_version(*sorted(arms))}"
 
 
 def main():
@@ -50,15 +47,16 @@ def main():
     warnings.simplefilter("ignore")  # extreme configurations do not converge
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     threadpool_limits(1)
-    name = f"tuning-{code_version()}"
+    name = results_name()
     print(name, flush=True)
     pooled = {tuple(row[k] for k in KEY) for row in store.read(POOLS)}
     done = {tuple(row[k] for k in (*KEY, "metric", "search", "group")) for row in store.read(name)}
     for seed, table, learner in itertools.product(args.seeds, names, args.learners):
         if f"{table}:{learner}" in args.skip:
             continue
-        key = (table, learner, args.n, seed)
-        cell = Cell(table, sources[table], learner, args.n, seed)
+        # Each learner has subsamples of its own, so that their luck is independent.
+        key = (table, learner, args.n, seed + 100 * list(LEARNERS).index(learner))
+        cell = Cell(table, sources[table], *key[1:])
         where = dict(zip(KEY, key, strict=True))
         if "long" in args.groups and key not in pooled:
             store.append(POOLS, where | {"scores": pool_scores(cell)})

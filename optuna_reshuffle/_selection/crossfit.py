@@ -13,6 +13,7 @@ from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._selection.members import Candidate, Judge, out_of_bag, panels_of, pick
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
+_SIZES = (1, 2, 5, 10, 20, 50, 100)  # smaller ensembles that are scored too: each takes time
 _BLOCKS = 3  # with more, members are chosen on more of the rows, but each block repeats the choice
 _RESAMPLES = 100  # the standard error is then right to within 7%
 # A resample holds at least so many rows, and so many of the rarest class or of groups. More are
@@ -26,13 +27,14 @@ class CrossFit(NamedTuple):
     predictions: Array
     score: float
     std_error: float
+    scores_by_size: dict[int, float]
 
 
 def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Plan) -> CrossFit:
     """Choose members without a block of rows, and predict that block out of bag; for each block."""
     folds = [candidates[panel[0]].rows for panel in panels_of(candidates)]
     held_out = np.unique(np.concatenate(folds))
-    blocks, parts = _blocks(held_out, folds, plan), []
+    blocks, choices = _blocks(held_out, folds, plan), []
     for block in np.unique(blocks[held_out]):
         # In time order, only the past may have a say.
         seen = blocks < block if plan.traits.ordered else blocks != block
@@ -42,16 +44,25 @@ def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Pl
         rows, values = out_of_bag(candidates, picks)
         known = seen[rows]
         calibration = judge.calibration(rows[known], values[known]) if known.any() else None
-        own = blocks[rows] == block
-        parts.append((rows[own], (calibration(values) if calibration else values)[own]))
-    rows, values = map(np.concatenate, zip(*parts, strict=True))
-    rows, values = np.sort(rows), values[np.argsort(rows)]
+        choices.append((block, picks, calibration))
+
+    def predicted(n_places: int) -> tuple[Indices, Array]:
+        parts = []
+        for block, picks, calibration in choices:
+            rows, values = out_of_bag(candidates, picks[:n_places])
+            own = blocks[rows] == block
+            parts.append((rows[own], calibration(values[own]) if calibration else values[own]))
+        rows, values = map(np.concatenate, zip(*parts, strict=True))
+        return np.sort(rows), values[np.argsort(rows)]
+
     # One model predicts a whole fold, so a score of ranks must not compare rows across folds.
     apart = folds if sum(map(len, folds)) == len(held_out) else []
+    smaller = {n: _score(*predicted(n), apart, judge)[0] for n in _SIZES if n < size}
+    rows, values = predicted(size)
     score, between_folds = _score(rows, values, apart, judge)
     errors = [between_folds, *_sampling_errors(rows, values, judge, plan.rows)]
     error = max((e for e in errors if not math.isnan(e)), default=math.nan)
-    return CrossFit(rows, values, score, error)
+    return CrossFit(rows, values, score, error, smaller | {size: score})
 
 
 def bootstrap_error(rows: Indices, values: Array, judge: Judge, data: Rows, count: int) -> float:

@@ -47,6 +47,8 @@ class Ensemble:
         oob_rows: The positions of the rows behind `score`, in order.
         oob_predictions: Their out-of-bag predictions: numbers, margins, or for each class in
             sorted order a probability or a share of the votes.
+        scores_by_size: `score` for a few sizes up to this one. Until every fold has a member,
+            these rest on fewer rows.
         n_fits: How many models had to be fitted again, because the cache did not hold them.
 
     Example:
@@ -60,6 +62,7 @@ class Ensemble:
     members: tuple[Member, ...]
     oob_rows: Indices
     oob_predictions: Array
+    scores_by_size: dict[int, float]
     n_fits: int
 
     def _repr_html_(self) -> str:
