@@ -19,8 +19,8 @@ import weakref
 from collections.abc import Callable
 from typing import IO, Any
 
-from optuna_reshuffle._workers.background import end_with
 from optuna_reshuffle._workers.portable import dumps, loads
+from optuna_reshuffle._workers.processes import end_with
 
 _GRACE_SECONDS = 5  # after its limit a child ends itself, in case nobody is left to kill it
 # Answers take the place of standard output, so whatever is printed goes to standard error.

@@ -1,14 +1,16 @@
-"""A worker's line to a database: it reads the study once per trial, and outlasts a restart."""
+"""A worker's line to a database: it makes few round trips, and outlasts a restart."""
 
 import contextlib
 import copy
+import itertools
+import json
 import time
 import warnings
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import optuna
-from optuna.exceptions import ExperimentalWarning, StorageInternalError
+from optuna.exceptions import ExperimentalWarning
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.trial import FrozenTrial, TrialState
 
@@ -21,6 +23,7 @@ _OUTAGE_SECONDS = 120  # the wait for a server: longer outlasts more, shorter re
 
 def _forward(name: str, *, outdates: bool = False) -> Any:
     def method(self: "Database", *args: Any, **kwargs: Any) -> Any:
+        self._flush()
         if outdates:
             self.forget()
         return self.patiently(lambda: getattr(self.backend, name)(*args, **kwargs))
@@ -29,10 +32,10 @@ def _forward(name: str, *, outdates: bool = False) -> Any:
 
 
 class Database(BaseStorage):
-    """One study of an `RDBStorage`, for one thread. Every write goes straight through.
+    """One study of an `RDBStorage`, for one thread.
 
-    The budget, Optuna's queue, the sampler and the pruner each ask for all trials. With many
-    workers, fetching each other's running trials that often is most of a trial's overhead.
+    The budget, Optuna's queue, the sampler and the pruner each ask for all trials, and share one
+    reading. The attributes that a running trial sets in a row are written together.
     """
 
     def __init__(self, backend: RDBStorage, study_name: str) -> None:
@@ -46,6 +49,9 @@ class Database(BaseStorage):
         self._read_at: float | None = None
         self._numbers: dict[int, int] = {}  # of the trials that were asked for by id
         self._finished: int | None = None
+        self._running: int | None = None
+        self._keys: set[str] = set()  # that the running trial has in the database
+        self._unwritten: dict[str, str] = {}
 
     create_new_study = _forward("create_new_study")
     delete_study = _forward("delete_study")
@@ -61,7 +67,7 @@ class Database(BaseStorage):
     set_trial_intermediate_value = _forward("set_trial_intermediate_value")
     set_trial_param = _forward("set_trial_param")
     set_trial_system_attr = _forward("set_trial_system_attr", outdates=True)
-    set_trial_user_attr = _forward("set_trial_user_attr")
+    _set_trial_user_attr = _forward("set_trial_user_attr")
 
     def forget(self) -> None:
         """Make the next question go to the database."""
@@ -77,7 +83,23 @@ class Database(BaseStorage):
     ) -> bool:
         self.forget()
         self._finished = trial_id if state.is_finished() else None
-        return self.patiently(lambda: self.backend.set_trial_state_values(trial_id, state, values))
+        attempts = itertools.count()
+
+        def attempt() -> bool:
+            # The server may have stored the last attempt, and gone down before it could say so.
+            if next(attempts) and state.is_finished():
+                stored = self.backend.get_trial(trial_id)
+                if stored.state is state:
+                    return True
+            return self.backend.set_trial_state_values(trial_id, state, values)
+
+        return self.patiently(attempt)
+
+    def set_trial_user_attr(self, trial_id: int, key: str, value: Any) -> None:
+        if trial_id == self._running and key not in self._keys:
+            self._unwritten[key] = json.dumps(value)
+        else:
+            self._set_trial_user_attr(trial_id, key, value)
 
     def get_study_user_attrs(self, study_id: int) -> dict[str, Any]:
         if self._attrs is None:
@@ -104,44 +126,75 @@ class Database(BaseStorage):
 
     def _read(self) -> list[FrozenTrial]:
         if self._read_at is None or time.monotonic() - self._read_at > _FRESH_SECONDS:
+            self._flush()
             self._trials = list(self.patiently(lambda: self._study.get_trials(deepcopy=False)))
             self._read_at = time.monotonic()
         return self._trials
 
+    def _flush(self) -> None:
+        """Insert into Optuna's table directly: its API takes four round trips per attribute."""
+        if not self._unwritten:
+            return
+        import sqlalchemy as sql  # slow to import
+
+        names = "trial_id", "key", "value_json"
+        table = sql.table("trial_user_attributes", *map(sql.column, names))
+        rows = [(self._running, key, text) for key, text in self._unwritten.items()]
+
+        def insert() -> None:
+            # The keys are new, so a clash is with an attempt whose answer was lost.
+            with contextlib.suppress(sql.exc.IntegrityError), self.backend.engine.begin() as line:
+                line.execute(table.insert().values(rows))
+
+        self.patiently(insert)
+        self._keys.update(self._unwritten)
+        self._unwritten.clear()
+
     def patiently(self, call: Callable[[], T]) -> T:
         """Repeat a call for as long as the server may be restarting."""
-        from sqlalchemy.exc import InterfaceError, OperationalError  # slow to import
-
-        lost, pause = (InterfaceError, OperationalError), 0.05
+        pause = 0.05
         end = time.monotonic() + (0 if self.backend.engine.name == "sqlite" else _OUTAGE_SECONDS)
         while True:
             try:
                 return call()
-            except (StorageInternalError, *lost) as error:
-                cause = error.__cause__ if isinstance(error, StorageInternalError) else error
-                if not isinstance(cause, lost) or time.monotonic() >= end:
+            except Exception as error:
+                if not _is_outage(error) or time.monotonic() >= end:
                     raise
             time.sleep(pause)
             pause = min(2 * pause, 2.0)
 
-    # Optuna keeps heartbeats only for its own storage classes, so these two do it for this one.
-
     def fail_stale_trials(self) -> None:
-        if self.backend.heartbeat_interval is not None:
-            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-                self.patiently(lambda: optuna.storages.fail_stale_trials(self._study))
-            self.forget()
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            self.patiently(lambda: optuna.storages.fail_stale_trials(self._study))
+        self.forget()
 
     @contextlib.contextmanager
-    def heartbeat(self, number: int) -> Iterator[None]:
-        if self.backend.heartbeat_interval is None:
-            yield
-            return
-        trial_id = next(key for key, known in self._numbers.items() if known == number)
+    def running(self, number: int, keys: Iterable[str]) -> Iterator[None]:
+        """Gather the attributes of a trial that has these keys so far, and keep its heartbeat."""
+        trial_id = next(key for key, known in reversed(self._numbers.items()) if known == number)
 
         def beat() -> None:
             self.patiently(lambda: self.backend.record_heartbeat(trial_id))
 
-        beat()
-        with every(self.backend.heartbeat_interval, beat):
-            yield
+        with contextlib.ExitStack() as stack:
+            # Optuna keeps heartbeats only for its own storage classes.
+            if self.backend.heartbeat_interval is not None:
+                beat()
+                stack.enter_context(every(self.backend.heartbeat_interval, beat))
+            self._running, self._keys, self._unwritten = trial_id, set(keys), {}
+            try:
+                yield
+            finally:
+                self._flush()
+                self._running = None
+
+
+def _is_outage(error: BaseException | None) -> bool:
+    """Optuna wraps the driver's error, or meets another while it handles that one."""
+    from sqlalchemy.exc import DBAPIError, OperationalError
+
+    while error is not None and not isinstance(error, DBAPIError):
+        error = error.__cause__ or error.__context__
+    return error is not None and (
+        error.connection_invalidated or isinstance(error, OperationalError)
+    )

@@ -2,8 +2,6 @@
 
 import copy
 import math
-import os
-import socket
 from collections.abc import Callable
 
 import numpy as np
@@ -14,32 +12,6 @@ from optuna_reshuffle._space.encoding import Encoding
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._workers.job import Connection, Job
-
-working: list[str] = []  # the names under which this process is running trials
-
-
-def own_name(token: str) -> str:
-    return f"{socket.gethostname()}:{os.getpid()}:{token}"
-
-
-def local_pid(name: str) -> int | None:
-    """Return the id of the process with this name, if it ran on this machine."""
-    host, _, pid = name.rpartition(":")[0].rpartition(":")
-    return int(pid) if host == socket.gethostname() and pid.isdecimal() else None
-
-
-def is_dead(name: str) -> bool:
-    """Say yes only where it is certain; a worker elsewhere may be in the middle of a long fit."""
-    pid = local_pid(name)
-    if os.name != "posix" or pid is None:
-        return False
-    if pid == os.getpid():  # a restarted container gives its script the same id again
-        return name not in working
-    try:
-        os.kill(pid, 0)  # signal 0 only asks whether the process exists
-    except (OSError, OverflowError) as error:
-        return isinstance(error, ProcessLookupError)
-    return False
 
 
 def bury(job: Job, link: Connection, gone: Callable[[str], bool], *, died: bool = True) -> None:
@@ -58,6 +30,23 @@ def bury(job: Job, link: Connection, gone: Callable[[str], bool], *, died: bool 
             rdb.failed_trial_callback(link.study, failed)
 
 
+def expire(job: Job, link: Connection) -> None:
+    """Fail the trials whose heartbeat has stopped, wherever they ran."""
+    if link.database is None or link.database.backend.heartbeat_interval is None:
+        return
+    running = {t.number for t in link.trials(fresh=False) if t.state is TrialState.RUNNING}
+    link.database.fail_stale_trials()
+    history = History.read(link.study, "ReshufflingSearchCV")
+    for entry in history.where(lambda e: e.number in running and records.died(e.trial)):
+        known = any(other.failed and other.params == entry.params for other in history)
+        if not known and _is_repeat(entry, history):
+            # Optuna has finished the trial, which can take no reason now. A copy carries it.
+            blamed = copy.deepcopy(entry.trial)
+            records.write_failure(blamed, records.WORKER_DIED)
+            study_id = link.storage.get_study_id_from_name(job.study_name)
+            link.storage.create_new_trial(study_id, blamed)
+
+
 def _is_repeat(victim: Entry, history: History) -> bool:
     """Whether a trial lies nearer to an earlier death than to any trial that got its score.
 
@@ -73,5 +62,5 @@ def _is_repeat(victim: Entry, history: History) -> bool:
         x = encoding.features(encoding.points([entry.params for entry in (victim, *others)]))
         return float(np.min(np.sum((x[1:] - x[0]) ** 2, axis=1)))
 
-    dead = history.where(lambda entry: entry.params and records.died(entry.trial))
+    dead = history.where(lambda e: e is not victim and e.params and records.died(e.trial))
     return distance(dead) < distance(history.where(lambda entry: entry.complete or entry.pruned))

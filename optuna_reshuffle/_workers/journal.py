@@ -9,7 +9,10 @@ from typing import Any
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
-_LOCK_SECONDS = 10  # until a lock counts as dead: longer is safer, shorter resumes sooner
+from optuna_reshuffle._workers.processes import is_dead, local_pid, own_name
+
+# Until a lock expires, and until it does if its owner is gone: longer is safer, shorter is quicker.
+_LOCK_SECONDS, _ORPHAN_SECONDS = 10, 0.5
 _RECORD = b'{"op_code":'  # how each of Optuna's records begins
 
 
@@ -36,7 +39,7 @@ class _Lock:
         pause = 0.001
         while not self._take():
             with contextlib.suppress(FileNotFoundError):
-                if time.time() - os.lstat(self._path).st_mtime > _LOCK_SECONDS:
+                if self._expired():
                     self.release()
             time.sleep(pause)
             pause = min(2 * pause, 1.0)
@@ -53,10 +56,20 @@ class _Lock:
 
     def _take(self) -> bool:
         try:
-            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+            with open(self._path, "xb", buffering=0) as file:
+                file.write(own_name("journal").encode())
         except FileExistsError:
             return False
         return True
+
+    def _expired(self) -> bool:
+        """Workers are often killed with the lock in hand, as they wait for the disk inside it."""
+        age = time.time() - os.lstat(self._path).st_mtime
+        if not _ORPHAN_SECONDS < age <= _LOCK_SECONDS:
+            return age > _LOCK_SECONDS
+        with open(self._path, errors="replace") as file:
+            owner = file.readline()  # Optuna's own locks name no owner
+        return local_pid(owner) != os.getpid() and is_dead(owner)
 
 
 def _drop_last_fragment(path: str) -> None:

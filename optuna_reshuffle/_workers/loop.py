@@ -1,16 +1,16 @@
 """One worker's trials: an ordinary `study.optimize`, which a callback ends."""
 
-import contextlib
 import enum
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import optuna
 from optuna.trial import FrozenTrial, Trial
 
 from optuna_reshuffle._space.finite import Point, point
 from optuna_reshuffle._study import records
-from optuna_reshuffle._workers import deaths
+from optuna_reshuffle._workers import deaths, processes
 from optuna_reshuffle._workers.grid import Unrepeating
 from optuna_reshuffle._workers.job import Connection, Job
 
@@ -43,7 +43,7 @@ class Loop:
         rank: int | None = None,
     ) -> None:
         self._job, self._link, self._wanted, self._rank = job, link, wanted, rank
-        self._name = deaths.own_name(job.token)
+        self._name = processes.own_name(job.token)
         self._end: End | None = None
         self._surplus = False
 
@@ -54,18 +54,18 @@ class Loop:
         if job.grid:
             study.sampler = Unrepeating(job.sampler, self._untried)
         catch = (job.catch,) if isinstance(job.catch, type) else job.catch
-        deaths.working.append(self._name)
+        processes.working.append(self._name)
         try:
             study.optimize(self._objective, catch=(_Surplus, *catch), callbacks=[self._after])
         finally:
-            deaths.working.remove(self._name)
+            processes.working.remove(self._name)
             study.sampler = job.sampler
         return self._end or End.STOPPED
 
     def _objective(self, trial: Trial) -> float:
         records.write_worker(trial, self._name)
         database = self._link.database
-        with database.heartbeat(trial.number) if database else contextlib.nullcontext():
+        with database.running(trial.number, trial.user_attrs) if database else nullcontext():
             self._surplus = self._over_budget(trial) or self._taken(trial)
             if self._surplus:
                 records.write_failure(trial, records.INTERRUPTED)
@@ -88,8 +88,7 @@ class Loop:
 
     def _reason_to_end(self) -> End | None:
         job, link, rank = self._job, self._link, self._rank or 0
-        if link.database:
-            link.database.fail_stale_trials()
+        deaths.expire(job, link)
         if not self._wanted(link.study):
             return End.DONE
         left = job.remaining(link.trials(fresh=False))

@@ -25,6 +25,7 @@ from optuna_reshuffle._workers import deaths
 from optuna_reshuffle._workers.background import every
 from optuna_reshuffle._workers.job import Connection, Job
 from optuna_reshuffle._workers.loop import End, Loop
+from optuna_reshuffle._workers.processes import is_dead, own_name
 from optuna_reshuffle._workers.progress import Progress
 from optuna_reshuffle._workers.storage import ClosedStorage, reachable
 from optuna_reshuffle._workers.worker import PULSE_SECONDS, UNSEEN, Parent, work
@@ -38,7 +39,7 @@ _POLL_SECONDS = 0.5  # between looks at others' trials: shorter reacts sooner, a
 def run(job: Job, n_jobs: int | None, progress: Progress) -> None:
     """Spend the budget. If nothing has worked by then, raise the cause."""
     link = Connection(job)
-    deaths.bury(job, link, deaths.is_dead)
+    deaths.bury(job, link, is_dead)
     trials = link.trials()
     # Trials that are running already may be dead. And if nothing has worked so far, the user has
     # probably mended the cause.
@@ -71,7 +72,7 @@ def _read(link: Connection) -> History:
 def _raise_if_nothing_worked(job: Job, link: Connection) -> None:
     # Other scripts may have taken the whole budget, and not finished any of it yet.
     while (history := _read(link)).nothing_worked:
-        deaths.bury(job, link, deaths.is_dead)
+        deaths.bury(job, link, is_dead)
         running = [t for t in link.trials() if t.state is TrialState.RUNNING and records.worker(t)]
         if job.counted(running) and time.time() <= job.deadline:
             time.sleep(_POLL_SECONDS)
@@ -144,7 +145,7 @@ def _shift(job: Job, workers: int, count: int) -> list[End]:
     if isinstance(storage, RDBStorage | JournalStorage):
         storage = ClosedStorage(storage)
     sent = replace(job, storage=storage, absorb=None)
-    parent = Parent(deaths.own_name(job.token), os.getcwd())
+    parent = Parent(own_name(job.token), os.getcwd())
     # Never 1, or joblib would run a trial that kills its process in this one.
     results = Parallel(max(count, 2), batch_size=1)(
         delayed(work)(sent, parent, rank) for rank in range(count)

@@ -14,6 +14,8 @@ from optuna_reshuffle._workers.journal import open_journal
 from optuna_reshuffle._workers.portable import dumps, loads, portable
 
 _RETRY_PAUSES = (0.2, 0.5, 1.0)  # seconds: longer ones outlast more rivals, but delay a real error
+# A connection that lay idle through confirmation may have been cut, and so is not used again.
+_CONNECTION_SECONDS = 10  # shorter reconnects more often, longer meets more dead connections
 
 
 class ClosedStorage:
@@ -40,12 +42,13 @@ def open_storage(storage: Any) -> BaseStorage:
         return storage.open()
     if isinstance(storage, str) and "://" in storage:
         url = _absolute(storage)
+        options = {} if url.startswith("sqlite") else {"pool_recycle": _CONNECTION_SECONDS}
         # Processes that start together race to create the tables, each losing in its own way.
         for pause in _RETRY_PAUSES:
             with contextlib.suppress(Exception):
-                return RDBStorage(url)
+                return RDBStorage(url, options)
             time.sleep(pause)
-        return RDBStorage(url)
+        return RDBStorage(url, options)
     if isinstance(storage, str | os.PathLike):
         return open_journal(os.path.abspath(storage))
     raise TypeError(

@@ -11,17 +11,14 @@ from typing import Any
 import optuna
 
 from optuna_reshuffle._study import records
-from optuna_reshuffle._workers import deaths
-from optuna_reshuffle._workers.background import end_with
 from optuna_reshuffle._workers.job import Connection, Job
 from optuna_reshuffle._workers.loop import End, Loop
 from optuna_reshuffle._workers.portable import portable
+from optuna_reshuffle._workers.processes import end_with, is_dead, local_pid
 from optuna_reshuffle._workers.progress import logging_level
 from optuna_reshuffle._workers.storage import open_storage
 
-PULSE_SECONDS = (
-    15  # between a parent's signs of life: longer writes less, shorter ends orphans sooner
-)
+PULSE_SECONDS = 15  # between a parent's signs of life: longer writes less, and orphans run longer
 _MISSED_PULSES = 4  # until a parent on another machine counts as dead: more forgive longer pauses
 UNSEEN = (
     "cannot see the study. On several machines, pass a storage that all of them reach, such as a "
@@ -39,7 +36,7 @@ class Parent:
 
 def work(job: Job, parent: Parent, rank: int) -> tuple[End, list[Any]]:
     """Return why this worker ended, and what it exports, if anything."""
-    pid = deaths.local_pid(parent.name)
+    pid = local_pid(parent.name)
     with _as_child(parent) if pid == os.getppid() else contextlib.nullcontext():
         try:
             job = replace(job, storage=open_storage(job.storage), sampler=portable(job.sampler))
@@ -86,5 +83,5 @@ class _Wanted:
         if pulse != self._pulse:  # only its change counts, since clocks differ between machines
             self._pulse, self._since = pulse, time.monotonic()
         silent = time.monotonic() - self._since > PULSE_SECONDS * _MISSED_PULSES
-        dead = deaths.local_pid(self._parent) != os.getpid() and deaths.is_dead(self._parent)
+        dead = local_pid(self._parent) != os.getpid() and is_dead(self._parent)
         return not (stopped == self._token or silent or dead)
