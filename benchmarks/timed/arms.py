@@ -85,7 +85,8 @@ def halving(task, seconds, seed):
     # Three rounds of equal cost. In the last, each candidate trains five times on 80% of the rows.
     per_finalist = 3 * 5 * 0.8
     finalists = max(round((seconds / task.typical_fit - 1) / per_finalist), 1)
-    per_fit = seconds / (per_finalist * finalists + 1)
+    per_fit = 0.6 * seconds / (per_finalist * finalists + 1)
+    # The rest of the time goes to preparing data and to scoring.
     learner = Stopping(task.learner(), LIGHTGBM_METRICS[task.scoring], per_fit / len(task.y))
     search = HalvingRandomSearchCV(
         learner,

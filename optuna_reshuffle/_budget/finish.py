@@ -1,7 +1,6 @@
 """Hand back a model in the time that is left."""
 
 import contextlib
-import copy
 import math
 import time
 import timeit
@@ -55,14 +54,14 @@ def timely_refit(
     own_rows = winner.record.n_train if winner.record else 0
     deadline, n_fits = pace.end + _OVERTIME * pace.seconds, min(top_k, len(selection.finalists))
     if not problem.cache.holds(winner.trial):  # there is nothing to fall back on
-        deadline, own_rows = np.inf, 0
+        deadline = math.inf
     left = (pace.end + _OVERTIME / 2 * pace.seconds - time.time()) / n_fits
     shares = [s for s in 0.9 ** np.arange(100) if s == 1 or s * plan.rows.n > _WORTH_IT * own_rows]
     # A booster gives up some of its rounds before it gives up rows.
     least = ENOUGH_ROUNDS if selection.finalists[0].rounds else 1
     spare = {s: left / max(outlook.refit_seconds(winner, s * pace.all_rows), 1e-9) for s in shares}
-    # An estimate may be wrong, and where there is a model to fall back on, trying costs nothing.
-    share = next((s for s in shares if spare[s] >= least), shares[-1] if own_rows else 1.0)
+    # If none seems to fit, the estimate may still be wrong.
+    share = next((s for s in shares if spare[s] >= least), shares[-1])
     factor = float(np.clip(spare[share], least, outlook.more_rounds(winner)))
     finalists = (_with_rounds(problem, finalist, factor) for finalist in selection.finalists)
     selection = replace(selection, finalists=tuple(finalists))
@@ -75,8 +74,8 @@ def timely_refit(
             return model
     warn(_too_short(pace.seconds, "is the winning trial's, with", own_rows, plan.rows.n))
     evaluator = problem.evaluator.in_format(problem.format_of(winner.trial))
-    [(model, _)] = Replayer(problem, evaluator, None).models([FoldModel(winner, 0)])
-    return copy.deepcopy(model)
+    [model] = Replayer(problem, evaluator, None).models([FoldModel(winner, 0)])
+    return model
 
 
 def _with_rounds(problem: Problem, finalist: Finalist, factor: float) -> Finalist:

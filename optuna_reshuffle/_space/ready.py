@@ -9,6 +9,7 @@ from optuna.trial import BaseTrial, FixedTrial, Trial
 from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._space import ranges
+from optuna_reshuffle._space.finite import Probe
 from optuna_reshuffle._space.space import AS_GIVEN, Space, is_as_given
 
 VERSIONS = {1: ranges.FAMILIES}
@@ -62,6 +63,8 @@ class ReadySpace(Space):
         return {}
 
     def _has_values(self, trial: BaseTrial) -> bool:
+        if isinstance(trial, Probe):  # it has a value for whatever it is asked
+            return True
         if not isinstance(trial, FixedTrial):
             return not is_as_given(trial.params)
         asked = copy.deepcopy(trial)  # its `params` are empty until they are asked for
