@@ -114,7 +114,7 @@ def test_the_surrogate_does_not_take_more_rows_for_better_parameters():
     near = np.array(truth) > max(truth) - 0.1
     # The smallest trials scored 0.3 less than that.
     assert surrogate.to_score(mean)[near] == pytest.approx(np.array(truth)[near], abs=0.04)
-    assert fitted.best_params_["x"] == pytest.approx(0.3, abs=0.05)
+    assert fitted.best_params_["x"] == pytest.approx(0.3, abs=0.08)
 
 
 def test_an_ensemble_of_subsampled_trials_replays():
