@@ -23,7 +23,7 @@ _FOLDS_CHECKED = 20  # of fixed folds, to see whether they already keep copies t
 def warn_of_copies(plan: Plan) -> None:
     """Warn if many rows repeat, target included, and chance does not explain it."""
     rows = plan.rows
-    if rows.groups is not None:
+    if rows.groups is not None or 0 in getattr(rows.X, "shape", ()):
         return
     cells = rows.X.nnz if sparse.issparse(rows.X) else math.prod(getattr(rows.X, "shape", ()))
     size = min(rows.n, _MOST_ROWS, max(_MOST_CELLS * rows.n // max(cells, 1), 1000))

@@ -19,6 +19,14 @@ _NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|brier|top_k|
 _QUERIES = {"group_id", "group_weight"}
 
 
+class IfNamed(str):
+    """As a `metric`: the entry to optimise if a callable returns a dict, or empty for its first.
+
+    Whether it does shows only after a fit. So the optimised score gets a name of its own, and
+    the callable's entries, if any, are stored beside it.
+    """
+
+
 class Scoring:
     """Scorers by name; None stands for the estimator's own `score`.
 
@@ -27,7 +35,10 @@ class Scoring:
         description: What is optimised, as a study remembers it.
         several: Whether scores have names of their own, under which trials store them.
         returns_dict: Whether those come from one callable, so that only its results name them.
+        entry: What `IfNamed` asked for, else None.
     """
+
+    entry: str | None = None  # older pickles lack it
 
     def __init__(self, estimator: Any, scoring: Any, metric: str | None, weighted: bool) -> None:
         if isinstance(scoring, list | tuple | set):
@@ -36,6 +47,9 @@ class Scoring:
             scoring = {
                 name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)
             }
+        self.entry = str(metric) if isinstance(metric, IfNamed) else None
+        if self.entry is not None:
+            metric = getattr(scoring, "__name__", type(scoring).__name__) + f"({self.entry})"
         self.returns_dict = callable(scoring) and metric is not None
         if self.returns_dict:
             scoring = {metric: scoring}
@@ -59,7 +73,7 @@ class Scoring:
         self.description = (
             "score" if chosen is None else chosen if isinstance(chosen, str) else label(chosen)
         )
-        if self.returns_dict:
+        if self.returns_dict and self.entry is None:
             self.description += f"[{metric!r}]"
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
         self.needs_every_class = any(
@@ -105,6 +119,8 @@ class Scoring:
                 result = scorer(seen, X, *target, **arguments)
         if not isinstance(result, Mapping):
             return {name: _number(result)}
+        if self.entry is not None and result and (not self.entry or self.entry in result):
+            result = {**result, name: result[self.entry or next(iter(result))]}
         if not self.returns_dict or name not in result:
             raise ValueError(
                 f"The scorer returned the scores {list(result)}. Pass it alone as scoring, and "

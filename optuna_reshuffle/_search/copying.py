@@ -1,7 +1,9 @@
 """Clone and pickle a search whose arguments hold locks or connections."""
 
+import math
 from typing import Any
 
+from optuna import Study
 from optuna.storages import BaseStorage, InMemoryStorage
 from sklearn.base import BaseEstimator
 
@@ -17,18 +19,29 @@ class Copying(BaseEstimator):
     subsample: float | str | None = None
     trial_timeout: float | None = None
     callbacks: Any = None
+    catch: Any = ()
+    error_score: float | str = math.nan
+    return_train_score = False
+    study: Study | None = None
+    param_grid: Any = None
+    param_distributions: Any = None
+    n_iter: int | None = None
+    pre_dispatch: int | str = "2*n_jobs"
 
     def __sklearn_clone__(self) -> Any:
         twin: Any = object.__new__(type(self))
-        twin.__dict__.update(_without_locks(dict(vars(self))))
+        twin.__dict__.update(_without_locks(dict(vars(self))), study=portable(self.study))
         return super(Copying, twin).__sklearn_clone__()
 
     def __getstate__(self) -> dict[str, Any]:
         """A model must load without its database. It connects again only if it is fitted again."""
         state = _without_locks(super().__getstate__())
-        storage = state["storage"]
-        if "study_" in state and storage is not None:
-            state["study_"] = detached(state["study_"])
+        storage, given = state["storage"], state.get("study")
+        if isinstance(given, Study):
+            state["study"] = detached(given)
+        if "study_" in state and (storage is not None or given is not None):
+            same = state["study_"] is given
+            state["study_"] = state["study"] if same else detached(state["study_"])
         if isinstance(storage, BaseStorage) and not isinstance(storage, InMemoryStorage):
             state["storage"] = ClosedStorage(storage)
         return state

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.pipeline import FeatureUnion
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +15,8 @@ def _best_has(method: str) -> Callable[[Any], bool]:
     def check(search: Any) -> bool:
         if not search.refit:
             raise AttributeError(f"{method} needs a best_estimator_, but refit is False.")
-        return hasattr(getattr(search, "best_estimator_", search.estimator), method)
+        getattr(getattr(search, "best_estimator_", search.estimator), method)  # says who lacks it
+        return True
 
     return check
 
@@ -31,7 +33,7 @@ class Forwarding(MetaEstimatorMixin, BaseEstimator):
     """Offers exactly the methods, attributes and tags of `best_estimator_` or `estimator`."""
 
     estimator: Any
-    refit: bool | str
+    refit: Any
     best_estimator_: Any
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -50,6 +52,13 @@ class Forwarding(MetaEstimatorMixin, BaseEstimator):
         ):
             setattr(tags, name, getattr(inner, name))
         return tags
+
+    def _sk_visual_block_(self) -> Any:
+        """A notebook shows the best estimator once there is one, and never the space's models."""
+        name = "best_estimator_" if hasattr(self, "best_estimator_") else "estimator"
+        inner = getattr(self, name)
+        # The class of such a block is private and has moved between releases; a union builds one.
+        return FeatureUnion([(f"{name}: {type(inner).__name__}", inner)])._sk_visual_block_()
 
     @property
     def _best(self) -> Any:

@@ -1,83 +1,123 @@
 """A study as scikit-learn's `cv_results_`."""
 
+import itertools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 from optuna import TrialPruned
 from optuna.trial import FrozenTrial
 from scipy.stats import rankdata
 
-from optuna_reshuffle._selection.results import Selection
-from optuna_reshuffle._study.history import History
+from optuna_reshuffle._fitting.scoring import Scoring
+from optuna_reshuffle._selection.results import Selection, short
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import Entry, History
+
+Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
 
 
-def cv_results(
-    trials: History,
-    rebuild: Callable[[FrozenTrial], dict[str, Any]],
-    selection: Selection,
-    metrics: list[str],
-    optimised: str,
-    n_splits: int,
-) -> dict[str, Any]:
-    """Return one row per trial. `metrics` is empty where there is only one, called "score"."""
-    stored = [entry.record for entry in trials]
-    complete = np.array([entry.complete for entry in trials])
-    results: dict[str, Any] = {}
-    for name in ("fit_time", "score_time"):
-        means = [
-            getattr(r, name) / len(r.scores)
-            if r and r.scores and getattr(r, name) is not None
-            else math.nan
-            for r in stored
-        ]
-        results[f"mean_{name}"] = np.array(means)
-        # Trials store only their total time.
-        results[f"std_{name}"] = np.full(len(trials), 0.0 if n_splits == 1 else math.nan)
+class Table:
+    """One row for each of `trials`.
 
-    all_params = [_params(entry.trial, rebuild) for entry in trials]
-    for name in dict.fromkeys(name for params in all_params for name in params):
-        results[f"param_{name}"] = _column(name, all_params)
-    results["params"] = all_params
+    Attributes:
+        several: Whether scores have names of their own. If not, there is one, called "score".
+    """
 
-    row_of = {trial.number: row for row, trial in enumerate(trials)}
-    finalists = [row_of[finalist.trial_number] for finalist in selection.finalists]
-    for metric in metrics or [optimised]:
-        table = np.full((len(trials), n_splits), math.nan)
-        for row, record in zip(table, stored, strict=True):
-            scores = (
-                []
-                if record is None
-                else record.metrics.get(metric, [])
-                if metrics
-                else record.scores
-            )
-            row[: len(scores)] = np.array(scores[:n_splits], dtype=float)
-        results |= {f"split{k}_test_{metric}": table[:, k] for k in range(n_splits)}
-        means_ = np.where(complete, table.mean(axis=1), math.nan)
-        results[f"mean_test_{metric}"] = means_
-        results[f"std_test_{metric}"] = np.where(complete, table.std(axis=1), math.nan)
-        results[f"rank_test_{metric}"] = _ranks(means_, finalists if metric == optimised else [])
+    def __init__(self, trials: History, scoring: Scoring, n_splits: int, error_score: Any) -> None:
+        self._trials, self._scoring, self.n_splits = trials, scoring, n_splits
+        self._error_score = math.nan if error_score == "raise" else float(error_score)
+        self._names = list(scoring.scorers) if scoring.several else []
+        self._optimised = scoring.metric
+        if scoring.returns_dict:
+            stored = (name for entry in trials if entry.record for name in entry.record.metrics)
+            self._names = [name for name in dict.fromkeys(stored) if name != scoring.metric]
+            self._optimised = scoring.entry or next(iter(self._names), "")
+        self.several = bool(self._names)
 
-    results["finalist_score"] = np.full(len(trials), math.nan)
-    results["finalist_score"][finalists] = [finalist.score for finalist in selection.finalists]
-    results["trial_number"] = np.array(list(row_of))
-    results["state"] = np.array([entry.trial.state.name for entry in trials])
-    return results
+    def columns(self, rebuild: Rebuild, selection: Selection, train: bool) -> dict[str, Any]:
+        trials, results = self._trials, dict[str, Any]()
+        for name in ("fit_time", "score_time"):
+            times = np.array([_times(entry, name) for entry in trials])
+            results[f"mean_{name}"], results[f"std_{name}"] = times.T
+
+        all_params = [params_of(entry.trial, rebuild) for entry in trials]
+        for name in dict.fromkeys(name for params in all_params for name in params):
+            results[f"param_{name}"] = _column(name, all_params)
+        results["params"] = all_params
+
+        complete = np.array([entry.complete for entry in trials])
+        for name in self._names or ["score"]:
+            results |= self._scores("test", name)
+            places = _places(selection) if name == self._optimised or not self.several else {}
+            means = np.where(complete, results[f"mean_test_{name}"], math.nan)
+            results[f"rank_test_{name}"] = _ranks(means, [places.get(e.number) for e in trials])
+            if train:
+                results |= self._scores("train", name)
+
+        confirmed = {finalist.trial_number: finalist.score for finalist in selection.finalists}
+        results["finalist_score"] = np.array([confirmed.get(e.number, math.nan) for e in trials])
+        results["trial_number"] = np.array([entry.number for entry in trials])
+        results["state"] = np.array([entry.trial.state.name for entry in trials])
+        return results
+
+    def _scores(self, side: str, name: str) -> dict[str, Any]:
+        """Folds that did not run are NaN, or `error_score` from a failure on."""
+        table = np.full((len(self._trials), self.n_splits), math.nan)
+        for row, entry in zip(table, self._trials, strict=True):
+            scores = self._stored(entry.record, side, name)[: self.n_splits]
+            row[: len(scores)] = np.array(scores, dtype=float)
+            if entry.failed:
+                row[len(scores) :] = self._error_score
+        whole = np.array([not entry.pruned for entry in self._trials])
+        with np.errstate(invalid="ignore"):  # an infinite error_score has no spread
+            means, spreads = table.mean(axis=1), table.std(axis=1)
+        return {f"split{k}_{side}_{name}": table[:, k] for k in range(self.n_splits)} | {
+            f"mean_{side}_{name}": np.where(whole, means, math.nan),
+            f"std_{side}_{name}": np.where(whole, spreads, math.nan),
+        }
+
+    def _stored(self, record: records.Record | None, side: str, name: str) -> list[Any]:
+        if record is None:
+            return []
+        if side == "train":
+            return record.train_metrics.get(name if self.several else self._scoring.metric, [])
+        return record.metrics.get(name, []) if self.several else record.scores
 
 
-def _params(trial: FrozenTrial, rebuild: Callable[[FrozenTrial], dict[str, Any]]) -> dict[str, Any]:
+def params_of(trial: FrozenTrial, rebuild: Rebuild) -> dict[str, Any]:
     try:
         return rebuild(trial)
     except (ValueError, TrialPruned):  # it ended before all its parameters were drawn
         return dict(trial.params)
 
 
+def fold_lines(trial: FrozenTrial, rebuild: Rebuild, metric: str) -> Iterator[str]:
+    """Describe each fold that a trial has scored."""
+    record = records.read(trial)
+    params = ", ".join(f"{k}={short(v)}" for k, v in params_of(trial, rebuild).items())
+    for k, score in enumerate(record.scores if record else ()):
+        train = record.train_metrics.get(metric) if record else None
+        shown = f"(train={short(train[k])}, test={short(score)})" if train else short(score)
+        yield f"[trial {trial.number}, fold {k}] {params or 'as given'}; score={shown}"
+
+
+def _times(entry: Entry, name: str) -> tuple[float, float]:
+    """Return the mean and the standard deviation over folds."""
+    record, duration = entry.record, entry.trial.duration
+    if record and record.scores and (total := getattr(record, name)) is not None:
+        spread = 0.0 if len(record.scores) == 1 else getattr(record, f"std_{name}")
+        return total / len(record.scores), math.nan if spread is None else spread
+    if entry.failed and duration is not None:  # in its first fold
+        return duration.total_seconds() if name == "fit_time" else 0.0, 0.0
+    return math.nan, math.nan
+
+
 def _column(name: str, all_params: list[dict[str, Any]]) -> Any:
     values = [params[name] for params in all_params if name in params]
-    numeric = {type(value) for value in values} in ({int}, {float}, {bool})
-    empty = np.zeros(len(all_params), dtype=type(values[0]) if numeric else object)
+    numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
+    empty = np.zeros(len(all_params), dtype=np.array(values).dtype if numeric else object)
     column: Any = np.ma.MaskedArray(empty, mask=True)
     for row, params in enumerate(all_params):
         if name in params:
@@ -85,8 +125,18 @@ def _column(name: str, all_params: list[dict[str, Any]]) -> Any:
     return column
 
 
-def _ranks(means: Any, first: list[int]) -> Any:
-    """Finalists come first, in their own order, so that rank 1 is `best_index_`."""
+def _places(selection: Selection) -> dict[int, int]:
+    """Number the finalists in their own order. One equal to an earlier trial shares its place."""
+    places = {selection.trial_number: 0}
+    for ahead, finalist in itertools.pairwise(selection.finalists):
+        tied = (finalist.score, finalist.trial_value) == (ahead.score, ahead.trial_value)
+        tied = tied and finalist.trial_number > ahead.trial_number
+        places[finalist.trial_number] = places[ahead.trial_number] + (not tied)
+    return places
+
+
+def _ranks(means: Any, places: list[int | None]) -> Any:
+    """Finalists come first, so that `best_index_` has rank 1."""
     badness = rankdata(np.nan_to_num(-means, nan=math.inf), method="min")
-    badness[first] = np.arange(-len(first), 0)
+    badness = [b if p is None else p - len(places) for b, p in zip(badness, places, strict=True)]
     return rankdata(badness, method="min").astype(np.int32)

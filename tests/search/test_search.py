@@ -219,7 +219,7 @@ def test_failures_are_summarised_or_raised(binary):
         {"sampler": "tpe"},
         {"storage": 3},
         {"verbose": None},
-        {"refit": max},
+        {"refit": 3},
         {"top_k": 2, "refit": False},
         {"refit": True, "scoring": ["r2", "max_error"]},
     ],

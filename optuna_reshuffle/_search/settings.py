@@ -1,0 +1,164 @@
+"""The arguments of a search: checked, and with one name for each thing."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import check_random_state
+
+from optuna_reshuffle._fitting.scoring import IfNamed
+from optuna_reshuffle._study import records
+from optuna_reshuffle._utils.checks import check_integer, check_positive
+
+N_TRIALS = 50
+_KINDS = {"sampler": BaseSampler, "pruner": BasePruner, "study_name": str, "study": Study}
+
+
+class Settings(SimpleNamespace):
+    """Has every argument. `space` and `n_trials` also stand for their other spellings.
+
+    Attributes:
+        exhaustive: Whether every point of the space is to be tried once.
+        metric: The name of the optimised score, where there may be several.
+        seed: The integer that `random_state` stands for.
+    """
+
+    space: Any
+    n_trials: int | None
+    catch: Any
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        super().__init__(**arguments)
+        self._check_numbers()
+        self._check_objects()
+        self._check_refit()
+        self.exhaustive = self.param_grid is not None
+        self.space, self.n_trials = self._space(), self._n_trials()
+        self.metric, self.seed = metric_of(self.scoring, self.refit), self._seed()
+
+    def _space(self) -> Any:
+        names = "space", "param_distributions", "param_grid"
+        given = [name for name in names if getattr(self, name) is not None]
+        if len(given) != 1:
+            raise TypeError(
+                "Pass one of space, param_distributions and param_grid, got "
+                f'{" and ".join(given) or "none"}. For a ready-made space, write space="auto".'
+            )
+        return getattr(self, given[0])
+
+    def _n_trials(self) -> int | None:
+        count = self.n_trials
+        if self.exhaustive:
+            if self.n_iter is not None or count not in (N_TRIALS, None):
+                raise ValueError(
+                    "Every point of param_grid is tried, so n_trials and n_iter have no effect. "
+                    "To try only some, pass the grid as space."
+                )
+            count = len(ParameterGrid(self.param_grid))
+        elif self.n_iter is not None:
+            if count not in (N_TRIALS, None, self.n_iter):
+                raise ValueError("n_iter is another name for n_trials. Pass only one of them.")
+            count = self.n_iter
+        if count is None and self.time_budget is None and self.timeout is None:
+            raise ValueError(
+                "n_trials=None needs time_budget or timeout, or the search never ends."
+            )
+        if count is not None and self.study is not None:  # OptunaSearchCV adds to a study
+            trials = self.study.get_trials(deepcopy=False)
+            count += sum(t.state.is_finished() and not records.interrupted(t) for t in trials)
+        return count
+
+    def _seed(self) -> int:
+        if self.random_state is None and (self.storage is not None or self.study is not None):
+            return 0
+        if isinstance(self.random_state, numbers.Integral):
+            return check_integer("random_state", self.random_state, 0)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _check_numbers(self) -> None:
+        for name in ("n_trials", "n_iter", "ensemble_size"):
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name), 1)
+        check_integer("confirm_fits", self.confirm_fits, 0)
+        check_integer("top_k", self.top_k, 1)
+        if not isinstance(self.verbose, bool):
+            check_integer("verbose", self.verbose, 0)
+        if self.time_budget is not None:
+            check_positive("time_budget", self.time_budget)
+        if self.timeout is not None and not (
+            isinstance(self.timeout, numbers.Real) and float(self.timeout) > 0
+        ):
+            raise ValueError(f"timeout must be a positive number of seconds, got {self.timeout!r}.")
+        if self.n_jobs is not None and (
+            not isinstance(self.n_jobs, numbers.Integral) or not self.n_jobs
+        ):
+            raise ValueError(
+                f"n_jobs must be None or an integer other than 0, got {self.n_jobs!r}."
+            )
+        if not isinstance(self.error_score, numbers.Real) and self.error_score != "raise":
+            raise ValueError(f'error_score must be "raise" or a number, got {self.error_score!r}.')
+
+    def _check_objects(self) -> None:
+        for name, kind in _KINDS.items():
+            if not isinstance(getattr(self, name), kind | None):
+                raise TypeError(
+                    f"{name} must be None or a {kind.__name__}, got {getattr(self, name)!r}."
+                )
+        if self.study is not None and (self.storage is not None or self.study_name):
+            raise ValueError("A study has its own storage and study_name. Pass it, or those.")
+        if self.return_train_score not in (True, False):
+            raise ValueError(
+                f"return_train_score must be True or False, got {self.return_train_score!r}."
+            )
+        if self.callbacks is not None and not (
+            isinstance(self.callbacks, Sequence) and all(map(callable, self.callbacks))
+        ):
+            raise TypeError(
+                f"callbacks must be a list of functions (study, trial), got {self.callbacks!r}."
+            )
+        catch = tuple(self.catch) if isinstance(self.catch, Iterable) else (self.catch,)
+        if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in catch):
+            raise TypeError(f"catch must be exception classes, got {self.catch!r}.")
+        self.catch = catch
+
+    def _check_refit(self) -> None:
+        if not isinstance(self.refit, bool | np.bool_ | str) and not callable(self.refit):
+            raise TypeError(
+                "refit must be True, False, a scorer's name or a function of cv_results_, "
+                f"got {self.refit!r}."
+            )
+        if self.ensemble_size and self.top_k > 1:
+            raise ValueError(
+                "ensemble_size averages the trials' models and top_k refitted ones. Choose one."
+            )
+        if self.ensemble_size or self.top_k > 1:
+            name = "ensemble_size" if self.ensemble_size else "top_k"
+            if not self.refit:
+                raise ValueError(f"{name} has no effect with refit=False.")
+            if callable(self.refit):
+                raise ValueError(f"{name} averages several models, but a callable refit picks one.")
+
+
+def metric_of(scoring: Any, refit: Any) -> str | None:
+    """Unlike a grid search, this one needs a score to optimise: refit's, or else the first."""
+    named = refit if isinstance(refit, str) else ""
+    unsaid = callable(refit) or not refit
+    if not isinstance(scoring, list | tuple | set | Mapping):
+        own = callable(scoring) and not type(scoring).__module__.startswith("sklearn.")
+        return IfNamed(named) if own and (named or unsaid) else None
+    if not scoring:
+        raise ValueError("scoring is empty. Name at least one scorer, or pass None.")
+    if unsaid:
+        return str(next(iter(sorted(scoring, key=str) if isinstance(scoring, set) else scoring)))
+    if named not in list(scoring) and (named or len(scoring) > 1):
+        raise ValueError(
+            f"With several scorers, refit must name the one to optimise, one of {list(scoring)}, "
+            f"got {refit!r}."
+        )
+    return named or None
