@@ -1,4 +1,4 @@
-"""Tables of the timed benchmark. Scores are in points, hundredths of the metric; higher is better."""
+"""Tables of the timed benchmark. Scores are in hundredths of the metric; higher is better."""
 
 import argparse
 import math
