@@ -46,7 +46,7 @@ def run_smac(function, observe, seed, n_trials):
         HyperparameterOptimizationFacade(scenario, target, logging_level=40).optimize()
 
 
-def run_hebo(function, observe, seed, n_trials):
+def run_hebo(function, observe, seed, n_trials, batch=1):
     import numpy as np
     import torch
     from hebo.design_space.design_space import DesignSpace
@@ -62,9 +62,10 @@ def run_hebo(function, observe, seed, n_trials):
             kinds = ("int", "pow_int") if isinstance(d, IntDistribution) else ("num", "pow")
             specification.append({"name": name, "type": kinds[d.log], "lb": d.low, "ub": d.high})
     optimiser = HEBO(DesignSpace().parse(specification), scramble_seed=seed)
-    for _ in range(n_trials):
-        row = optimiser.suggest()
-        optimiser.observe(row, np.array([[observe(on_grid(function, row.iloc[0].to_dict()))]]))
+    for done in range(0, n_trials, batch):
+        rows = optimiser.suggest(n_suggestions=min(batch, n_trials - done))
+        values = [[observe(on_grid(function, row))] for row in rows.to_dict("records")]
+        optimiser.observe(rows, np.array(values))
 
 
 def on_grid(function, proposal):
