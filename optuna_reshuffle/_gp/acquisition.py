@@ -5,7 +5,7 @@ EI and PI are returned as logarithms, which keep a slope where the values themse
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -45,6 +45,15 @@ def log_pi(mean: Array, std: Array, best: float) -> tuple[Array, Array, Array]:
 
 def ucb(mean: Array, std: Array, best: float) -> tuple[Array, Array, Array]:
     return mean + _UCB_WIDTH * std, np.ones_like(mean), np.full_like(mean, _UCB_WIDTH)
+
+
+def average(acquisition: Acquisition, values: Sequence[Array]) -> Array:
+    """Return the acquisition of several equally likely models, from that of each."""
+    if len(values) == 1:
+        return values[0]
+    if acquisition is ucb:
+        return np.asarray(np.mean(values, axis=0))
+    return np.asarray(np.logaddexp.reduce(values) - math.log(len(values)))
 
 
 ACQUISITIONS: dict[str, Acquisition] = {"ei": log_ei, "pi": log_pi, "ucb": ucb}

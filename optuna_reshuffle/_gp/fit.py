@@ -48,14 +48,18 @@ def optimise(
 
     It always starts from the priors, so that the result depends on the data alone.
     """
-    d = int(data.owner.max()) + 1
-    start = _priors(data, prior)[0].copy()
-    bounds = [(-5.0, 4.0)] * d + [(-5.0, 6.0)] + [(_LOG_FLOOR, 4.0)] * (len(start) - d - 1)
+    start, limits = _priors(data, prior)[0].copy(), bounds(data)
     if white is not None:
-        start[d + 1] = np.log(white)
-        bounds[d + 1] = (start[d + 1], start[d + 1])
-    theta, value = descend(lambda t: loss(t, data, kernel, prior), start, bounds, evaluations=50)
-    return _unpack(theta, d, kernel), value
+        at = int(data.owner.max()) + 2
+        start[at] = np.log(white)
+        limits[at] = (start[at], start[at])
+    theta, value = descend(lambda t: loss(t, data, kernel, prior), start, limits, evaluations=50)
+    return unpack(theta, data, kernel), value
+
+
+def bounds(data: Observations) -> list[tuple[float, float]]:
+    d, noises = int(data.owner.max()) + 1, 1 if data.overlap is None else 3
+    return [(-5.0, 4.0)] * d + [(-5.0, 6.0)] + [(_LOG_FLOOR, 4.0)] * noises
 
 
 def loss(theta: Array, data: Observations, kernel: str, prior: Prior) -> tuple[float, Array]:
@@ -81,7 +85,7 @@ def loss(theta: Array, data: Observations, kernel: str, prior: Prior) -> tuple[f
 
 def negative_log_likelihood(theta: Array, data: Observations, kernel: str) -> tuple[float, Array]:
     """Equations 5.8 and 5.9 of Rasmussen and Williams (2006), without the constant term."""
-    hyper = _unpack(theta, int(data.owner.max()) + 1, kernel)
+    hyper = unpack(theta, data, kernel)
     z = data.x / hyper.lengths[data.owner]
     r2 = squared_distances(z, z)
     k = KERNELS[kernel].value(r2)
@@ -118,6 +122,11 @@ def _priors(data: Observations, prior: Prior) -> tuple[Array, Array]:
     return np.log(medians), widths
 
 
-def _unpack(theta: Array, d: int, kernel: str) -> Hyperparameters:
-    values = np.exp(theta)
+def pack(hyper: Hyperparameters, data: Observations) -> Array:
+    shared = [] if data.overlap is None else [hyper.offset, hyper.tilt]
+    return np.log([*hyper.lengths, hyper.signal, hyper.white, *shared])
+
+
+def unpack(theta: Array, data: Observations, kernel: str) -> Hyperparameters:
+    values, d = np.exp(theta), int(data.owner.max()) + 1
     return Hyperparameters(kernel, values[:d], *map(float, values[d:]))

@@ -18,11 +18,11 @@ Rule: TypeAlias = Callable[[Array], Mask]
 
 class Conditions:
     def __init__(self, points: Array, categorical: Mask) -> None:
+        self._rules: list[tuple[int, int, Rule]] = []
+        if not np.isnan(points).any():
+            return
         points = points[~np.isnan(points).all(axis=1)]
         active = ~np.isnan(points)
-        self._rules: list[tuple[int, int, Rule]] = []
-        if active.all():
-            return
         # A parent is active at least as often as its child, so this order puts parents first.
         order = np.argsort(-active.sum(axis=0), kind="stable")
         for position, child in enumerate(order):

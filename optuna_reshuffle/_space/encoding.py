@@ -17,6 +17,7 @@ from optuna_reshuffle._gp.kernels import Array
 
 # A trial that sets nothing, such as the estimator as given, tells nothing of any point in the cube.
 _APART = -30.0
+_FAR = 10.0  # ranges away, distance counts by its logarithm: further costs the kernel precision
 
 
 class Axis:
@@ -32,15 +33,13 @@ class Axis:
         pad = (self.step or 0) / 2
         ends = self.low - pad, self.high + pad
         start, end = map(math.log, ends) if self.log else ends
-        self._start, self._length = float(start), float(end - start)
+        self.start, self.length = float(start), float(end - start)
 
     def to_unit(self, values: Array) -> Array:
-        # An enqueued value may lie anywhere, even where a logarithm is undefined.
-        scaled = np.log(np.maximum(values, 1e-300)) if self.log else values
-        return np.minimum(np.maximum((scaled - self._start) / self._length, -1), 2)
+        return _drawn_in(((_log(values) if self.log else values) - self.start) / self.length)
 
     def from_unit(self, unit: Any) -> Any:
-        values = self._start + unit * self._length
+        values = self.start + unit * self.length
         if self.log:
             values = np.exp(values)
         if self.step:
@@ -54,6 +53,19 @@ class Axis:
         if self.n_choices or isinstance(self.distribution, IntDistribution):
             return self.distribution.to_external_repr(round(value))
         return value
+
+
+def _log(values: Array) -> Array:
+    """An enqueued value may lie anywhere, even where a logarithm is undefined."""
+    return np.asarray(np.log(np.maximum(values, 1e-300)))
+
+
+def _drawn_in(unit: Array) -> Array:
+    """Far values come closer but stay apart: at one place, their differences would be noise."""
+    if not (np.abs(unit) > _FAR).any():
+        return unit
+    near = np.clip(unit, -_FAR, _FAR)
+    return np.asarray(near + np.arcsinh(np.clip(unit - near, -1e300, 1e300)))
 
 
 def inside(points: Array) -> NDArray[np.bool_]:
@@ -72,6 +84,8 @@ class Encoding:
 
     def points(self, all_params: Sequence[Mapping[str, Any]]) -> Array:
         shape = len(all_params), len(self.names)
+        if not all_params:
+            return np.empty(shape)
         # Row by row in C, since a proposal reads the whole history.
         rows = (map(p.get, self.names, repeat(math.nan)) for p in map(self._indexed, all_params))
         try:
@@ -79,9 +93,9 @@ class Encoding:
         except (TypeError, ValueError):
             self._explain(all_params)
             raise
-        for j, axis in enumerate(self.axes if all_params else ()):
-            points[:, j] = axis.to_unit(points[:, j])
-        return points
+        if logs := [j for j, axis in enumerate(self.axes) if axis.log]:
+            points[:, logs] = _log(points[:, logs])
+        return _drawn_in((points - [a.start for a in self.axes]) / [a.length for a in self.axes])
 
     def params(self, point: Array) -> dict[str, Any]:
         return {
@@ -100,12 +114,15 @@ class Encoding:
 
     def features(self, points: Array) -> Array:
         """Two choices lie 1 apart. An inactive parameter rests at its centre."""
-        x = np.where(np.isnan(points), 0.5, points)[:, self.owner]
+        inactive = np.isnan(points)
+        if not self._choices and not inactive.any():
+            return points.copy(order="F")
+        x = np.where(inactive, 0.5, points)[:, self.owner]
         for j in np.flatnonzero(self.categorical):
             count = self.axes[j].n_choices
             chosen = np.floor(points[:, j, None] * count) == np.arange(count)
             x[:, self.owner == j] = chosen * math.sqrt(0.5)
-        x[np.isnan(points).all(axis=1)] = _APART
+        x[inactive.all(axis=1)] = _APART
         return x
 
     def _explain(self, all_params: Sequence[Mapping[str, Any]]) -> None:

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution
 
+from optuna_reshuffle._gp.draws import draw
 from optuna_reshuffle._gp.fit import SCEPTICAL, Prior, fit
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import Observations, Posterior
-from optuna_reshuffle._gp.warp import Warp
 from optuna_reshuffle._space.encoding import Encoding
-from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.outcomes import Outcomes
 from optuna_reshuffle._study.sizes import at_one_size
-from optuna_reshuffle._utils.units import root_mean_square
 
 MOST_MODELLED = 400  # trials, where speed matters more than using each one
-_REFIT_GROWTH = 1.15  # refit the kernel when the history grows so much: higher is cheaper, staler
+_REFIT_GROWTH = 1.25  # refit the kernel when the history grows so much: higher is cheaper, staler
 _MOST_TO_FIT = 200  # hyperparameters need fewer observations than the posterior
-_HUGE = 1e300  # counts as infinite: differences from it could overflow
 
 
 class Surrogate:
@@ -48,13 +48,20 @@ class Surrogate:
         self.encoding = Encoding(history.space if space is None else space)
         kept = _thin(values, most)
         to_fit = _thin(values[: _checkpoint(len(history))] if lazy else values, _MOST_TO_FIT)
-        needed = np.union1d(kept, to_fit)
-        self._entries = [history[i] for i in needed]
-        self._points = self.encoding.points([entry.params for entry in self._entries])
-        kept, to_fit = np.searchsorted(needed, kept), np.searchsorted(needed, to_fit)
-        self.points = self._points[kept]
-        data, self.warp = self._observations(kept)
-        self.posterior = Posterior(data, fit(self._observations(to_fit)[0], kernel, prior))
+        if len(history) > min(most, _MOST_TO_FIT):
+            needed = np.union1d(kept, to_fit)
+            kept, to_fit = np.searchsorted(needed, kept), np.searchsorted(needed, to_fit)
+            history = History((history[i] for i in needed), self.sign)
+        points = self.encoding.points([entry.params for entry in history])
+        outcomes = Outcomes.of(history, self.encoding.features(points), self.encoding.owner)
+        self.points = points[kept]
+        data, self.warp = outcomes.only(kept).warped
+        self._fitting = _observations(outcomes.only(to_fit)), kernel, prior
+        self.posterior = Posterior(data, fit(*self._fitting))
+
+    def posteriors(self, count: int) -> list[Posterior]:
+        """Return a posterior for each of `count` draws of the hyperparameters."""
+        return [Posterior(self.posterior.data, hyper) for hyper in draw(*self._fitting, count)]
 
     @property
     def noise(self) -> float:
@@ -72,44 +79,10 @@ class Surrogate:
     def to_score(self, warped: Any) -> Any:
         return self.sign * self.warp.inverse(warped)
 
-    def _observations(self, rows: Any) -> tuple[Observations, Warp]:
-        entries = [self._entries[i] for i in rows]
-        raw, pruned = np.array([e.observed for e in entries]), np.array([e.pruned for e in entries])
-        finite = np.abs(raw) < _HUGE
-        known = raw[finite] if finite.any() else np.zeros(1)
-        values = np.clip(raw, known.min(), known.max())  # a failure counts as the worst score
-        if pruned.any():  # whatever a pruned trial scored, it must not attract the search
-            whole = values[finite & ~pruned]
-            values[pruned] = np.minimum(values[pruned], np.median(whole if whole.size else known))
-        warp = Warp.of(values)
-        y = warp.forward(values)
-        if not finite.all() and np.ptp(known) == 0:  # there was no worse score to borrow
-            y = np.where(finite, 0.5, np.sign(raw) * 1.5)
-        # Noise matters among the good scores; bad models are often much noisier or much quieter.
-        good = (e for e, value in zip(entries, values, strict=True) if value >= warp.knee)
-        measured = [v for v in map(_fold_noise, good) if v is not None]
-        # Scores that begin with the same folds share their luck.
-        splits = [e.record.hash if e.record else e.number for e in entries]
-        noise = min(root_mean_square(measured) / warp.unit, 4) ** 2 if len(measured) >= 3 else 0
-        ids: dict[object, int] = {}
-        data = Observations(
-            self.encoding.features(self._points[rows]),
-            y,
-            self.encoding.owner,
-            np.array([ids.setdefault(split, len(ids)) for split in splits]),
-            np.array([e.n_folds for e in entries], dtype=float),
-            min(noise, 10.0) if noise > 1e-6 else None,
-        )
-        return data, warp
 
-
-def _fold_noise(entry: Entry) -> float | None:
-    """Return the standard deviation of one fold's score, if the trial measured it."""
-    r = entry.record
-    if not r or r.std_error is None or not r.traits.samples_rows or entry.observed == -math.inf:
-        return None
-    # The data set's own sampling error is common to all trials, and so is not their noise.
-    return r.std_error * math.sqrt(r.n_folds * r.n_train / (r.n_train + r.n_validation))
+@lru_cache(maxsize=16)
+def _observations(outcomes: Outcomes) -> Observations:
+    return outcomes.warped[0]
 
 
 def _checkpoint(count: int) -> int:

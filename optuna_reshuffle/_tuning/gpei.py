@@ -17,12 +17,14 @@ from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.proposal import propose
+from optuna_reshuffle._tuning.reading import Reading, read
 from optuna_reshuffle._tuning.tradeoffs import MOST_OBJECTIVES, Tradeoffs
 from optuna_reshuffle._utils.checks import check_choice, check_integer, warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
 _RECENT = 6  # trials checked for a changing range: more would mistake edits for it
-# budget on the first decent region.
+# Gains below this many standard deviations of noise are not sought. Higher explores more; lower
+# spends the budget on the first decent region.
 _RESOLUTION = 1.0
 
 
@@ -43,12 +45,18 @@ class GPEISampler(BaseSampler):
             objectives and constraints need `"ei"`.
         constraints_func: For Optuna 4, which lacks `trial.set_constraint`: a function from a
             finished trial to a list of values, none of which is above zero if it is feasible.
+        kernel_draws: Average the acquisition over this many posterior draws of the kernel's
+            parameters, instead of using the likeliest ones. It is slower, and needs one objective
+            and no constraints.
 
     Example:
         >>> study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
     """
 
-    _recorder: BaseSampler | None = None  # release 0.1.0 pickled none
+    # What pickles of release 0.1.0 lack.
+    _recorder: BaseSampler | None = None
+    _kernel_draws = 0
+    _reading: Reading | None = None  # the latest, which saves time and changes no proposal
 
     def __init__(
         self,
@@ -58,12 +66,14 @@ class GPEISampler(BaseSampler):
         kernel: str = "matern52",
         acquisition: str = "ei",
         constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
+        kernel_draws: int = 0,
     ) -> None:
         check_choice("kernel", kernel, KERNELS)
         check_choice("acquisition", acquisition, ACQUISITIONS)
         self._seed = root_seed(seed)
         self._n_startup_trials = check_integer("n_startup_trials", n_startup_trials, 0)
         self._kernel, self._acquisition = kernel, acquisition
+        self._kernel_draws = check_integer("kernel_draws", kernel_draws, 0)
         self._halton = HaltonSampler(seed=self._seed)
         if constraints_func is not None:
             if not callable(constraints_func):
@@ -71,21 +81,25 @@ class GPEISampler(BaseSampler):
             # Only Optuna's own samplers can store the values where `study.best_trial` looks.
             self._recorder = TPESampler(constraints_func=constraints_func)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reading"}
+
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        finished = History.first(study).informative()
-        self._check(study, finished)
-        _check_ranges(finished[-_RECENT:])
-        return finished.space if self._ready(finished) else {}
+        self._reading = reading = read(study, self._reading)
+        self._check(study, reading.constrained)
+        _check_ranges(reading.finished[-_RECENT:])
+        return dict(reading.space) if self._ready(reading.finished) else {}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         if not search_space:
             return {}
-        history = History.first(study)
-        finished = history.informative()
+        # Optuna before 4.6 infers the space in `ask`, so trials may have ended since.
+        reading = read(study, self._reading)
+        history, finished = reading.history, reading.finished
         if not self._ready(finished):
             return self._halton.sample_relative(study, trial, search_space)
         rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
@@ -94,7 +108,7 @@ class GPEISampler(BaseSampler):
         # they would reach the same peak, so the later one keeps to its own random candidates.
         racing = any(other.number < trial.number and not other.params for other in running)
         with one_blas_thread():
-            if len(study.directions) > 1 or finished.constrained:
+            if len(study.directions) > 1 or reading.constrained:
                 pending = [other.params for other in running if other.params]
                 options = {"space": search_space, "kernel": self._kernel, "prior": HOPEFUL}
                 models = Tradeoffs(finished, signs(study), pending, **options)
@@ -115,6 +129,7 @@ class GPEISampler(BaseSampler):
                 taken,
                 polish=not racing,
                 resolution=0 if self._acquisition == "ucb" else _RESOLUTION,
+                draws=self._kernel_draws,
             )
         return surrogate.encoding.params(point)
 
@@ -133,16 +148,20 @@ class GPEISampler(BaseSampler):
         if self._recorder is not None:
             self._recorder.after_trial(study, trial, state, values)
 
-    def _check(self, study: Study, finished: History) -> None:
+    def _check(self, study: Study, constrained: bool) -> None:
         if (count := len(study.directions)) > MOST_OBJECTIVES:
             raise ValueError(
                 f"GPEISampler supports up to {MOST_OBJECTIVES} objectives, but the study has "
                 f"{count}. Make some of them constraints, or use HaltonSampler."
             )
-        if self._acquisition != "ei" and (count > 1 or finished.constrained):
+        if self._acquisition != "ei" and (count > 1 or constrained):
             raise ValueError(
                 'Several objectives and constraints need acquisition="ei", got '
                 f"{self._acquisition!r}."
+            )
+        if self._kernel_draws and (count > 1 or constrained):
+            raise ValueError(
+                f"Several objectives and constraints need kernel_draws=0, got {self._kernel_draws}."
             )
 
     def _ready(self, finished: History) -> bool:
@@ -152,6 +171,8 @@ class GPEISampler(BaseSampler):
 
 def _check_ranges(recent: Sequence[Entry]) -> None:
     """One change of a range is a new space. Several in a row mean that it depends on something."""
+    if len(recent) < 2 or recent[-1].trial.distributions == recent[-2].trial.distributions:
+        return
     latest: dict[str, BaseDistribution] = {}
     changed = set()
     for entry in recent:
@@ -170,5 +191,6 @@ def _check_ranges(recent: Sequence[Entry]) -> None:
 
 def _running(history: History, current: int) -> History:
     """Return the other running trials, except those overtaken so often that they must be dead."""
-    running = history.where(lambda e: e.trial.state is TrialState.RUNNING and e.number != current)
+    open_ = [e for e in history if not e.complete and e.number != current]
+    running = History((e for e in open_ if e.trial.state is TrialState.RUNNING), history.sign)
     return running.where(lambda e: current - e.number <= 10 + 4 * len(running))
