@@ -1,22 +1,20 @@
-"""What the figures share: their frame, safe text, thinning and the cloud of observed scores.
+"""What the figures share: their frame, colours, safe text and thinning.
 
 Figures hold plain lists and no Plotly template. They are then small enough to store in a study,
 and readable by the plotly.js that optuna-dashboard bundles, which may be older than plotly.py's.
+They have no background, and colours that stand out from a light page and from a dark one.
 """
 
 import itertools
 import math
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from optuna import Study
 
-from optuna_reshuffle._gp.warp import Warp
-from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.labels import label
 
 try:
@@ -26,10 +24,12 @@ except ImportError as error:
 
 __all__ = ["go"]  # for the sibling modules, so that Plotly is imported in one place
 
-# From Okabe and Ito's palette, which suits colour-blind readers.
-BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#8a939b"
-PALE_BLUE = "rgba(0,114,178,0.18)"
+# From Okabe and Ito's palette, which suits colour-blind readers. Blue is lighter, yellow darker.
+PALETTE = BLUE, ORANGE, GREEN, PINK, YELLOW = "#2589cc", "#d55e00", "#009e73", "#c56a9c", "#b98500"
+GREY, INK = "#8a939b", "#7f7f7f"  # the ink has a contrast of 4:1 with either page
+PALE_BLUE, GRID, CLEAR = "rgba(37,137,204,0.22)", "rgba(127,127,127,0.2)", "rgba(0,0,0,0)"
 
+_MOST_PARAMS = 12
 _NOTE_WIDTH = 84  # characters that fit the dashboard's half-width cards
 
 
@@ -37,7 +37,9 @@ def one_line(value: object, most: int) -> str:
     """Return a user's name or value as at most `most` printable characters."""
     if not isinstance(value, str):
         value = f"{value:.4g}" if isinstance(value, float) else label(value)
-    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in value[: most + 1])
+    line = "".join(
+        c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in value[: most + 1]
+    )
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
@@ -46,8 +48,13 @@ def text(value: object, most: int = 50) -> str:
     return re.sub(r"[&<>$%]", lambda match: f"&#{ord(match[0])};", one_line(value, most))
 
 
-def score_name(study: Study) -> str:
-    return text(study.metric_names[0]) if study.metric_names else "Score"
+def listed(params: Mapping[str, Any]) -> str:
+    """Return parameters as lines for a hover label."""
+    items = itertools.islice(params.items(), _MOST_PARAMS)
+    lines = [f"{text(name)} = {text(value)}" for name, value in items]
+    if len(params) > len(lines):
+        lines.append(f"and {len(params) - len(lines)} more")
+    return "<br>".join(lines) or "The estimator as given"
 
 
 def plain(values: ArrayLike) -> list[float | None]:
@@ -63,9 +70,9 @@ def thin(count: int, most: int) -> NDArray[np.intp]:
 
 
 def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any) -> go.Figure:
-    """Return a figure with the notes under its title. Neither may contain a user's text."""
-    lines = textwrap.wrap(" ".join(notes), _NOTE_WIDTH)
-    axis = {"automargin": True, "zeroline": False, "exponentformat": "e"}
+    """Return a figure with the notes, which are plain text, under its title."""
+    lines = [text(line, 2 * _NOTE_WIDTH) for line in textwrap.wrap(" ".join(notes), _NOTE_WIDTH)]
+    axis = {"automargin": True, "zeroline": False, "exponentformat": "e", "gridcolor": GRID}
     figure = go.Figure(
         traces,
         {
@@ -74,13 +81,17 @@ def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any
             "margin": {"l": 70, "r": 20, "t": 46 + 15 * len(lines), "b": 50},
             "legend": {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom"},
             "hovermode": "closest",
-            "xaxis": axis,
-            "yaxis": axis,
+            "font": {"color": INK},
+            "paper_bgcolor": CLEAR,
+            "plot_bgcolor": CLEAR,
+            "modebar": {"bgcolor": CLEAR, "color": GREY, "activecolor": BLUE},
+            "uirevision": title,  # a zoom survives the dashboard's refreshes
+            **{name: axis for name in layout if name[1:5] == "axis"},
         },
     )
     figure.add_annotation(
         text="<br>".join(lines),
-        font={"size": 11, "color": "#555"},
+        font_size=11,
         align="left",
         showarrow=False,
         x=0,
@@ -108,36 +119,9 @@ def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, name: str, **options: An
     )
 
 
-class ScoreScale:
-    """An axis for scores and the `visible` values. It ends before diverged, flattening trials."""
-
-    def __init__(self, trials: History, visible: ArrayLike) -> None:
-        sign, scores = trials.sign, trials.scores
-        others = sign * np.asarray(visible, dtype=float)
-        self._sign = sign
-        self._worst = float(others.min(initial=scores[scores >= Warp.of(scores).knee].min()))
-        best = float(others.max(initial=scores.max()))
-        self._pad = 0.05 * (best - self._worst or abs(best) or 1)
-        self.range = sorted([sign * (self._worst - 2 * self._pad), sign * (best + self._pad)])
-
-    def cloud(self, x: ArrayLike, trials: Sequence[Entry]) -> list[go.Scatter]:
-        """Return the trials as markers; those beyond the axis become triangles at its end."""
-        values = np.array([trial.value for trial in trials])
-        beyond = self._sign * values < self._worst
-        drawn = np.where(beyond, self._sign * (self._worst - self._pad), values)
-        triangle = "triangle-down" if self._sign > 0 else "triangle-up"
-        size = 7 if len(trials) < 200 else 4
-        kinds = ("Trial", ~beyond, "circle", size), ("Off the scale", beyond, triangle, 9)
-        return [
-            go.Scatter(
-                x=plain(np.asarray(x)[which]),
-                y=plain(drawn[which]),
-                text=[f"{t.number}: {t.value:.5g}" for t in itertools.compress(trials, which)],
-                hovertemplate="Trial %{text}<extra></extra>",
-                name=name,
-                mode="markers",
-                marker={"color": GREY, "symbol": symbol, "size": size},
-            )
-            for name, which, symbol, size in kinds
-            if which.any()
-        ]
+def star(x: Any, y: Any, name: str, **options: Any) -> go.Scatter:
+    """Return the winner's marker."""
+    marker = {"color": GREEN, "symbol": "star", "size": 15}
+    return go.Scatter(
+        x=[x], y=[y], name=name, mode="markers", marker=marker, hoverlabel_namelength=-1, **options
+    )

@@ -1,54 +1,59 @@
 """The scores of the search and of the finalists, beside the corrected estimate."""
 
-import itertools
 import math
 
 import numpy as np
-from optuna import Study
 
-from optuna_reshuffle._selection.results import Finalist, Selection, with_error
-from optuna_reshuffle._selection.select import choose
-from optuna_reshuffle._study.history import History
+from optuna_reshuffle._selection.results import Finalist, Selection
+from optuna_reshuffle._space.space import BRANCH
+from optuna_reshuffle.plots import _words
+from optuna_reshuffle.plots._cloud import ScoreScale
 from optuna_reshuffle.plots._drawing import (
     BLUE,
     GREEN,
     ORANGE,
-    ScoreScale,
     band,
     frame,
     go,
+    listed,
     plain,
-    score_name,
+    star,
     text,
     thin,
 )
+from optuna_reshuffle.plots._results import Results, Source
 
 _MOST_TRIALS = 1000
 _MOST_FINALISTS = 15
-_MOST_PARAMS = 12
 
 
-def plot_history(study: Study, selection: Selection | None = None) -> go.Figure:
-    """Plot each trial's score, the running best and the corrected estimate.
+def plot_history(study: Source, selection: Selection | None = None) -> go.Figure:
+    """Plot each trial's score, the running best and the winner's expected score.
 
-    The gap between the last two is the best trial's luck. Only complete trials with a finite
-    value appear, and at most about 1,000 of them.
+    The gap between the last two is the best trial's luck. Pruned and failed trials have their own
+    markers. At most about 1,000 trials appear.
 
     Args:
-        study: A single-objective study, in either direction.
-        selection: The result of `objective.select(study)`. By default the surrogate selects
-            alone, as in `optuna_reshuffle.select`.
+        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+        selection: The result of `objective.select(study)`. By default the search's own, or the
+            one stored with the study; without either, the surrogate selects alone.
 
     Example:
         >>> figure = plot_history(study)
     """
-    history, selection = with_selection(study, selection, "plot_history")
-    sign, trials = history.sign, history.scored()
+    return history_figure(Results(study, "plot_history", selection))
+
+
+def history_figure(results: Results) -> go.Figure:
+    selection, sign = results.selection, results.history.sign
+    trials = results.history.where(lambda e: e.complete or e.pruned or e.failed)
     numbers = np.array([trial.number for trial in trials])
-    running = sign * np.maximum.accumulate(trials.scores)
+    feasible = [
+        t.score if t.score < math.inf and not _words.is_infeasible(t) else -math.inf for t in trials
+    ]
+    running = sign * np.maximum.accumulate(feasible)
     steps = np.flatnonzero(np.append(True, running[1:] != running[:-1]))
-    luckiest = steps[-1]
-    steps = np.union1d(steps[thin(len(steps), _MOST_TRIALS // 10)], [0, luckiest])
+    steps = np.union1d(steps[thin(len(steps), _MOST_TRIALS // 10)], [0, steps[-1]])
     shown = np.union1d(thin(len(trials), _MOST_TRIALS), steps)
     steps = np.append(steps, len(trials) - 1)
 
@@ -69,59 +74,59 @@ def plot_history(study: Study, selection: Selection | None = None) -> go.Figure:
         go.Scatter(
             x=plain(ends),
             y=[score, score],
-            name="Corrected estimate",
-            hoverlabel_namelength=-1,
+            name="Expected",
             legendgroup="e",
             mode="lines",
             line_color=BLUE,
         ),
-        go.Scatter(
-            x=[winner.trial_number],
-            y=[winner.trial_value],
-            name="Selected",
-            mode="markers",
-            marker={"color": GREEN, "symbol": "star", "size": 14},
-        ),
+        star(winner.trial_number, winner.trial_value, "Selected"),
     ]
     luck = sign * (running[-1] - score)
     notes = [
         f"The best value, {running[-1]:.4g}, is {abs(luck):.2g} "
-        f"{'better' if luck >= 0 else 'worse'} than the corrected estimate, {estimate(selection)}."
+        f"{'better' if luck >= 0 else 'worse'} than the winner's expected {results.metric}, "
+        f"{_words.estimate(selection)}" + ("." if math.isnan(error) else " (one standard error)."),
+        _words.standing(results),
+        _words.counts(results.history),
     ]
-    if not math.isnan(error):
-        notes.append("The band is one standard error.")
     if len(shown) < len(trials):
         notes.append(f"Showing {len(shown):,} of {len(trials):,} trials.")
     return frame(
-        "Scores and the winner's luck",
+        _words.titled("Scores and the winner's luck", selection),
         notes,
         traces,
         xaxis={"title": "Trial", "tickformat": ",d", "dtick": 1 if np.ptp(numbers) < 10 else None},
-        yaxis={"title": score_name(study), "range": scale.range},
+        yaxis={"title": text(results.metric), "range": scale.range},
     )
 
 
-def plot_finalists(study: Study, selection: Selection | None = None) -> go.Figure:
+def plot_finalists(study: Source, selection: Selection | None = None) -> go.Figure:
     """Plot the best 15 finalists with error bars, beside what each scored in the search.
 
     The bars are `Finalist.std_error`: they compare finalists, and leave out the noise that all
     of them share. Hovering shows the parameters.
 
     Args:
-        study: A single-objective study, in either direction.
-        selection: The result of `objective.select(study)`. By default the surrogate selects
-            alone, as in `optuna_reshuffle.select`.
+        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+        selection: As for `plot_history`.
 
     Example:
         >>> figure = plot_finalists(study, objective.select(study, confirm_fits=10))
     """
-    history, selection = with_selection(study, selection, "plot_finalists")
-    better = "Higher" if history.sign > 0 else "Lower"
+    return finalists_figure(Results(study, "plot_finalists", selection))
+
+
+def finalists_figure(results: Results) -> go.Figure:
+    selection = results.selection
     finalists = selection.finalists[:_MOST_FINALISTS]
-    n_folds = len(finalists[0].fold_scores)
+    families = [family_of(results, finalist) for finalist in finalists]
+    rows = [
+        f"Trial {finalist.trial_number}" + f", {text(family, 24)}" * (len(set(families)) > 1)
+        for finalist, family in zip(finalists, families, strict=True)
+    ]
     shared = {
-        "y": [f"Trial {finalist.trial_number}" for finalist in finalists],
-        "text": [_parameters(finalist) for finalist in finalists],
+        "y": rows,
+        "text": [listed(results.params(finalist)) for finalist in finalists],
         "hovertemplate": "%{y}: %{x:.5g}<br>%{text}<extra></extra>",
         "mode": "markers",
     }
@@ -129,55 +134,43 @@ def plot_finalists(study: Study, selection: Selection | None = None) -> go.Figur
         go.Scatter(
             x=plain([finalist.score for finalist in finalists]),
             error_x={"array": plain([finalist.std_error for finalist in finalists])},
-            name=f"Mean of {n_folds} fresh folds" if n_folds else "Estimate from the search",
+            name="Mean of fresh folds" if finalists[0].fold_scores else "Surrogate's mean",
             marker={"color": BLUE, "size": 9},
             **shared,
         ),
         go.Scatter(
             x=plain([finalist.trial_value for finalist in finalists]),
-            name="Trial's own score",
+            name="In the search",
             marker={"color": ORANGE, "size": 9, "symbol": "circle-open", "line_width": 2},
             **shared,
         ),
+        star(selection.score, rows[0], "Selected, expected"),
     ]
     notes = [
-        f"{better} is better. Bars are one standard error, for comparing finalists.",
-        f"The dashed line is the winner's corrected estimate, {estimate(selection)}.",
+        f"{'Higher' if results.history.sign > 0 else 'Lower'} is better.",
+        "Bars are one standard error, for comparing finalists.",
+        f"The star is the winner's expected {results.metric}, {_words.estimate(selection)}: its "
+        "mean, less the luck of having been picked.",
+        _words.standing(results),
     ]
     if len(finalists) < len(selection.finalists):
         notes.append(f"Showing the best {len(finalists)} of {len(selection.finalists):,}.")
     figure = frame(
-        "Finalists, best first",
+        _words.titled("Finalists, best first", selection),
         notes,
         traces,
-        xaxis={"title": score_name(study)},
+        xaxis={"title": text(results.metric)},
         yaxis={"type": "category", "autorange": "reversed", "dtick": 1},
     )
-    return figure.add_vline(selection.score, line={"color": BLUE, "dash": "dash", "width": 1})
+    return figure.add_vline(selection.score, line={"color": GREEN, "dash": "dash", "width": 1})
 
 
-def with_selection(
-    study: Study, selection: Selection | None, who: str
-) -> tuple[History, Selection]:
-    """Read the study, and check the selection or make one."""
-    history = History.read(study, who, allow_constraints=selection is not None)
-    if selection is None:
-        return history, choose(history)
-    if not isinstance(selection, Selection):
-        raise TypeError(f"selection must be the result of select(study), got {selection!r}.")
-    values = {entry.number: entry.value for entry in history.scored()}
-    if any(values.get(f.trial_number) != f.trial_value for f in selection.finalists):
-        raise ValueError("selection comes from another study: its finalists are not these trials.")
-    return history, selection
-
-
-def estimate(selection: Selection) -> str:
-    return with_error(selection.score, selection.std_error, "\xa0±\xa0")
-
-
-def _parameters(finalist: Finalist) -> str:
-    items = itertools.islice(finalist.params.items(), _MOST_PARAMS)
-    lines = [f"{text(name)} = {text(value)}" for name, value in items]
-    if len(finalist.params) > len(lines):
-        lines.append(f"and {len(finalist.params) - len(lines)} more")
-    return "<br>".join(lines)
+def family_of(results: Results, finalist: Finalist) -> str:
+    """Return the name of its dict in a list of them, or else its class, as far as that is known."""
+    branch = results.trials[finalist.trial_number].params.get(BRANCH)
+    name = "" if branch is None else results.names.family(branch)
+    return (
+        name
+        if finalist.family is None or (name and finalist.family not in name)
+        else finalist.family
+    )

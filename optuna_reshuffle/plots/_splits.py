@@ -1,30 +1,35 @@
 """Which rows each trial validated on."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from optuna import Study
 from optuna.trial import FrozenTrial
+from sklearn.base import is_classifier
 
+from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._objective.splits import split_of
+from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer
-from optuna_reshuffle.plots._drawing import BLUE, band, frame, go, plain, thin
+from optuna_reshuffle.plots._drawing import BLUE, GRID, PALETTE, band, frame, go, plain, thin
+from optuna_reshuffle.plots._results import Source, study_of
 
 Replay: TypeAlias = Callable[[FrozenTrial], Sequence[Fold]]
+Splits: TypeAlias = ReshufflingObjective | Replay | tuple[Any, ...]
 
 _MOST_COLUMNS = 200
 _MOST_LINES = 40
 _MOST_INDICES = 20_000_000  # replaying this many takes a second or two
 _LEAST_REPLAYED = 20
-_UNUSED = "#f1f3f5"
 
 
-def plot_splits(study: Study, splits: ReshufflingObjective | Replay) -> go.Figure:
+def plot_splits(study: Source, splits: Splits) -> go.Figure:
     """Plot which rows each trial validated on, and how many trials validated on each row.
 
     Colour tells the first fold that validated on a row. A pruned trial counts the folds that it
@@ -32,9 +37,10 @@ def plot_splits(study: Study, splits: ReshufflingObjective | Replay) -> go.Figur
     lower one covers all rows, in bins, and as many trials as replay in a few seconds.
 
     Args:
-        study: A study whose trials recorded their splits.
+        study: A study whose trials recorded their splits, or a fitted `ReshufflingSearchCV`.
         splits: Its `ReshufflingObjective`. For a hand-written objective, a function from a trial
-            to its folds, such as `lambda trial: trial_splits(trial, X, y)`.
+            to its folds, such as `lambda trial: trial_splits(trial, X, y)`. A search keeps no
+            data, so for one pass what it was fitted on: `(X, y)` or `(X, y, groups)`.
 
     Raises:
         ValueError: If no trial has a split record, or one no longer replays.
@@ -42,11 +48,9 @@ def plot_splits(study: Study, splits: ReshufflingObjective | Replay) -> go.Figur
     Example:
         >>> figure = plot_splits(study, objective)
     """
+    replay, study = replay_of(splits, study), study_of(study)
     history = History.read(study, "plot_splits", allow_constraints=True)
-    replay, trials = (
-        replay_of(splits),
-        history.where(lambda e: (e.complete or e.pruned) and e.record),
-    )
+    trials = history.where(lambda e: (e.complete or e.pruned) and e.record)
     if not trials:
         raise ValueError(
             "The study has no complete or pruned trial with a split record. Trials get one from "
@@ -79,27 +83,43 @@ def plot_splits(study: Study, splits: ReshufflingObjective | Replay) -> go.Figur
         "Rows that each trial validated on",
         notes,
         [_heatmap(columns, shown, lines), *_coverage(coverage, edges, columns)],
-        xaxis={"title": "Row", "anchor": "y2", "range": [-0.5, n_rows - 0.5], "tickformat": ",d"},
+        xaxis={
+            "title": "Row",
+            "showgrid": False,
+            "anchor": "y2",
+            "range": [-0.5, n_rows - 0.5],
+            "tickformat": ",d",
+        },
         yaxis={
             "title": "Trial",
             "domain": [0.3, 1],
             "type": "category",
             "autorange": "reversed",
             "nticks": 10,
+            "showgrid": False,
         },
         yaxis2={"title": "Coverage", "domain": [0, 0.25], "rangemode": "tozero", "nticks": 4},
     )
 
 
-def replay_of(splits: ReshufflingObjective | Replay) -> Replay:
+def replay_of(splits: Splits, source: Source) -> Replay:
     if isinstance(splits, ReshufflingObjective):
         return splits.splits
+    if isinstance(splits, tuple) and len(splits) in (2, 3) and study_of(source) is not source:
+        return _replay_search(source, *splits)
     if not callable(splits):
         raise TypeError(
-            "splits must be a ReshufflingObjective or a function from a trial to its folds, "
-            f"got {type(splits).__name__}."
+            "splits must be a ReshufflingObjective, a function from a trial to its folds or, with "
+            f"a search, its data (X, y); got {type(splits).__name__}."
         )
     return splits
+
+
+def _replay_search(search: Any, X: Any, y: Any, groups: Any = None) -> Replay:
+    rows = check_rows(X, y, groups, classifying=is_classifier(search))
+    cv = "rotating" if search.cv is None else search.cv
+    plan = Plan(cv, rows, reshuffle=search.reshuffle, seed=0)  # each trial has stored its seed
+    return lambda trial: split_of(trial, plan, records.FORMAT).folds
 
 
 def _folds(replay: Replay, trial: Entry) -> list[Fold]:
@@ -131,23 +151,26 @@ def _fold_of_row(trial: Entry, folds: Sequence[Fold], n_rows: int) -> NDArray[np
 
 def _heatmap(columns: Indices, numbers: list[int], lines: list[list[int]]) -> go.Heatmap:
     n_folds = max(1, *map(max, lines))
-    start = 0.5 / n_folds
-    colours = [BLUE] * 3 if n_folds == 1 else ["#00204d", BLUE, "#f0c030"]
-    stops = zip([start, (1 + start) / 2, 1], colours, strict=True)
+    # One band of colour for "not validated", and one for each fold or, with many, a run of folds.
+    colours = [GRID, *(PALETTE[k * min(n_folds, 5) // n_folds] for k in range(n_folds))]
+    starts = [k for k in range(n_folds + 1) if not k or colours[k] != colours[k - 1]]
+    runs = list(zip(starts, [*starts[1:], n_folds + 1], strict=True))
+    names = [f"fold {a}" if b == a + 1 else f"folds {a}-{b - 1}" for a, b in runs[1:]]
     return go.Heatmap(
         x=columns.tolist(),
         y=[str(number) for number in numbers],
         z=lines,
-        zmin=0,
-        zmax=n_folds,
-        colorscale=[(0, _UNUSED), (start, _UNUSED), *stops],
-        showscale=n_folds > 1,
+        zmin=-0.5,
+        zmax=n_folds + 0.5,
+        colorscale=[(k / (n_folds + 1), colours[run[0]]) for run in runs for k in run],
         colorbar={
-            "title": "Fold",
             "thickness": 12,
-            "len": 0.7,
-            "y": 0.65,
-            "tickvals": np.unique(np.linspace(1, n_folds, 5).round()).tolist(),
+            "len": 0.7 if n_folds > 1 else 0.3,
+            "y": 1,
+            "yanchor": "top",
+            "outlinewidth": 0,
+            "tickvals": [(a + b - 1) / 2 for a, b in runs],
+            "ticktext": ["not<br>validated", *(names if n_folds > 1 else ["validated"])],
         },
         hovertemplate="Trial %{y}, row %{x}: validation fold %{z} (0 for none)<extra></extra>",
     )

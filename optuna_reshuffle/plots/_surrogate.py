@@ -1,90 +1,82 @@
 """A slice through the surrogate."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from optuna import Study
+from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.kernels import KERNELS, Array
 from optuna_reshuffle._gp.threads import one_blas_thread
-from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._selection.results import Selection, formatted
+from optuna_reshuffle._space.space import BRANCH, is_as_given
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._utils.checks import check_choice
-from optuna_reshuffle.plots._drawing import (
-    BLUE,
-    GREEN,
-    ScoreScale,
-    band,
-    frame,
-    go,
-    plain,
-    score_name,
-    text,
-    thin,
-)
+from optuna_reshuffle.plots import _words
+from optuna_reshuffle.plots._cloud import ScoreScale
+from optuna_reshuffle.plots._drawing import BLUE, GREEN, band, frame, go, plain, star, text, thin
+from optuna_reshuffle.plots._results import Results, Source, is_confirmed
+from optuna_reshuffle.plots._slices import Slice, steepest_slice
 
-_GRID = 101
 _MOST_BARS = 20
-
-
-class _Slice(NamedTuple):
-    """The posterior along one parameter, on the warped scale, through the trial `anchor`."""
-
-    name: str
-    axis: Axis
-    anchor: int
-    x: Array
-    mean: Array
-    std: Array
+_TICK_GAP = 0.15  # of an axis: closer labels would overlap
 
 
 def plot_surrogate(
-    study: Study, param: str | None = None, *, kernel: str = "matern52", acquisition: str = "ei"
+    study: Source,
+    param: str | None = None,
+    *,
+    kernel: str = "matern52",
+    acquisition: str = "ei",
+    selection: Selection | None = None,
 ) -> go.Figure:
     """Plot the surrogate's mean, its band and the acquisition along one parameter.
 
-    The other parameters stay at those of the trial with the best predicted score, among the
-    trials that use `param`. As in `GPEISampler`, a failed trial counts as the worst score and
+    The other parameters stay at the winner's or, if it does not use `param`, at those of the best
+    predicted trial that does. As in `GPEISampler`, a failed trial counts as the worst score and
     at most 400 trials are modelled. The study may have used any sampler.
 
     Args:
-        study: A single-objective study, in either direction.
-        param: A name in `trial.params`. By default, the one along which the mean changes most.
+        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+        param: A name in the space or in `trial.params`, or `"family"` for a list of dicts. By
+            default, the one along which the mean changes most.
         kernel: As for `GPEISampler`.
         acquisition: As for `GPEISampler`. It is drawn relative to its peak within the slice.
+        selection: As for `plot_history`.
 
     Example:
         >>> figure = plot_surrogate(study, "C")
     """
     check_choice("kernel", kernel, KERNELS)
     check_choice("acquisition", acquisition, ACQUISITIONS)
-    history = History.read(study, "plot_surrogate", allow_constraints=True)
-    trials, finished = history.scored(), history.informative()
-    names = list(trials.space)
-    if not names:
-        raise ValueError("No complete trial has a parameter with more than one possible value.")
-    if param is not None:
-        check_choice("varying parameter", param, names)
-        names = [param]
+    return surrogate_figure(Results(study, "plot_surrogate", selection), param, kernel, acquisition)
+
+
+def surrogate_figure(
+    results: Results, param: str | None, kernel: str = "matern52", acquisition: str = "ei"
+) -> go.Figure:
+    finished, trials = results.history.informative(), tuned_trials(results)
+    names = _stored_names(results, list(trials.space), param)
+    winner = results.selection.trial_number
     with one_blas_thread():
         space = finished.space | trials.space
         surrogate = Surrogate(finished, space=space, kernel=kernel, most=MOST_MODELLED)
-        cut = max(_slices(surrogate, trials, names), key=lambda cut: float(np.ptp(cut.mean)))
+        cut = steepest_slice(surrogate, trials, names, winner)
+        [there], _ = surrogate.predict([results.trials[cut.anchor].params])
 
-    notes = [f"Other parameters are as in trial {cut.anchor}; in the grey trials they vary."]
+    notes = [f"Other parameters are as in trial {cut.anchor}; in the other trials they vary."]
     if cut.axis.n_choices > _MOST_BARS:
-        kept = np.sort(np.argsort(-cut.mean, kind="stable")[:_MOST_BARS])
+        own = cut.x == _position(cut, results.trials[cut.anchor])
+        kept = np.sort(np.lexsort((-cut.mean, ~own))[:_MOST_BARS])
         cut = cut._replace(x=cut.x[kept], mean=cut.mean[kept], std=cut.std[kept])
         notes.append(f"Showing the best {_MOST_BARS} of {cut.axis.n_choices:,} choices.")
     if len(surrogate.points) < len(finished):
         notes.append(f"The model uses {len(surrogate.points)} of {len(finished):,} trials.")
-    using, observed = _observed(cut, trials)
+    using, observed = _observed(cut, finished)
     shown = thin(len(using), MOST_MODELLED)
-    if len(shown) < len(trials):
-        notes.append(f"Showing {len(shown):,} of {len(trials):,} trials.")
+    if len(shown) < len(finished):
+        notes.append(f"Showing {len(shown):,} of {len(finished):,} trials.")
 
     x = np.arange(len(cut.x), dtype=float) if cut.axis.n_choices else cut.x
     worse, mean, better = (surrogate.to_score(cut.mean + k * cut.std) for k in (-2, 0, 2))
@@ -92,62 +84,66 @@ def plot_surrogate(
     # The other acquisitions come as logarithms.
     worth = worth - worth.min() if acquisition == "ucb" else np.exp(worth - worth.max())
     sound = cut.mean >= min(surrogate.warp.forward(np.array(surrogate.warp.knee)), cut.mean.max())
-    scale = ScoreScale(using or trials, [*mean[sound], *better[sound]])
+    marks, reason = _winner(results, cut, float(surrogate.to_score(there)))
+    scale = ScoreScale(using, [*mean[sound], *better[sound], *(mark.y[0] for mark in marks)])
     draw = _bars if cut.axis.step and len(x) <= _MOST_BARS else _curves
     return frame(
-        "The surrogate along one parameter",
-        notes,
+        _words.titled("The surrogate along one parameter", results.selection),
+        [*notes, *reason],
         [
             *scale.cloud(observed[shown], [using[i] for i in shown]),
             *draw(x, mean, np.sort([worse, better], axis=0), worth / (worth.max() or 1)),
+            *marks,
         ],
-        xaxis={
-            "title": text(cut.name) + " (quantile)" * ("~" in cut.name),
-            "anchor": "y2",
-            **_ticks(cut),
-        },
-        yaxis={"title": score_name(study), "domain": [0.27, 1], "range": scale.range},
+        xaxis={"anchor": "y2", **_axis(results, cut, using)},
+        yaxis={"title": text(results.metric), "domain": [0.24, 1], "range": scale.range},
         yaxis2={
             "title": acquisition.upper(),
-            "domain": [0, 0.2],
+            "domain": [0, 0.16],
             "range": [0, 1.05],
             "tickvals": [0, 1],
         },
     )
 
 
-def _slices(surrogate: Surrogate, trials: History, names: list[str]) -> list[_Slice]:
-    encoding, posterior = surrogate.encoding, surrogate.posterior
-    points = encoding.points([trial.params for trial in trials])
-    # Modelled trials first: among those thinned away, the best mean is often an overshoot.
-    modelled = {point.tobytes() for point in surrogate.points}
-    thinned = np.array([point.tobytes() not in modelled for point in points])
-    order = np.lexsort((-posterior.mean(encoding.features(points)), thinned))
-    best_using = order[np.argmax(~np.isnan(points[order]), axis=0)]
-    best_values = points[best_using, np.arange(points.shape[1])]
-    conditions = Conditions(points, encoding.categorical)
-    slices = []
-    for name in names:
-        j = encoding.names.index(name)
-        axis, anchor = encoding.axes[j], points[best_using[j]]
-        # Moving a parent can switch on parameters that the anchor lacks. They take their best
-        # known values, but only if a rule is known that switches them off again.
-        filled = np.where(np.isnan(anchor), best_values, anchor)
-        switched = np.isnan(anchor) & np.isnan(conditions.apply(filled[None])[0])
-        x = np.unique(axis.from_unit(np.linspace(0, 1, max(_GRID, 2 * axis.n_choices))))
-        grid = np.tile(np.where(switched, filled, anchor), (len(x), 1))
-        grid[:, j] = axis.to_unit(x)
-        grid = conditions.apply(grid)
-        grid[:, j] = axis.to_unit(x)  # the anchor uses it, whatever an imperfect rule says
-        mean, std = posterior.predict(encoding.features(grid))
-        slices.append(_Slice(name, axis, trials[best_using[j]].number, x, mean, std))
-    return slices
+def tuned_trials(results: Results) -> History:
+    return results.history.scored().where(lambda entry: not is_as_given(entry.params))
 
 
-def _observed(cut: _Slice, trials: History) -> tuple[History, Array]:
+def _stored_names(results: Results, varying: list[str], param: str | None) -> list[str]:
+    if not varying:
+        raise ValueError("No complete trial has a parameter with more than one possible value.")
+    if param is None or param in varying:
+        return varying if param is None else [param]
+    real = {name: "family" if name == BRANCH else results.names.real(name) for name in varying}
+    check_choice("varying parameter", param, set(real.values()))
+    return [name for name in varying if real[name] == param]
+
+
+def _winner(results: Results, cut: Slice, modelled: float) -> tuple[list[Any], list[str]]:
+    """Return the winner's marker, and why it need not lie on the surrogate's mean."""
+    selection = results.selection
+    if cut.anchor != selection.trial_number:
+        return [], [f"The winner, trial {selection.trial_number}, does not use this parameter."]
+    x = _position(cut, results.trials[cut.anchor])
+    x = float(np.searchsorted(cut.x, x)) if cut.axis.n_choices else x
+    basis = "rests on fresh folds" if is_confirmed(selection) else "ignores failures and outliers"
+    reason = (
+        f"At the winner the mean is {formatted(modelled, selection.std_error)}, from the search's "
+        f"own scores, luck included. The star is its expected {results.metric}, "
+        f"{_words.estimate(selection)}, which {basis} and has the luck removed."
+    )
+    return [star(x, selection.score, "Selected, expected")], [reason, _words.standing(results)]
+
+
+def _position(cut: Slice, trial: FrozenTrial) -> float:
+    return cut.axis.distribution.to_internal_repr(trial.params[cut.name])
+
+
+def _observed(cut: Slice, trials: History) -> tuple[History, Array]:
     """Return the trials that have a place on the slice's axis, and those places."""
-    using = trials.where(lambda entry: cut.name in entry.params)
-    x = np.array([cut.axis.distribution.to_internal_repr(t.params[cut.name]) for t in using])
+    using = trials.where(lambda entry: cut.name in entry.params and not is_as_given(entry.params))
+    x = np.array([_position(cut, entry.trial) for entry in using])
     if not cut.axis.n_choices:
         return using, x
     kept = np.flatnonzero(np.isin(x, cut.x))
@@ -156,15 +152,20 @@ def _observed(cut: _Slice, trials: History) -> tuple[History, Array]:
     return History([using[i] for i in kept], using.sign), places
 
 
-def _ticks(cut: _Slice) -> dict[str, Any]:
-    axis = cut.axis
+def _axis(results: Results, cut: Slice, using: History) -> dict[str, Any]:
+    axis, names = cut.axis, results.names
+    ticks: dict[str, Any] = {"title": text(names.title(cut.name))}
     if axis.n_choices:
-        return {
+        choices = [axis.distribution.to_external_repr(i) for i in cut.x]
+        return ticks | {
             "tickvals": list(range(len(cut.x))),
-            "ticktext": [text(axis.distribution.to_external_repr(i), 24) for i in cut.x],
+            "ticktext": [text(names.family(c) if cut.name == BRANCH else c, 24) for c in choices],
             "range": [-0.6, len(cut.x) - 0.4],
         }
-    ticks: dict[str, Any] = {"type": "log" if axis.log else "linear"}
+    if names.is_quantile(cut.name):
+        known = {e.params[cut.name]: names.value(cut.name, e.trial) for e in using}
+        return _quantile_axis(ticks["title"], {q: v for q, v in known.items() if v is not None})
+    ticks["type"] = "log" if axis.log else "linear"
     if axis.step and len(cut.x) <= _MOST_BARS:
         ticks["tickvals"] = plain(cut.x)
     elif axis.log and axis.high >= 10 * axis.low:
@@ -176,15 +177,30 @@ def _ticks(cut: _Slice) -> dict[str, Any]:
     return ticks
 
 
+def _quantile_axis(title: str, values: dict[float, object]) -> dict[str, Any]:
+    """A study does not hold the distribution, so the ticks are values that trials have tried."""
+    if not values:
+        return {"title": f"Quantile of {title}"}
+    places: list[float] = []
+    for quantile in sorted(values):
+        if not places or quantile - places[-1] >= _TICK_GAP:
+            places.append(quantile)
+    return {
+        "title": f"{title}, spaced as its distribution",
+        "tickvals": places,
+        "ticktext": [text(values[place], 12) for place in places],
+    }
+
+
 def _curves(x: Array, mean: Array, bounds: Array, worth: Array) -> list[Any]:
-    shared = {"x": plain(x), "mode": "lines"}
+    shared = {"x": plain(x), "mode": "lines", "hoverinfo": "y+name"}  # x may be a quantile
     return [
         band(x, bounds[0], bounds[1], "± 2 SD"),
         go.Scatter(y=plain(mean), name="Mean", line_color=BLUE, **shared),
         go.Scatter(
             y=plain(worth),
             yaxis="y2",
-            name="Acquisition (relative)",
+            name="Acquisition",
             fill="tozeroy",
             line_color=GREEN,
             **shared,
@@ -207,7 +223,7 @@ def _bars(x: Array, mean: Array, bounds: Array, worth: Array) -> list[Any]:
             y=plain(worth),
             yaxis="y2",
             error_y={"array": [0] * len(x), "arrayminus": plain(worth), "width": 0},
-            name="Acquisition (relative)",
+            name="Acquisition",
             marker={"color": GREEN, "size": 7},
             cliponaxis=False,
             **shared,

@@ -15,10 +15,16 @@ from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier
 
 from optuna_reshuffle import HaltonSampler, ReshufflingObjective, select, trial_splits
-from optuna_reshuffle.plots import plot_finalists, plot_history, plot_splits, plot_surrogate
+from optuna_reshuffle.plots import (
+    plot_finalists,
+    plot_history,
+    plot_splits,
+    plot_summary,
+    plot_surrogate,
+)
 
 DIRECTIONS = pytest.mark.parametrize(("direction", "sign"), [("maximize", 1), ("minimize", -1)])
-SCORE_PLOTS = [plot_history, plot_finalists, plot_surrogate]
+SCORE_PLOTS = [plot_summary, plot_history, plot_finalists, plot_surrogate]
 MARKUP = "<b>a</b> &lt; $x$ %{y}"
 
 
@@ -35,7 +41,7 @@ def trace(figure, name):
 
 
 def notes(figure):
-    return figure.layout.annotations[0].text.replace("<br>", " ")
+    return html.unescape(figure.layout.annotations[0].text.replace("<br>", " "))
 
 
 def bowl(trial, sign=1):
@@ -73,6 +79,20 @@ def test_a_pruned_trial_covers_only_the_folds_it_scored():
     assert scored < 5
     counts = np.bincount(plot_splits(study, objective).data[0].z[0])
     assert counts.tolist() == [150 - 30 * scored] + [30] * scored
+
+
+@pytest.mark.parametrize(
+    ("cv", "key"),
+    [
+        ("holdout", ["validated"]),
+        (3, ["fold 1", "fold 2", "fold 3"]),
+        (10, ["folds 1-2", "folds 3-4", "folds 5-6", "folds 7-8", "folds 9-10"]),
+    ],
+)
+def test_splits_have_a_key_with_one_colour_for_each_entry(cv, key):
+    heatmap = plot_splits(*split_study(50, 2, cv=cv)).data[0]
+    assert list(heatmap.colorbar.ticktext) == ["not<br>validated", *key]
+    assert len({colour for _, colour in heatmap.colorscale}) == len(key) + 1
 
 
 def test_a_fixed_split_stays_recognisable_when_rows_are_binned():
@@ -123,7 +143,7 @@ def test_history_shows_the_best_value_beside_the_estimate(direction, sign):
     best = trace(figure, "Running best")
     assert np.all(sign * np.diff(best.y) >= 0)
     assert (best.x[-1], best.y[-1]) == pytest.approx((24, study.best_value))
-    assert trace(figure, "Corrected").y == pytest.approx([choice.score] * 2)
+    assert trace(figure, "Expected").y == pytest.approx([choice.score] * 2)
     assert trace(figure, "Selected").x == (choice.trial_number,)
     assert f"{choice.optimism:.2g} better" in notes(figure)
 
@@ -141,6 +161,7 @@ def test_diverged_trials_do_not_flatten_the_axis(plot, direction, sign):
     beyond = trace(figure, "Off the scale")
     assert f"3: {-sign * 1e9:.5g}" in beyond.text
     assert low < beyond.y[0] < high
+    assert trace(figure, "Failed").text == ("4: failed",)
 
 
 def test_finalists_show_the_given_selection():
@@ -148,13 +169,13 @@ def test_finalists_show_the_given_selection():
     study = run(objective, 6)
     choice = objective.select(study, confirm_fits=15)
     figure = plot_finalists(study, choice)
-    confirmed, searched = figure.data
+    confirmed, searched, star = figure.data
     assert "fresh folds" in confirmed.name
     assert list(confirmed.y) == [f"Trial {f.trial_number}" for f in choice.finalists]
     assert confirmed.x == pytest.approx([f.score for f in choice.finalists])
     assert confirmed.error_x.array == pytest.approx([f.std_error for f in choice.finalists])
     assert searched.x == pytest.approx([f.trial_value for f in choice.finalists])
-    assert figure.layout.shapes[0].x0 == choice.score
+    assert (star.x, star.y) == ((choice.score,), (f"Trial {choice.trial_number}",))
 
 
 def test_a_long_study_gives_small_figures_that_say_so():
@@ -265,7 +286,7 @@ def test_markup_stays_text(plot):
     study = run(lambda trial: len(trial.suggest_categorical(MARKUP, [MARKUP, "b"])), 6)
     study.set_metric_names([MARKUP])
     source = json.dumps(json.loads(plot(study).to_json()))
-    assert not any(piece in source for piece in ("<b>", "&lt;", "$", "x$ %{y}"))
+    assert not any(piece in source for piece in ("<b>a", "&lt;", "$", "x$ %{y}"))
     assert MARKUP in html.unescape(source)
 
 

@@ -1,0 +1,82 @@
+"""A selection and an ensemble as compact HTML tables, for notebooks."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from optuna_reshuffle._selection.ensemble import Ensemble
+from optuna_reshuffle._selection.results import Selection, basis, finalist_table, luck, with_error
+from optuna_reshuffle._utils.labels import label
+
+_SHOWN = 10  # members
+_LONGEST_VALUE = 60
+
+
+def selection_html(selection: Selection) -> str:
+    header, *rows = finalist_table(selection)
+    state = "" if selection.finalists[0].fold_scores else " (unconfirmed)"
+    estimate = with_error(selection.score, selection.std_error)
+    hidden = len(selection.finalists) - len(rows)
+    return _block(
+        f"Selected trial {selection.trial_number}{state}: expected {selection.metric} {estimate}",
+        [*header, "parameters"],
+        [[*row, _listed(f.params)] for row, f in zip(rows, selection.finalists, strict=False)],
+        [
+            f"Finalists, after {basis(selection)}"
+            + f"; {hidden} more are not shown" * bool(hidden)
+            + f". {luck(selection)}",
+            *([str(selection.gain)] if selection.gain else []),
+            *selection.notes,
+        ],
+    )
+
+
+def ensemble_html(ensemble: Ensemble) -> str:
+    members, estimate = ensemble.members, with_error(ensemble.score, ensemble.std_error)
+    rows = [
+        [
+            f"{m.weight:.2f}",
+            str(m.trial_number),
+            m.family,
+            f"{m.trial_value:#.4g}",
+            _listed(m.params),
+        ]
+        for m in members[:_SHOWN]
+    ]
+    return _block(
+        f"Ensemble of {len(members)} models: expected score {estimate}",
+        ["weight", "trial", "family", "in search", "parameters"],
+        rows,
+        [f"{len(members) - _SHOWN} more are not shown."] if len(members) > _SHOWN else [],
+    )
+
+
+def _listed(params: Mapping[str, Any]) -> str:
+    def short(value: Any) -> str:
+        text = f"{value:.4g}" if isinstance(value, float) else label(value)
+        return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+
+    return ", ".join(f"{name}={short(value)}" for name, value in params.items()) or "as given"
+
+
+def _block(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], notes: Iterable[str]
+) -> str:
+    """No colours, so that the notebook's theme applies."""
+
+    def row(tag: str, cells: Sequence[str]) -> str:
+        *numbers, words = map(_text, cells)
+        right = "".join(f'<{tag} style="white-space:nowrap">{cell}</{tag}>' for cell in numbers)
+        return f'<tr>{right}<{tag} style="text-align:left">{words}</{tag}></tr>'
+
+    return (
+        # These classes keep MathJax 2 and 3 from reading a name's dollar signs as LaTeX.
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_text(title)}</b></p>'
+        f"<table><thead>{row('th', header)}</thead>"
+        f"<tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table>"
+        f"{''.join(f'<p>{_text(note)}</p>' for note in notes)}</div>"
+    )
+
+
+def _text(words: str) -> str:
+    return html.escape(words).replace(" +/- ", " ± ")

@@ -1,0 +1,133 @@
+"""`publish`, as a call and as a callback."""
+
+import math
+import random
+import threading
+import time
+import uuid
+from collections.abc import Callable
+
+from optuna import Study
+from optuna.trial import FrozenTrial
+from optuna_dashboard import save_plotly_graph_object
+
+from optuna_reshuffle._selection import stored
+from optuna_reshuffle._selection.ensemble import Ensemble
+from optuna_reshuffle._selection.results import Selection
+from optuna_reshuffle._selection.stored_ensemble import save_ensemble
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle.dashboard import _note
+from optuna_reshuffle.dashboard._cards import Page, front_page, page_of
+from optuna_reshuffle.plots._results import Results, Source, is_confirmed, own_results, study_of
+from optuna_reshuffle.plots._splits import Splits, replay_of
+
+_ATTEMPTS = 8  # at an update that other processes overlap; each waits longer than the last
+_lock = threading.Lock()
+
+
+def publish(
+    study: Source,
+    trial: FrozenTrial | None = None,
+    *,
+    selection: Selection | None = None,
+    ensemble: Ensemble | None = None,
+    splits: Splits | None = None,
+    param: str | None = None,
+) -> None:
+    """Store which model to use, and the figures, where optuna-dashboard shows them.
+
+    It fits no estimator. Each call replaces the figures and its own section of the study's note,
+    and keeps the rest of the note. A confirmed selection and an ensemble stay with the study.
+
+    It is also a callback, `callbacks=[publish]`, for `study.optimize` and `ReshufflingSearchCV`.
+    It then updates the figures after 5, 10, 20, ..., 100, 150, ..., 1,000, 1,500, ... trials, and
+    writes to the note only once. A failed update gives a warning instead of ending the search.
+
+    Args:
+        study: A study or a fitted `ReshufflingSearchCV`. With several objectives, the result is
+            the front of `select_front`.
+        trial: The trial that just finished, which Optuna passes to a callback. Leave it out in a
+            call of your own, or the update may be skipped.
+        selection: The result of `objective.select(study)`. By default the search's own, or the
+            one stored with the study; without either, the surrogate selects alone.
+        ensemble: The result of `objective.ensemble(study)`, with the same defaults.
+        splits: As for `plot_splits`, usually the objective. Without it, that figure is not drawn.
+        param: The parameter for `plot_surrogate`.
+
+    Example:
+        >>> publish(study, splits=objective)
+    """
+    if not isinstance(trial, FrozenTrial | None):
+        raise TypeError(
+            f"The second argument is for Optuna's callbacks, got {type(trial).__name__}. Write "
+            "publish(study, selection=..., splits=...)."
+        )
+    selection, ensemble = own_results(study, selection, ensemble)
+    replay = None if splits is None else replay_of(splits, study)
+    study = study_of(study)
+    if len(study.directions) > 1 and (selection or ensemble or replay or param):
+        raise ValueError("With several objectives, publish shows the front and takes no options.")
+
+    def draw(drawn: list[str]) -> Page:
+        if len(study.directions) > 1:
+            return front_page(study)
+        results = Results(study, "publish", selection, ensemble)
+        return page_of(_kept(results, selection, ensemble), replay, param, drawn)
+
+    if trial is None:
+        _update(study, draw, live=False)
+    elif _due(trial.number + 1):
+        try:
+            if any(math.isfinite(entry.score) for entry in History.first(study)):
+                _update(study, draw, live=True)
+        except Exception as error:
+            warn(f"The dashboard was not updated after trial {trial.number}: {error!r}")
+
+
+def _due(count: int) -> bool:
+    """Decide by trial number alone, so that of several workers exactly one does each update."""
+    step: int = 10 if count < 100 else 5 * 10 ** (len(str(count)) - 2)
+    return count == 5 or count % step == 0
+
+
+def _update(study: Study, draw: Callable[[list[str]], Page], *, live: bool) -> None:
+    """Write a whole page, although the dashboard stores it in pieces and a study has no lock.
+
+    A writer leaves its token first. If it then finds another's, their pieces may have mixed, and
+    it starts again. So whoever finishes last has written alone.
+    """
+    with _lock:
+        for attempt in range(_ATTEMPTS):
+            start, token = time.monotonic(), uuid.uuid4().hex[:8]
+            earlier, drawn = records.read_publisher(study)
+            page = draw(drawn)
+            if records.read_publisher(study)[0] != earlier and live:
+                return  # another has just written, and this page may be the older
+            records.write_publisher(study, token, list(dict.fromkeys([*drawn, *page.figures])))
+            _write(study, page)
+            if not live:
+                _note.write(study, page.note)
+            elif not earlier:
+                _note.begin(study)
+            if records.read_publisher(study)[0] == token:
+                return
+            time.sleep(random.SystemRandom().uniform(0, 2**attempt) * (time.monotonic() - start))
+    warn("Other processes kept publishing this study, so a figure may be blank. Publish it again.")
+
+
+def _kept(results: Results, selection: Selection | None, ensemble: Ensemble | None) -> Results:
+    """Store results that cost fits, so that later updates from any process show them too."""
+    confirmed = is_confirmed(results.selection)  # reading a result checks it
+    if ensemble is not None and results.ensemble is not None:
+        results.ensemble = save_ensemble(results.study, ensemble)
+    if selection is not None and confirmed:
+        stored.keep(results.study, selection)
+    return results
+
+
+def _write(study: Study, page: Page) -> None:
+    for name, figure in page.figures.items():
+        save_plotly_graph_object(study, figure, graph_object_id=f"optuna-reshuffle-{name}")
+    records.write_answer(study, page.answer)

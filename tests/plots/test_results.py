@@ -1,0 +1,277 @@
+"""What the figures say: of a search, of real values, of lost trials, and of each other."""
+
+import html
+import math
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import optuna
+import pytest
+from scipy.stats import expon, loguniform
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from optuna_reshuffle import (
+    HaltonSampler,
+    ReshufflingObjective,
+    ReshufflingSearchCV,
+    select,
+    select_front,
+)
+from optuna_reshuffle._selection.stored_ensemble import load_ensemble, save_ensemble
+from optuna_reshuffle.plots import (
+    plot_ensemble,
+    plot_finalists,
+    plot_front,
+    plot_gain,
+    plot_history,
+    plot_splits,
+    plot_summary,
+    plot_surrogate,
+)
+from tests.helpers import X_SPACE, Bowl, luck, tune
+from tests.plots.test_plots import MARKUP, bowl, notes, run, trace
+
+X, y = load_iris(return_X_y=True)
+PIPELINE = Pipeline([("clf", SVC())])
+FAMILIES = [
+    {"clf": [SVC()], "clf__C": expon(scale=100)},
+    {"clf": [DecisionTreeClassifier()], "clf__ccp_alpha": loguniform(1e-3, 0.3)},
+]
+
+
+def answer(figure):
+    return html.unescape(figure.layout.annotations[1].text.replace("<br>", " "))
+
+
+def rows(table):
+    return {name: value for name, value, *_ in zip(*table.cells.values, strict=True)}
+
+
+@pytest.fixture(scope="module")
+def search():
+    options = {"n_trials": 14, "confirm_fits": 20, "sampler": HaltonSampler(seed=0)}
+    search = ReshufflingSearchCV(PIPELINE, FAMILIES, baseline=True, ensemble_size=5, **options)
+    return search.set_params(random_state=0).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "plot", [plot_summary, plot_history, plot_finalists, plot_surrogate, plot_gain, plot_ensemble]
+)
+def test_a_search_and_its_study_show_the_same(plot, search):
+    figure = plot(search)
+    assert figure == plot(search.study_)
+    assert "accuracy" in figure.to_json()
+    assert not re.search(r"space_index|~expon|clf\[\d|nconfirmed", figure.to_json())
+
+
+def test_a_search_shows_its_own_winner_and_splits(search):
+    assert trace(plot_history(search), "Selected").x == (search.selection_.trial_number,)
+    objective = ReshufflingObjective(PIPELINE, FAMILIES, X, y, cv="rotating")
+    assert plot_splits(search, (X, y)) == plot_splits(search.study_, objective)
+    with pytest.raises(TypeError, match="with a search"):
+        plot_splits(search.study_, (X, y))
+    with pytest.raises(NotFittedError):
+        plot_history(ReshufflingSearchCV(PIPELINE, FAMILIES))
+    with pytest.raises(TypeError, match="Expected a Study"):
+        plot_history(objective)
+
+
+def test_trials_store_the_real_values_that_their_parameters_hide(search):
+    for trial, params in zip(search.study_.trials, search.cv_results_["params"], strict=True):
+        stored = {k: v for k, v in trial.user_attrs.items() if k.startswith("param_")}
+        expected = {"param_clf": repr(params["clf"])}
+        assert stored == expected | {f"param_{k}": v for k, v in params.items() if k == "clf__C"}
+
+
+def test_the_surrogates_axes_show_real_values_and_families(search):
+    axis = plot_surrogate(search, "clf__C").layout.xaxis
+    assert axis.title.text.startswith("clf__C (SVC)")
+    assert len(axis.tickvals) > 2
+    real = expon(scale=100).ppf(axis.tickvals)
+    assert list(map(float, axis.ticktext)) == pytest.approx(real, rel=1e-3)
+    axis = plot_surrogate(search, "family").layout.xaxis
+    assert (axis.title.text, axis.ticktext) == ("family", ("SVC", "DecisionTreeClassifier"))
+
+
+def test_a_selection_by_the_surrogate_shows_real_values_or_names_the_quantile():
+    study = tune(ReshufflingObjective(SVC(), {"C": expon(scale=100)}, X, y), 5)
+    [quantile] = select(study).params.values()
+    assert rows(plot_summary(study).data[1]) == {"C": f"{expon(scale=100).ppf(quantile):.4g}"}
+    trials, released = study.trials, optuna.create_study(direction="maximize")
+    for trial in trials:
+        del trial.user_attrs["param_C"]
+    released.add_trials(trials)
+    assert rows(plot_summary(released).data[1]) == {
+        "quantile of C in expon(scale=100)": f"{quantile:.4g}"
+    }
+    assert plot_surrogate(released).layout.xaxis.title.text == "Quantile of C"
+
+
+def test_families_without_estimators_are_named_by_their_own_choices():
+    space = [{"kernel": ["linear"]}, {"kernel": ["rbf", "poly"]}, {"C": [1, 2]}]
+    figure = plot_surrogate(tune(ReshufflingObjective(SVC(), space, X, y), 9), "family")
+    assert figure.layout.xaxis.ticktext == ("linear", "rbf / poly", "space 2")
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring", "name"),
+    [
+        (KNeighborsClassifier(), None, "accuracy"),
+        (SVC(), "f1_macro", "f1_macro"),
+        (Bowl(), None, "score"),
+    ],
+)
+def test_the_metric_is_named_where_it_is_known(model, scoring, name):
+    study = tune(ReshufflingObjective(model, {}, X, y, scoring=scoring), 1)
+    assert plot_history(study).layout.yaxis.title.text == name
+
+
+def test_a_single_fold_stores_no_standard_error_but_still_informs_the_selection():
+    study = tune(ReshufflingObjective(Bowl(), X_SPACE, *luck()), 3)
+    assert not any("score_std_error" in trial.user_attrs for trial in study.trials)
+    assert select(study).std_error > 0
+
+
+def test_pruned_and_failed_trials_are_marked_and_counted():
+    objective = ReshufflingObjective(
+        SVC(), {"C": [1, 1e-4, -1], "gamma": ["auto"]}, X, y * (y > 1), cv=3
+    )
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.ThresholdPruner(0.8))
+    for C in (1, 1e-4, -1, 1, 1e-4):
+        study.enqueue_trial({"C": C})
+    study.optimize(objective, 5)
+    figure = plot_history(study)
+    assert (trace(figure, "Pruned").x, trace(figure, "Failed").x) == ((1, 4), (2,))
+    partial = np.mean(study.trials[1].user_attrs["fold_scores"])
+    assert trace(figure, "Pruned").text[0].startswith(f"1: pruned at {partial:.5g}")
+    assert "InvalidParameterError" in trace(figure, "Failed").text[0]
+    for shown in (figure, plot_summary(study)):
+        assert "2 complete, 2 pruned, 1 failed" in notes(shown)
+
+
+def test_trials_on_a_subsample_are_marked():
+    search = ReshufflingSearchCV(Bowl(), X_SPACE, n_trials=2, confirm_fits=0, subsample=0.5)
+    assert trace(plot_history(search.fit(*luck(1000))), "On a subsample").x == (0, 1)
+
+
+def test_the_surrogate_and_the_finalists_mark_the_same_winner_and_score(search):
+    selection = search.selection_
+    figure = plot_surrogate(search, "family")
+    star, mean = trace(figure, "Selected"), trace(figure, "Mean")
+    assert star.y == trace(plot_finalists(search), "Selected").x == (selection.score,)
+    assert star.x == (search.study_.trials[selection.trial_number].params["space_index"],)
+    told = float(re.search(r"the mean is ([\d.]+),", notes(figure))[1])
+    assert told == pytest.approx(mean.y[int(star.x[0])], abs=1e-4)
+
+
+def test_the_answer_sets_the_winner_against_the_best_trial():
+    objective = ReshufflingObjective(Bowl(), X_SPACE, *luck(), seed=1)
+    study = tune(objective, 12)
+    choice = objective.select(study, confirm_fits=20)
+    assert choice.trial_number != study.best_trial.number
+    said = answer(plot_summary(study, choice))
+    assert said.startswith(f"Use trial {choice.trial_number} (expected score {choice.score:#.4g}")
+    assert f"“Best Trial”, {study.best_trial.number}, merely" in said
+    assert "No trial is likely" in answer(
+        plot_summary(
+            study, replace(choice, finalists=(replace(choice.finalists[0], chance_feasible=0.1),))
+        )
+    )
+    study.optimize(lambda trial: 5 + trial.suggest_float("x", 0, 1), 1)
+    assert "“Best Trial”, 12, came later" in answer(plot_summary(study, choice))
+
+
+@pytest.mark.parametrize("plot", [plot_summary, plot_history, plot_finalists, plot_surrogate])
+def test_an_unconfirmed_result_says_so(plot):
+    figure = plot(run(bowl, 5))
+    assert figure.layout.title.text.endswith("(unconfirmed)")
+    assert "Unconfirmed: estimated after 5 trials." in notes(figure)
+
+
+def test_the_ensemble_is_recommended_unless_it_is_clearly_worse(search):
+    level = replace(search.ensemble_, score=search.selection_.score)
+    assert answer(plot_summary(search, ensemble=level)).startswith("Use the ensemble")
+    worse = replace(level, score=0.5)
+    assert answer(plot_summary(search, ensemble=worse)).startswith("Use trial")
+
+
+def test_the_ensembles_figure_shows_its_weights_and_scores(search):
+    *bars, curve = plot_ensemble(search).data
+    drawn = {(bar.name, int(n)): w for bar in bars for n, w in zip(bar.y, bar.x, strict=True)}
+    members = search.ensemble_.members
+    assert drawn == pytest.approx({(m.family, m.trial_number): m.weight for m in members})
+    assert dict(zip(curve.x, curve.y, strict=True)) == pytest.approx(
+        search.ensemble_.scores_by_size
+    )
+
+
+def test_a_stored_ensemble_keeps_its_count_and_can_be_discarded(search):
+    study = optuna.create_study(direction="maximize")
+    study.add_trials(search.study_.trials)
+    save_ensemble(study, replace(search.ensemble_, std_error=math.nan))
+    study.add_trial(study.trials[0])
+    save_ensemble(study, replace(search.ensemble_, std_error=math.nan))
+    assert "after 14 trials; 1 more came later" in notes(plot_ensemble(study))
+    save_ensemble(study, None)
+    with pytest.raises(ValueError, match="no ensemble"):
+        plot_ensemble(study)
+    with pytest.raises(ValueError, match="another study"):
+        plot_ensemble(run(bowl, 2), search.ensemble_)
+    study.set_user_attr("reshuffle_ensemble", {"format": 2, "score": []})
+    with pytest.raises(ValueError, match="damaged stored ensemble"):
+        load_ensemble(study)
+
+
+def test_the_gain_is_drawn_fold_by_fold(search):
+    figure, selection = plot_gain(search), search.selection_
+    untuned, tuned = (trace(figure, "One fold").y[start::3] for start in (0, 1))
+    assert untuned == pytest.approx(selection.gain.fold_scores)
+    assert tuned == pytest.approx(selection.finalists[0].fold_scores)
+    [gain], [reach] = trace(figure, "Gain").y, trace(figure, "Gain").error_y.array
+    assert (gain - reach, gain + reach) == pytest.approx(selection.gain.interval)
+    with pytest.raises(ValueError, match="baseline=True"):
+        plot_gain(run(bowl, 2))
+
+
+def test_the_front_is_drawn_beside_optunas_best_trials():
+    def objective(trial):
+        x, noise = (
+            trial.suggest_float("x", 0, 1),
+            np.random.default_rng(trial.number).normal(0, 0.05, 2),
+        )
+        return x + noise[0], 1e9 if trial.number == 3 else x**2 + noise[1]
+
+    study = optuna.create_study(directions=["maximize", "minimize"], sampler=HaltonSampler(seed=0))
+    study.optimize(objective, 20)
+    front = select_front(study)
+    figure = plot_front(study, front, objectives=(1, 0))
+    drawn = trace(figure, "Front")
+    np.testing.assert_allclose(np.c_[drawn.y, drawn.x], [p.values for p in front.points])
+    assert set(trace(figure, "“Best").text) == {str(t.number) for t in study.best_trials}
+    assert figure.layout.xaxis.range[1] < 5
+    assert "1 lie beyond the axes" in notes(figure)
+    with pytest.raises(ValueError, match="two positions"):
+        plot_front(study, front, objectives=(0, 2))
+    with pytest.raises(ValueError, match="another study"):
+        plot_front(optuna.create_study(directions=study.directions), front)
+
+
+def test_a_notebook_shows_tables_in_which_markup_stays_text(search):
+    winner, *others = search.selection_.finalists
+    marked = replace(winner, params={MARKUP: MARKUP})
+    selection = replace(search.selection_, finalists=(marked, *others), metric=MARKUP)
+    page = ElementTree.fromstring(selection._repr_html_())
+    assert f"trial {winner.trial_number}: expected {MARKUP}" in page.find("p/b").text
+    assert len(page.findall("table/tbody/tr")) == len(selection.finalists)
+    assert page.findall("table/tbody/tr/td")[1].text == str(winner.trial_number)
+    assert page.find("table/tbody/tr")[-1].text == f"{MARKUP}={MARKUP!r}"
+    page = ElementTree.fromstring(search.ensemble_._repr_html_())
+    trials = [int(row[1].text) for row in page.findall("table/tbody/tr")]
+    assert trials == [member.trial_number for member in search.ensemble_.members]
