@@ -109,7 +109,7 @@ class Problem:
             "estimator settings": settings(estimator),
             "early_stopping": early_stopping,
         }
-        name = score_name(model) if scoring is None else None
+        name = score_name(model) if scorers.scorers[scorers.metric] is None else None
         self._for_display = {records.SCORE_NAME: name} if name else {}
         if self.goals.objectives:
             self.identity[records.OBJECTIVES] = list(self.goals.objectives)

@@ -342,7 +342,7 @@ def test_the_measured_error_matches_the_true_sampling_error():
     X, y = luck(1000, scale=1)
     space = {"x": FloatDistribution(0, 1)}
     studies = [tune(ReshufflingObjective(Bowl(), space, X, y, seed=s), 10) for s in range(15)]
-    errors = [t.user_attrs["score_std_error"] for study in studies for t in study.trials]
+    errors = [t.user_attrs["fold_half_gap"] for study in studies for t in study.trials]
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(1 / np.sqrt(200), rel=0.2)
 
 
