@@ -10,6 +10,7 @@ from optuna_reshuffle._selection.ensemble import Ensemble, Member
 from optuna_reshuffle._selection.front import Front, FrontPoint, select_front
 from optuna_reshuffle._selection.results import Finalist, Gain, Selection
 from optuna_reshuffle._space.ready import default_space
+from optuna_reshuffle._study.importance import GPImportanceEvaluator
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
@@ -24,6 +25,7 @@ __all__ = [
     "Front",
     "FrontPoint",
     "GPEISampler",
+    "GPImportanceEvaluator",
     "Gain",
     "HaltonSampler",
     "Member",
