@@ -1,9 +1,13 @@
 site_name: optuna_reshuffle
 nav:
   - Guide: guide.md
+  - Coming from another search class: migration.md
+  - Ready-made spaces: spaces.md
+  - Why reshuffle: motivation.md
   - Choosing a scheme: schemes.md
   - Samplers: samplers.md
   - Selection and pruning: selection.md
+  - Constraints and several objectives: objectives.md
   - Scaling: scaling.md
   - Dashboard and plots: dashboard.md
   - Theory: theory.md

@@ -12,7 +12,7 @@ from optuna_reshuffle._resampling.evaluate import Evaluate, FoldResult, median_r
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._resampling.subsample import Subsample
-from optuna_reshuffle._selection.feasible import likeliest, log_chance_on_folds
+from optuna_reshuffle._selection.feasible import likeliest, log_chances_on_folds
 from optuna_reshuffle._selection.results import Finalist
 from optuna_reshuffle._selection.table import ScoreTable
 from optuna_reshuffle._utils.checks import check_integer, warn
@@ -151,14 +151,13 @@ class Confirmation:
         self, finalists: list[Finalist], results: dict[int, list[FoldResult]], share: float
     ) -> list[Finalist]:
         """Return the finalists with their chances, which so far are of the other constraints."""
-        finalists, logs = list(finalists), []
-        for i, row in results.items():
-            log = math.log(finalists[i].chance_feasible or 1e-300)
-            for name, least in self.least.items():
-                log += log_chance_on_folds(np.array([r.metrics[name] for r in row]) - least, share)
+        finalists = list(finalists)
+        logs = np.log([finalists[i].chance_feasible or 1e-300 for i in results])
+        for name, least in self.least.items():
+            scores = np.array([[r.metrics[name] for r in row] for row in results.values()])
+            logs += log_chances_on_folds(scores - least, share)
+        for i, log, keep in zip(list(results), logs, likeliest(logs), strict=True):
             finalists[i] = replace(finalists[i], chance_feasible=math.exp(log))
-            logs.append(log)
-        for i, keep in zip(list(results), likeliest(np.array(logs)), strict=True):
             if not keep:
                 del results[i]
         return finalists

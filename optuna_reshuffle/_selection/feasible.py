@@ -15,7 +15,7 @@ from optuna_reshuffle._selection.shortlist import Survey, survey_of
 from optuna_reshuffle._study.constraints import LIKELY, Constraint, Slack, constraints_of
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
-from optuna_reshuffle._utils.units import spread
+from optuna_reshuffle._utils.units import unit_of
 
 _LEAST_FOR_SURROGATE = 6  # trials; with fewer, a model would take every difference for noise
 _CERTAIN = 30.0  # standard deviations, for a value that is taken as it is
@@ -57,17 +57,21 @@ def likeliest(log_chances: Array) -> NDArray[np.bool_]:
     return np.asarray(log_chances >= (bar if top >= bar else top + bar))
 
 
-def log_chance_on_folds(slacks: Array, share: float) -> float:
-    """Return the log chance that the mean slack on new data is not negative, from shared folds.
+def log_chances_on_folds(slacks: Array, share: float) -> Array:
+    """Return, for each row of slacks on shared folds, the log chance that its true mean is >= 0.
 
-    `share` is the number of validation rows per training row (Nadeau and Bengio, 2003).
+    `share`, the validation rows per training row, adds the noise of the data set itself (Nadeau
+    and Bengio, 2003).
     """
-    if not np.isfinite(slacks).all():
-        return -math.inf
-    mean, error = float(slacks.mean()), spread(slacks) * math.sqrt(1 / len(slacks) + share)
-    if not error > 0:
-        return 0.0 if mean >= 0 else float(log_ndtr(-_CERTAIN + mean))
-    return math.log(max(stdtr(len(slacks) - 1, mean / error), 1e-300))
+    known = np.isfinite(slacks).all(axis=1)
+    rows, n_folds = slacks[known] / unit_of(slacks[known]), slacks.shape[1]
+    errors = rows.std(axis=1, ddof=1) * math.sqrt(1 / n_folds + share)
+    # With a least error, those that fall short on every fold alike are ordered by how far.
+    chances = stdtr(n_folds - 1, rows.mean(axis=1) / np.maximum(errors, 1e-6))
+    chances[(errors < 1e-12) & (rows.min(axis=1) >= 0)] = 1  # on the boundary, too
+    logs = np.full(len(slacks), -math.inf)
+    logs[known] = np.log(np.maximum(chances, 1e-300))
+    return logs
 
 
 def surveys_within_constraints(

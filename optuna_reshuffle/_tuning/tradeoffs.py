@@ -26,10 +26,12 @@ _GLOBAL, _LOCAL = 250, 150  # first candidates anywhere, and near the front
 _CENTRES = 5  # points to search around where the front has fewer: more guard against luck
 _STEPS = (0.3, 0.15, 0.06, 0.02)  # of the rounds that refine the best candidates: more cost time
 _PARENTS, _CHILDREN = 6, 80  # in each such round
-# How far below the front's worst values volume still counts, as a share of its extent and in
-# standard deviations of the scores. More extends the front's ends, less fills its middle.
-_REACH, _LEAST_REACH = 0.1, 0.3
-_CAUTION = 0.0
+# How far below the front's worst values volume still counts, in standard deviations of the scores.
+# More extends the front's ends, and less fills its middle.
+_REACH = 2.5
+# Standard deviations by which proposals keep within a constraint. With fewer, more of them land so
+# near the boundary that they can never be shown to be feasible.
+_CAUTION = 1.0
 
 
 class Tradeoffs:
@@ -71,11 +73,11 @@ class Tradeoffs:
         if self.any_feasible:
             tried, means = tried[likely], means[likely]
             front = undominated(means)
-            self._gaps = Gaps(means[front], _reference(means[front]))
+            self._gaps = Gaps(means[front], means[front].min(axis=0) - _REACH)
             runners_up = np.argsort(-means.sum(axis=1), kind="stable")[:_CENTRES]
             self._centres = tried[np.union1d(front, runners_up)]
         else:
-            self._gaps = Gaps(means[:0], means.min(axis=0) - _LEAST_REACH)
+            self._gaps = Gaps(means[:0], means.min(axis=0) - _REACH)
             self._centres = tried[np.argsort(-chances, kind="stable")[:_CENTRES]]
 
     def propose(self, rng: Generator, *, polish: bool) -> tuple[Array, float]:
@@ -120,7 +122,3 @@ class Tradeoffs:
         moves *= ~categorical & (draws <= np.maximum(rng.random(count), draws.min(axis=1))[:, None])
         redraw = np.isnan(origin) | (rng.random(shape) < step / shape[1])
         return np.where(redraw, rng.random(shape), origin + moves)
-
-
-def _reference(front: Array) -> Array:
-    return np.asarray(front.min(axis=0) - np.maximum(_REACH * np.ptp(front, axis=0), _LEAST_REACH))
