@@ -8,6 +8,7 @@ from optuna.storages import BaseStorage, InMemoryStorage
 from sklearn.base import BaseEstimator
 
 from optuna_reshuffle._workers.portable import portable
+from optuna_reshuffle._workers.progress import logging_level
 from optuna_reshuffle._workers.storage import ClosedStorage, detached
 
 
@@ -38,13 +39,18 @@ class Copying(BaseEstimator):
         state = _without_locks(super().__getstate__())
         storage, given = state["storage"], state.get("study")
         if isinstance(given, Study):
-            state["study"] = detached(given)
+            state["study"] = _detached(given)
         if "study_" in state and (storage is not None or given is not None):
             same = state["study_"] is given
-            state["study_"] = state["study"] if same else detached(state["study_"])
+            state["study_"] = state["study"] if same else _detached(state["study_"])
         if isinstance(storage, BaseStorage) and not isinstance(storage, InMemoryStorage):
             state["storage"] = ClosedStorage(storage)
         return state
+
+
+def _detached(study: Study) -> Study:
+    with logging_level(0):  # Optuna would announce the copy as a new study
+        return detached(study)
 
 
 def _without_locks(state: dict[str, Any]) -> dict[str, Any]:

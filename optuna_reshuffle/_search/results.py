@@ -50,7 +50,12 @@ class Table:
         complete = np.array([entry.complete for entry in trials])
         for name in self._names or ["score"]:
             results |= self._scores("test", name)
-            places = _places(selection) if name == self._optimised or not self.several else {}
+            places = {}
+            if name == self._optimised or not self.several:
+                places = _places(selection)
+                for row, entry in enumerate(trials):
+                    if entry.record is None and entry.complete:  # from another objective
+                        results[f"mean_test_{name}"][row] = entry.value
             means = np.where(complete, results[f"mean_test_{name}"], math.nan)
             results[f"rank_test_{name}"] = _ranks(means, [places.get(e.number) for e in trials])
             if train:

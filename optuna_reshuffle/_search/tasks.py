@@ -91,9 +91,7 @@ class _Reporting(Evaluator):
         self._begun: list[None] = []  # a count that twins share
         self._on_model: list[Callable[[Any], None]] = []
 
-    def _score(
-        self, params: Mapping[str, Any], fold: Fold, seed: int, **wanted: bool
-    ) -> FoldResult:
+    def _score(self, params: Mapping[str, Any], fold: Fold, seed: int, **wanted: Any) -> FoldResult:
         with self._reported(_TRIAL_FIT, fold[0]) as twin:
             return Evaluator._score(twin, params, fold, seed, **wanted)
 

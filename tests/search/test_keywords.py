@@ -222,6 +222,12 @@ def test_a_given_study_gets_more_trials_from_its_own_sampler(sqlite, tmp_path):
     assert len(pickle.loads(pickled).trials_) == 4
 
 
+def test_trials_of_another_objective_show_their_value():
+    study = optuna.create_study(direction="maximize")
+    study.optimize(lambda trial: trial.suggest_float("alpha", 0.01, 1000, log=True) * 0 + 0.25, 1)
+    assert search(study=study, n_trials=1).fit(X, y).cv_results_["mean_test_score"][0] == 0.25
+
+
 def test_score_refuses_what_no_scorer_takes():
     fitted = search().fit(X, y)
     assert fitted.score(X, y, sample_weight=y) == recall_score(y, fitted.predict(X))
