@@ -78,7 +78,7 @@ class Stages:
             self._shares = [1.0]
             self.pace = self.pace and replace(self.pace, shares=self._shares)
 
-    def trial(self, trial: Any) -> float:
+    def trial(self, trial: Any) -> Any:
         if not isinstance(trial, Trial) or not (self.pace or self.subsamples):
             return self._run(self.problem, trial)
         step = Step(scheduled(self._shares, trial.number, self._n_trials))
