@@ -157,7 +157,8 @@ def _least_values(constraints: Any) -> dict[str, float]:
             or not math.isfinite(least)
         ):
             raise ValueError(f"The least value of {name!r} must be a finite number, got {least!r}.")
-        if name in (PREDICT_TIME, *get_scorer_names()) and name.startswith("neg_") and least > 0:
+        negated = name in (PREDICT_TIME, *get_scorer_names()) and name.startswith("neg_")
+        if negated and float(least) > 0:
             raise ValueError(
                 f"{name} is never above 0, so it cannot reach {least}. For at most {least}, ask "
                 f"for at least {-least}."

@@ -101,7 +101,7 @@ class ReshufflingObjective:
     def __call__(self, trial: BaseTrial) -> Any:
         return run_trial(self._problem, trial)
 
-    def splits(self, trial: BaseTrial) -> list[Fold]:
+    def splits(self, trial: BaseTrial) -> Sequence[Fold]:
         """Return the `(train, validation)` row positions of a running or finished trial.
 
         Raises:

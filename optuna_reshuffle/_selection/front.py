@@ -40,7 +40,7 @@ class FrontPoint:
         chance_feasible: The chance that it meets all constraints, or None if there are none.
 
     Example:
-        >>> space, names = {"C": loguniform(0.1, 100)}, ["precision", "recall"]
+        >>> space, names = {"C": loguniform(0.1, 100)}, ["accuracy", "neg_predict_time"]
         >>> objective = ReshufflingObjective(SVC(), space, X, y, metric=names)
         >>> study = optuna.create_study(directions=["maximize", "maximize"])
         >>> study.optimize(objective, n_trials=5)
@@ -78,6 +78,11 @@ class Front:
     directions: tuple[str, ...]
     notes: tuple[str, ...] = ()
     n_trials: int = 0
+
+    def _repr_html_(self) -> str:
+        from optuna_reshuffle._selection.notebook import front_html  # it imports this module
+
+        return front_html(self)
 
     def __repr__(self) -> str:
         count = len(self.points)

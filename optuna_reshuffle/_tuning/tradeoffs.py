@@ -44,7 +44,7 @@ class Tradeoffs:
         running: Sequence[Mapping[str, Any]] = (),
         **options: Any,
     ) -> None:
-        options = {"space": history.space, "most": MOST_MODELLED, "lazy": True} | options
+        options = {"space": history.space, "most": MOST_MODELLED, "lazy": True, **options}
         self.surrogates = [Surrogate(o.history, **options) for o in objectives_of(history, signs)]
         self._slacks = [
             Slack(constraint, **options)
