@@ -1,4 +1,4 @@
-"""The speed-up from two processes, and how many workers one study keeps busy."""
+"""Two processes' speed-up, a trial's round trips, and how many workers a study keeps busy."""
 
 import argparse
 import tempfile
@@ -7,6 +7,7 @@ import uuid
 
 import numpy as np
 import optuna
+import sqlalchemy
 from optuna.distributions import FloatDistribution
 from sklearn.dummy import DummyRegressor
 
@@ -48,6 +49,23 @@ def speed_up():
     }
 
 
+def round_trips(database):
+    """Count what a database is sent for each further trial of a serial search."""
+    sent, events = [], ("begin", "before_cursor_execute", "commit", "rollback")
+
+    def note(*_):
+        sent[-1] += 1
+
+    for event in events:
+        sqlalchemy.event.listen(sqlalchemy.Engine, event, note)
+    for n_trials in (1, 12, 32):  # the first also creates the tables
+        sent.append(0)
+        search(Slow(seconds=0), n_trials=n_trials, confirm_fits=0, storage=database)
+    for event in events:
+        sqlalchemy.event.remove(sqlalchemy.Engine, event, note)
+    return {"round trips per trial": (sent[2] - sent[1]) / 20}
+
+
 def busy(workers, seconds, name, storage):
     """Count sleeping workers from the moment that the last one has joined."""
     _, study = search(
@@ -73,10 +91,14 @@ def busy(workers, seconds, name, storage):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", help="a URL to measure besides the journal")
-    database = parser.parse_args().database
+    parser.add_argument("--workers", type=int, nargs="+", default=[8, 32])
+    arguments = parser.parse_args()
+    database = arguments.database
     store.print_table([speed_up()])
+    if database:
+        store.print_table([round_trips(database)])
     rows = []
-    for workers in (8, 32):
+    for workers in arguments.workers:
         search(
             Slow(seconds=workers / 4, sleep=True), n_jobs=workers, n_trials=workers, confirm_fits=0
         )  # start them

@@ -13,7 +13,9 @@ import optuna
 from optuna.exceptions import ExperimentalWarning
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.exc import DBAPIError, OperationalError
 
+from optuna_reshuffle._workers import tables
 from optuna_reshuffle._workers.background import every
 
 T = TypeVar("T")
@@ -40,16 +42,20 @@ class Database(BaseStorage):
 
     def __init__(self, backend: RDBStorage, study_name: str) -> None:
         self.backend = backend
-        # A study fetches only the trials that it has not yet seen finished.
         self._study = self.patiently(
             lambda: optuna.load_study(study_name=study_name, storage=backend)
         )
+        self._study_id = self.patiently(lambda: backend.get_study_id_from_name(study_name))
         self._trials: list[FrozenTrial] = []
         self._attrs: dict[str, Any] | None = None
         self._read_at: float | None = None
+        self._last = -1  # the highest id in any reading
+        self._unfinished: set[int] = set()
         self._numbers: dict[int, int] = {}  # of the trials that were asked for by id
-        self._finished: int | None = None
+        # The ids of this thread's own trial, in the three stages of its life.
+        self._created: int | None = None
         self._running: int | None = None
+        self._finished: int | None = None
         self._keys: set[str] = set()  # that the running trial has in the database
         self._unwritten: dict[str, str] = {}
 
@@ -76,7 +82,9 @@ class Database(BaseStorage):
     def create_new_trial(self, study_id: int, template_trial: FrozenTrial | None = None) -> int:
         if template_trial is not None:
             self.forget()
-        return self.patiently(lambda: self.backend.create_new_trial(study_id, template_trial))
+        trial_id = self.patiently(lambda: self.backend.create_new_trial(study_id, template_trial))
+        self._created = trial_id if template_trial is None else None
+        return trial_id
 
     def set_trial_state_values(
         self, trial_id: int, state: TrialState, values: Sequence[float] | None = None
@@ -109,13 +117,13 @@ class Database(BaseStorage):
     def get_trial(self, trial_id: int) -> FrozenTrial:
         if trial_id == self._finished and trial_id in self._numbers:
             return self._read()[self._numbers[trial_id]]  # a reading that the next trial needs
-        trial = self.patiently(lambda: self.backend.get_trial(trial_id))
+        self._flush()
+        empty, self._created = trial_id == self._created, None
+        trial = self.patiently(
+            lambda: tables.read_trial(self.backend.engine, trial_id, empty=empty)
+        )
         self._numbers[trial_id] = trial.number
-        # Numbers have no gaps, so other workers have begun these since the last reading.
-        for number in range(len(self._trials), trial.number + 1):
-            self._trials.append(optuna.create_trial(state=TrialState.RUNNING))
-            self._trials[-1].number = number
-        self._trials[trial.number] = trial
+        self._keep(trial)
         return trial
 
     def get_all_trials(
@@ -127,28 +135,26 @@ class Database(BaseStorage):
     def _read(self) -> list[FrozenTrial]:
         if self._read_at is None or time.monotonic() - self._read_at > _FRESH_SECONDS:
             self._flush()
-            self._trials = list(self.patiently(lambda: self._study.get_trials(deepcopy=False)))
-            self._read_at = time.monotonic()
+            engine, wanted = self.backend.engine, (self._study_id, self._unfinished, self._last)
+            trials = self.patiently(lambda: tables.read_trials(engine, *wanted))
+            for key in sorted(trials):
+                self._keep(trials[key])
+            self._unfinished = {key for key, t in trials.items() if not t.state.is_finished()}
+            self._last, self._read_at = max([self._last, *trials]), time.monotonic()
         return self._trials
 
+    def _keep(self, trial: FrozenTrial) -> None:
+        # Numbers have no gaps, so other workers have begun these since the last reading.
+        for number in range(len(self._trials), trial.number):
+            self._trials.append(optuna.create_trial(state=TrialState.RUNNING))
+            self._trials[-1].number = number
+        self._trials[trial.number : trial.number + 1] = [trial]
+
     def _flush(self) -> None:
-        """Insert into Optuna's table directly: its API takes four round trips per attribute."""
-        if not self._unwritten:
-            return
-        import sqlalchemy as sql  # slow to import
-
-        names = "trial_id", "key", "value_json"
-        table = sql.table("trial_user_attributes", *map(sql.column, names))
-        rows = [(self._running, key, text) for key, text in self._unwritten.items()]
-
-        def insert() -> None:
-            # The keys are new, so a clash is with an attempt whose answer was lost.
-            with contextlib.suppress(sql.exc.IntegrityError), self.backend.engine.begin() as line:
-                line.execute(table.insert().values(rows))
-
-        self.patiently(insert)
-        self._keys.update(self._unwritten)
-        self._unwritten.clear()
+        if self._unwritten and (trial_id := self._running) is not None:
+            self.patiently(lambda: tables.add_attrs(self.backend.engine, trial_id, self._unwritten))
+            self._keys.update(self._unwritten)
+            self._unwritten.clear()
 
     def patiently(self, call: Callable[[], T]) -> T:
         """Repeat a call for as long as the server may be restarting."""
@@ -191,8 +197,6 @@ class Database(BaseStorage):
 
 def _is_outage(error: BaseException | None) -> bool:
     """Optuna wraps the driver's error, or meets another while it handles that one."""
-    from sqlalchemy.exc import DBAPIError, OperationalError
-
     while error is not None and not isinstance(error, DBAPIError):
         error = error.__cause__ or error.__context__
     return error is not None and (

@@ -14,7 +14,6 @@ from optuna.storages import BaseStorage, RDBStorage
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
 from optuna_reshuffle._study import records
-from optuna_reshuffle._workers.database import Database
 from optuna_reshuffle._workers.grid import Grid
 
 
@@ -82,8 +81,11 @@ class Connection:
     """One thread's hold on a job's study."""
 
     def __init__(self, job: Job) -> None:
-        rdb = job.storage if isinstance(job.storage, RDBStorage) else None
-        self.database = Database(rdb, job.study_name) if rdb else None
+        self.database = None
+        if isinstance(job.storage, RDBStorage):
+            from optuna_reshuffle._workers.database import Database  # SQLAlchemy is slow to import
+
+            self.database = Database(job.storage, job.study_name)
         self.storage = self.database or job.storage
         self.study = optuna.load_study(
             study_name=job.study_name, storage=self.storage, sampler=job.sampler, pruner=job.pruner

@@ -1,108 +1,18 @@
 """Real processes, real storages, real deaths. Everything stays on this machine."""
 
+import math
 import os
 import signal
-import time
-import uuid
 from pathlib import Path
 
 import joblib
 import optuna
 import pytest
-import sqlalchemy
-from threadpoolctl import threadpool_info
 
 from optuna_reshuffle import ReshufflingSearchCV
-from tests.helpers import X_SPACE, Bowl, luck, python, states
-
-posix = pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-
-
-class Scripted(Bowl):
-    """Counts fits across processes, through files, and meets its fate at one of them."""
-
-    def __init__(self, x=0.5, script=None):
-        self.x, self.script = x, script
-
-    def fit(self, X, y):
-        return self.act(**self.script)
-
-    def act(self, folder, fate=None, at=None, company=1):
-        folder, number = Path(folder), 0
-        (folder / f"pid-{os.getpid()}").write_text(
-            str(max(p["num_threads"] for p in threadpool_info()))
-        )
-        for _ in range(1200):  # wait for the other processes, so that all take part
-            if len(list(folder.glob("pid-*"))) >= company:
-                break
-            time.sleep(0.05)
-        while True:
-            try:
-                (folder / f"fit-{number}").touch(exist_ok=False)
-                break
-            except FileExistsError:
-                number += 1
-        if number == at or at == "always":
-            if fate == "interrupt":
-                raise KeyboardInterrupt
-            os.kill(
-                os.getpid() if fate == "kill" else os.getppid(),
-                signal.SIGKILL if fate == "kill" else signal.SIGINT,
-            )
-        return self
-
-
-def search(folder, storage=None, n_trials=12, n_jobs=None, cv="holdout", **script):
-    return ReshufflingSearchCV(
-        Scripted(script={"folder": str(folder), **script}),
-        X_SPACE,
-        n_trials=n_trials,
-        confirm_fits=10,
-        cv=cv,
-        storage=storage,
-        study_name="s",
-        n_jobs=n_jobs,
-    )
-
-
-def in_new_process(folder, storage, **options):
-    call = f"search({str(folder)!r}, {storage!r}, **{options!r}).fit(*luck(scale=0.02))"
-    return python("-c", f"from tests.workers.test_workers import *; print({call}.best_score_)")
-
-
-def assert_whole(study, n_trials):
-    finished = [t for t in study.trials if t.state.name in ("COMPLETE", "PRUNED")]
-    assert len(finished) == n_trials
-    assert "RUNNING" not in states(study)
-    started = [t for t in study.trials if t.params]
-    assert len({t.params["x"] for t in started}) == len(started)
-    assert len({t.user_attrs["split_seed"] for t in started}) == len(started)
-
-
-@pytest.fixture
-def postgres():
-    url = os.environ.get("TEST_POSTGRES_URL")
-    if not url:
-        pytest.skip("no PostgreSQL server: set TEST_POSTGRES_URL")
-    name, engine = (
-        f"test_{uuid.uuid4().hex}",
-        sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT"),
-    )
-    with engine.connect() as connection:
-        connection.execute(sqlalchemy.text(f"create database {name}"))
-        yield engine.url.set(database=name).render_as_string(hide_password=False)
-        connection.execute(sqlalchemy.text(f"drop database {name} with (force)"))
-    engine.dispose()
-
-
-@pytest.fixture
-def journal(tmp_path):
-    return str(tmp_path / "journal.log")
-
-
-@pytest.fixture
-def storage(request):
-    return request.getfixturevalue(request.param)
+from optuna_reshuffle._workers.journal import _Lock
+from tests.helpers import X_SPACE, Bowl, luck, states
+from tests.workers.scripts import assert_whole, exit_code, fit, posix, search, start, wait_until
 
 
 @pytest.mark.parametrize("memory", [None, optuna.storages.InMemoryStorage(), "sqlite:///:memory:"])
@@ -181,9 +91,7 @@ def test_workers_that_always_die_end_the_search_but_not_this_process(tmp_path):
 @posix
 @pytest.mark.parametrize("storage", ["sqlite", "journal", "postgres"], indirect=True)
 def test_sigkill_then_resume(tmp_path, storage):
-    killed = in_new_process(tmp_path, storage, fate="kill", at=5)
-    killed.communicate()
-    assert killed.returncode == -signal.SIGKILL
+    assert exit_code(start(fit, search(tmp_path, storage, fate="kill", at=5))) == -signal.SIGKILL
     study = search(tmp_path, storage).fit(*luck(scale=0.02)).study_
     assert states(study) == ["COMPLETE"] * 5 + ["FAIL"] + ["COMPLETE"] * 7
     assert study.trials[5].user_attrs["failure"] == "interrupted"
@@ -199,13 +107,13 @@ def test_a_trial_running_elsewhere_is_left_alone_and_not_counted(tmp_path, journ
     )
 
 
+@posix
 @pytest.mark.parametrize("storage", ["journal", "postgres"], indirect=True)
 def test_two_scripts_start_an_empty_study_together(tmp_path, storage):
-    scripts = [
-        in_new_process(tmp_path, storage, n_trials=16, cv="rotating", company=2) for _ in range(2)
-    ]
-    assert [abs(float(script.communicate()[0])) < 0.02 for script in scripts] == [True, True]
-    study = search(tmp_path, storage, 16, cv="rotating").fit(*luck(scale=0.02)).study_
+    script = search(tmp_path, storage, 16, cv="rotating", company=2)
+    assert list(map(exit_code, [start(fit, script), start(fit, script)])) == [0, 0]
+    study = fit(script).study_
+    assert abs(script.best_score_) < 0.02
     trials = [t for t in study.trials if t.state.name == "COMPLETE"]
     assert len({t.params["x"] for t in trials}) == len(trials) >= 16
     assert len(trials) <= 17  # a trial that was under way when the other script began is extra
@@ -222,16 +130,18 @@ def test_ctrl_c_keeps_finished_trials_and_costs_no_budget(tmp_path, journal):
     assert_whole(interrupted.fit(*luck()).study_, 5)
 
 
+def interrupt(script):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    with pytest.raises(KeyboardInterrupt):
+        fit(script)
+    assert 5 <= states(script.study_).count("COMPLETE") < 500
+    assert "RUNNING" not in states(script.study_)
+
+
 @posix
 def test_ctrl_c_brings_the_workers_trials_home(tmp_path):
-    code = f"""from tests.workers.test_workers import *
-signal.signal(signal.SIGINT, signal.default_int_handler)
-s = search({str(tmp_path)!r}, n_trials=500, n_jobs=2, fate="ctrl-c", at=6)
-try:
-    s.fit(*luck())
-except KeyboardInterrupt:
-    print(states(s.study_).count("COMPLETE"))"""
-    assert 5 <= int(python("-c", code).communicate()[0]) < 500
+    script = search(tmp_path, n_trials=500, n_jobs=2, fate="ctrl-c", at=6)
+    assert exit_code(start(interrupt, script)) == 0
 
 
 def test_a_dead_writers_lock_expires(tmp_path, journal):
@@ -239,3 +149,23 @@ def test_a_dead_writers_lock_expires(tmp_path, journal):
     lock.touch()
     os.utime(lock, (0, 0))
     assert_whole(search(tmp_path, journal, 2).fit(*luck()).study_, 2)
+
+
+def hold(journal):
+    Path(journal).touch()
+    _Lock(journal).acquire()
+    signal.pause()
+
+
+@posix
+def test_a_lock_is_taken_over_as_soon_as_its_owner_is_dead(journal, monkeypatch):
+    monkeypatch.setattr("optuna_reshuffle._workers.journal._LOCK_SECONDS", math.inf)
+    owner, lock = start(hold, journal), Path(f"{journal}.lock")
+    try:
+        wait_until(lambda: lock.exists() and lock.read_text())
+        os.utime(lock, (0, 0))
+        assert not _Lock(journal)._expired()
+    finally:
+        owner.kill()
+        owner.join()
+    assert _Lock(journal)._expired()
