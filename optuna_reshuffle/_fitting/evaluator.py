@@ -210,7 +210,8 @@ class Evaluator:
             return self._take(everything, everything)
         without_X = replace(self.data, rows=replace(rows, X=everything), pairwise=False)
         # A new frame over the same columns, so that a step which adds one leaves the user's alone.
-        X = rows.X.copy(deep=False) if hasattr(rows.X, "iloc") else rows.X
+        frame = hasattr(rows.X, "iloc") and hasattr(rows.X, "copy")
+        X = rows.X.copy(deep=False) if frame else rows.X
         return X, *without_X.take(everything, everything)[1:]
 
     def _fit(

@@ -91,9 +91,19 @@ def configure(
 ) -> Any:
     """Return an unfitted copy with `params` set and every unset source of randomness seeded."""
     model = fresh(estimator)
-    model.set_params(**{name: fresh(value) for name, value in params.items()})
+    if params:  # a hand-written set_params may expect some
+        model.set_params(**{name: fresh(value) for name, value in params.items()})
     (seed_random_states if first_format else seed_everywhere)(model, seed)
     return model
+
+
+def _takes(estimator: Any, name: str, params: Mapping[str, Any]) -> bool:
+    """Whether its `set_params` accepts a name that its `get_params` does not list."""
+    try:
+        configure(estimator, {name: params[name]}, 0)
+    except Exception:
+        return False
+    return True
 
 
 def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
@@ -112,9 +122,9 @@ def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
             if name not in valid:
                 message = f"{type(estimator).__name__} has no parameter {name!r}. "
                 message += nearest(name, valid)
-                if origin not in _NATIVE_NAMES:
+                if origin not in _NATIVE_NAMES and (origin or not _takes(estimator, name, params)):
                     raise ValueError(message)
-                warn(f"{message} It is passed on, in case {origin} knows it.")
+                warn(f"{message} It is passed on, in case {origin or 'the estimator'} knows it.")
         if any(other.startswith(f"{name}__") for other in params):  # a step is replaced
             estimator = fresh(estimator).set_params(**{name: fresh(params[name])})
             known = estimator.get_params()

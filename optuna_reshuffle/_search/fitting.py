@@ -16,6 +16,7 @@ from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._search.tasks import Tasks
 from optuna_reshuffle._search.trials import Trials
+from optuna_reshuffle._selection.stored_ensemble import save_ensemble
 from optuna_reshuffle._workers.limit import TimeLimit
 from optuna_reshuffle._workers.pool import run
 from optuna_reshuffle._workers.progress import Progress, logging_level
@@ -50,6 +51,7 @@ def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
         if settings.refit:
             with tasks.stage("ensemble") if settings.ensemble_size else tasks.refits():
                 build_model(search, stages, selection, progress)
+        save_ensemble(trials.study, getattr(search, "ensemble_", None))
         progress.stage("done", search.ensemble_ if settings.ensemble_size else selection)
     stages.account()
 

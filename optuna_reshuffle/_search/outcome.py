@@ -4,7 +4,7 @@ import math
 import numbers
 import time
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from optuna import Study
 from sklearn.exceptions import FitFailedWarning
@@ -77,7 +77,7 @@ def _finished(study: Study, settings: Settings, covered: Grid | None) -> History
             f"{len(failed)} of {len(trials)} trials failed. "
             f"Trial {failed[0].number}: {records.failure(failed[0].trial)}"
         )
-        warn(cast(str, TrialsFailedWarning(message)))  # an instance brings its own category
+        warn(TrialsFailedWarning(message))  # an instance brings its own category
     train = (s for e in trials if e.record for s in e.record.train_metrics.values())
     if settings.return_train_score and any(None in scores for scores in train):
         warn("Some scores of training rows are not finite. They are NaN in cv_results_.")

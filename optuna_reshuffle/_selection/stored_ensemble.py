@@ -40,7 +40,7 @@ def summarise(ensemble: Ensemble, history: History) -> Summary:
         len(ensemble.members),
         sorted(shares.values(), key=lambda share: -round(share.weight, 9)),
         list(ensemble.scores_by_size.items()),
-        len(history.informative()),
+        ensemble.n_trials or len(history.informative()),
     )
 
 

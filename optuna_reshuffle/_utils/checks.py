@@ -51,7 +51,7 @@ def nearest(name: object, valid: Collection[str]) -> str:
     return f"Valid names: {', '.join(sorted(valid)) or 'none'}."
 
 
-def warn(message: str) -> None:
+def warn(message: str | Warning) -> None:
     """Warn at the first caller outside this package."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
