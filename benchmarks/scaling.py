@@ -91,14 +91,12 @@ def busy(workers, seconds, name, storage):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", help="a URL to measure besides the journal")
-    parser.add_argument("--workers", type=int, nargs="+", default=[8, 32])
-    arguments = parser.parse_args()
-    database = arguments.database
+    database = parser.parse_args().database
     store.print_table([speed_up()])
     if database:
         store.print_table([round_trips(database)])
     rows = []
-    for workers in arguments.workers:
+    for workers in (8, 32):
         search(
             Slow(seconds=workers / 4, sleep=True), n_jobs=workers, n_trials=workers, confirm_fits=0
         )  # start them

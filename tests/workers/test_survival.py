@@ -69,11 +69,6 @@ def test_a_point_that_kills_the_script_twice_is_given_up(journal):
 def test_the_sampler_keeps_out_of_a_region_that_kills_the_script(journal):
     restarts(fit, deadly(journal, n_trials=25))
     fitted = fit(deadly(journal, n_trials=25))
-        [
-            (round(t.params["x"], 3), t.user_attrs.get("failure", "")[:3])
-            for t in fitted.study_.trials
-        ]
-    )
     assert WORKER_DIED in reasons(fitted.study_)
     assert states(fitted.study_)[-10:].count("FAIL") <= 2
     assert 0.35 <= fitted.best_params_["x"] < 0.5
