@@ -1,5 +1,7 @@
 """The reproduction of the paper: its searches against scikit-learn's, and its statistics."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,6 +98,7 @@ def test_a_run_resumes_and_is_reported(fits, tmp_path, monkeypatch, capsys):
     features, target = make_classification(600, 4, flip_y=0.3, random_state=0)
     pd.DataFrame(features).assign(target=target).to_csv(tmp_path / "toy.csv", index=False)
     monkeypatch.setattr(store, "RESULTS", tmp_path)
+    monkeypatch.setattr(run, "sklearn", SimpleNamespace(__version__="1.8.0"))
     monkeypatch.setattr(run, "quieten", lambda: None)
     monkeypatch.setitem(design.LEAN["elastic_net"], 500, (3, 0.01))
     command = f"run --data {tmp_path} --tables toy --learners elastic_net --sizes 500"
@@ -112,6 +115,17 @@ def test_a_run_resumes_and_is_reported(fits, tmp_path, monkeypatch, capsys):
     test = {(arm, r["seed"]): runs[0]["test"] for r in rows for arm, runs in r["arms"].items()}
     gain = 100 * np.mean([test["our ensemble", seed] - test[report.CV, seed] for seed in (0, 1)])
     assert f"| our ensemble | {gain:+.2f} ±" in capsys.readouterr().out
+
+
+def test_shards_split_the_jobs_and_each_starts_a_task_with_its_partitions():
+    blocks = design.blocks(["ours", "repeats", "partitions"])
+    shards = [list(design.jobs(blocks, design.TABLES, shard, 3)) for shard in range(3)]
+    assert sorted(job for jobs in shards for job in jobs) == sorted(
+        design.jobs(blocks, design.TABLES)
+    )
+    for jobs in shards:
+        first = {(block[1:], table): block.group for block, table in reversed(jobs)}
+        assert set(first.values()) == {"partitions"}
 
 
 def test_unfinished_blocks_and_old_versions_are_left_out():

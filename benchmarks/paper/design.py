@@ -19,6 +19,7 @@ LEAN = {
     "mlp": {500: (12, 0.22), 1000: (10, 0.3), 5000: (5, 0.9)},
 }
 PEERS, PEER_TRIALS = ("HEBO", "SMAC3"), 20
+HEBO_PROPOSALS = 4  # batches in a lean search: each takes seconds, however many points it has
 # Later seeds of cheap blocks narrow the intervals more than first seeds of dear ones. A larger
 # value has every learner and size represented sooner.
 SEED_DELAY = 3
@@ -61,4 +62,12 @@ class Block(NamedTuple):
 
 def blocks(groups, learners=LEAN, sizes=SIZES, seeds=SEEDS):
     every = product(groups, learners, sizes, range(seeds))
-    return sorted(map(Block._make, every), key=Block.rank)
+    return sorted(map(Block._make, every), key=lambda b: (b.rank(), b.group != "partitions"))
+
+
+def jobs(blocks, tables, shard=0, n_shards=1):
+    """Deal out whole tasks, so that what is paired with a task's partitions comes after them."""
+    for block, (number, table) in product(blocks, enumerate(tables)):
+        turn = number + block.seed + SIZES.index(block.n) + list(LEAN).index(block.learner)
+        if turn % n_shards == shard:
+            yield block, table

@@ -4,11 +4,11 @@ import argparse
 import time
 import warnings
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import optuna
 import sklearn
+from packaging.version import Version
 from threadpoolctl import threadpool_limits
 
 from benchmarks import store
@@ -36,8 +36,12 @@ def run(block, table, source, full, reference):
     if sample.n_classes != 2:
         raise SystemExit(f"{table} must have two classes.")
     task = Task(sample, block.learner, block.space(full), seed)
-    stored = [reference["arms"]] if block.group == "diagnosis" else []
-    arms = GROUPS[block.group](task, n_trials, *stored)
+    options = {}
+    if block.group == "diagnosis":
+        options["searches"] = reference["arms"]
+    elif block.group == "HEBO" and not full:
+        options["batch"] = n_trials // design.HEBO_PROPOSALS
+    arms = GROUPS[block.group](task, n_trials, **options)
     cost = {"trials": n_trials, "fits": len(task.fitted), "cpu": time.process_time() - start}
     return block._asdict() | {"table": table} | cost | {"arms": arms}
 
@@ -59,6 +63,8 @@ def parse():
         parser.error(f"{args.data} lacks the tables {sorted(missing)}")
     if not 0 <= args.shard[0] < args.shard[1]:
         parser.error("--shard I OF needs 0 <= I < OF")
+    if "elastic_net" in args.learners and Version(sklearn.__version__) < Version("1.8"):
+        parser.error("elastic_net needs scikit-learn 1.8, as older ones would ignore its l1_ratio")
     return args, sources
 
 
@@ -75,7 +81,7 @@ def main():
     name, version = results_name(args.full), store.code_version(Path(ours.__file__))
     blocks = design.blocks(args.groups, args.learners, args.sizes, args.seeds)
     done = {key(row): row for row in store.read(name) if row.get("version", version) == version}
-    for block, table in list(product(blocks, args.tables))[args.shard[0] :: args.shard[1]]:
+    for block, table in design.jobs(blocks, args.tables, *args.shard):
         reference = done.get((*block._replace(group="partitions"), table))
         if (*block, table) in done or not (reference or block.group in RANDOM):
             continue

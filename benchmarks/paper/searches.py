@@ -49,13 +49,13 @@ def repeats(task, n_trials):
     }
 
 
-def peer(name, task, n_trials):
+def peer(name, task, n_trials, **options):
     from benchmarks.samplers.functions import Function
     from benchmarks.samplers.peers import PEERS
 
     def optimise(observe):
         function = Function(None, task.space, None)
-        PEERS[name](function, lambda params: -observe(params), task.seed, n_trials)
+        PEERS[name](function, lambda params: -observe(params), task.seed, n_trials, **options)
 
     return {
         f"{name}, holdout, {splits}": [search(task, optimise, "cv", [0], splits)]
