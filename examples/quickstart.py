@@ -1,8 +1,9 @@
-"""Tune XGBoost on scikit-learn's breast cancer table, and compare the estimate with a test set."""
+"""Tune XGBoost on 500 noisy rows, average the trials' models, and check the estimated score."""
 
+import numpy as np
 import optuna
 from optuna.distributions import FloatDistribution, IntDistribution
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import make_hastie_10_2
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 from xgboost import XGBClassifier
@@ -11,8 +12,11 @@ from optuna_reshuffle import GPEISampler, ReshufflingObjective
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
-X, y = load_breast_cancer(return_X_y=True)
-X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=0)
+X, y = make_hastie_10_2(5500, random_state=0)
+y = (y > 0) ^ (np.random.default_rng(0).random(len(y)) < 0.05)  # one label in twenty is wrong
+X, X_test, y, y_test = train_test_split(X, y, train_size=500, random_state=0)
+
+estimator = XGBClassifier(max_bin=32, n_jobs=1)
 space = {
     "max_depth": IntDistribution(1, 8, log=True),
     "learning_rate": FloatDistribution(0.02, 0.5, log=True),
@@ -20,13 +24,12 @@ space = {
     "reg_lambda": FloatDistribution(0.01, 30, log=True),
 }
 
-objective = ReshufflingObjective(
-    XGBClassifier(n_jobs=1), space, X, y, cv="rotating", scoring="roc_auc"
-)
+objective = ReshufflingObjective(estimator, space, X, y, cv="rotating", scoring="roc_auc")
 study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
-study.optimize(objective, n_trials=50, show_progress_bar=True)
+study.optimize(objective, n_trials=50, show_progress_bar=True)  # one fit per trial
 
-choice = objective.select(study)
-model = objective.refit(choice)
-print(choice)
-print(f"Test AUC: {roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]):.4f}")
+result = objective.ensemble(study)  # no further fits
+print(result)
+
+for name, model in ("untuned", estimator.fit(X, y)), ("ensemble", result.model):
+    print(f"Test AUC, {name}: {roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]):.3f}")

@@ -17,7 +17,7 @@ from benchmarks.tuning.cell import POOLS, Cell
 from benchmarks.tuning.learners import LEARNERS
 
 KEY = ("table", "learner", "n", "seed")
-NOT_ARMS = ("figure", "pruning", "regret", "report", "wall")
+NOT_ARMS = ("cost", "figure", "pruning", "regret", "report")
 GROUPS = list(dict.fromkeys(group for _, group in ARMS))
 
 

@@ -107,15 +107,17 @@ def _agreement(values: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> f
 class Sampling:
     """Which of a fold's held-out rows are predicted: the same ones for every model.
 
+    `n_rows` asks for more than usual.
+
     Attributes:
         classes: All classes in sorted order. Empty for a regressor.
         each_class: A few rows of the data, among which is every class.
     """
 
-    def __init__(self, data: Data) -> None:
+    def __init__(self, data: Data, n_rows: int = 0) -> None:
         self._data = rows = data.rows
         self.classes, self.each_class = np.empty(0), np.arange(min(rows.n, 2))
-        self._most = _MOST_ROWS
+        self._most = max(_MOST_ROWS, n_rows)
         if rows.classifying and rows.y is not None:
             labels = encode(rows.y) if rows.labels is None else rows.labels
             counts = np.bincount(labels)
@@ -123,7 +125,7 @@ class Sampling:
             first = np.searchsorted(np.maximum.accumulate(labels), np.arange(len(counts)))
             self.classes = np.sort(rows.y[first])
             self.each_class = np.union1d(self.each_class, first)
-            wanted = max(_MOST_ROWS, _RARE_ROWS * rows.n // counts.min())
+            wanted = max(self._most, _RARE_ROWS * rows.n // counts.min())
             self._most = min(wanted, _MOST_VALUES // len(self.classes))
 
     @property

@@ -43,6 +43,7 @@ _NOISE_RESAMPLES = 30  # that line needs no more precision
 # From so many validation rows on, clearly worse models are not even tried as complements: they
 # seldom help there, and fitting them again is dear.
 _MANY_ROWS = 1000
+_SHARED_ROWS = 40_000  # predicted in all, where candidates are few: more give a surer score, slowly
 _TRIED_ROWS = 200  # to tell what an estimator's own score is: more only take longer
 
 
@@ -92,7 +93,11 @@ def build_ensemble(
     weights = {models[i]: count / size for i, count in Counter(picks).most_common()}
     # Copies, so that nothing done to the result reaches a cache that is used again.
     fitted = [m if last_use else copy.deepcopy(m) for m in pool.replayer.models(list(weights))]
-    X, y, _ = evaluator.data.take(pool.sampling.each_class, np.arange(problem.plan.rows.n))
+    # With fewer than two rows per class, scikit-learn would suspect a regression and warn.
+    everything, each_class = np.arange(problem.plan.rows.n), pool.sampling.each_class
+    X, y, _ = evaluator.data.take(
+        np.union1d(everything[: 2 * len(each_class)], each_class), everything
+    )
     with config_context(enable_metadata_routing=False):
         recipe = replace(blend.recipe, members=range(len(fitted)))
         model = recipe.build(fitted, pool.outputs(list(weights)), X, y, list(weights.values()))
@@ -106,7 +111,8 @@ def build_ensemble(
         for ((e, fold), weight), m in zip(weights.items(), fitted, strict=True)
     )
     rows, predictions, score, error, curve = cross_fit(candidates, size, blend, problem.plan)
-    return Ensemble(model, score, error, members, rows, predictions, curve, pool.replayer.n_fits)
+    counts = pool.replayer.n_fits, len(history.informative())
+    return Ensemble(model, score, error, members, rows, predictions, curve, *counts)
 
 
 class _Pool:
@@ -140,7 +146,11 @@ class _Pool:
             if gap > _CLEARLY * noise:
                 break
             plausible.add(entry)
-        return [m for m in models if few_rows or m.entry in plausible], plausible
+        models = [m for m in models if few_rows or m.entry in plausible]
+        wider = Sampling(self.evaluator.data, _SHARED_ROWS // len(models))
+        if wider.n_values(record.n_validation) > n_values:
+            self.sampling, self._outputs, self._rows = wider, {}, {}
+        return models, plausible
 
     def outputs(self, models: Sequence[FoldModel]) -> list[Outputs]:
         missing = [model for model in models if model not in self._outputs]

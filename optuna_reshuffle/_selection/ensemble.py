@@ -50,6 +50,7 @@ class Ensemble:
         scores_by_size: `score` for a few sizes up to this one. Until every fold has a member,
             these rest on fewer rows.
         n_fits: How many models had to be fitted again, because the cache did not hold them.
+        n_trials: The finished trials that it rests on.
 
     Example:
         >>> result = objective.ensemble(study)
@@ -64,6 +65,7 @@ class Ensemble:
     oob_predictions: Array
     scores_by_size: dict[int, float]
     n_fits: int
+    n_trials: int = 0
 
     def _repr_html_(self) -> str:
         from optuna_reshuffle._selection.notebook import ensemble_html  # it imports this module

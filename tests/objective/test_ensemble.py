@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import hinge_loss, log_loss, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier, TimeSeriesSplit
@@ -250,6 +250,23 @@ def test_each_candidate_predicts_its_rows_once(binary, monkeypatch):
     )
     objective.ensemble(study)
     assert 1200 <= sum(sizes) <= 5 * (1200 + 200)
+
+
+@pytest.mark.parametrize(("n_trials", "n_rows"), [(2, 6000), (10, 4000)])
+def test_few_candidates_are_scored_on_more_rows(n_trials, n_rows):
+    X, y = luck(30_000)
+    result, _ = ensemble(
+        DummyRegressor(), {"constant": [0]}, X, y, n_trials, 1, reshuffle=False, cv="holdout"
+    )
+    assert (len(result.oob_rows), result.n_trials) == (n_rows, n_trials)
+
+
+def test_many_classes_are_recalibrated_without_a_warning():
+    y = np.arange(260) % 26
+    result, _ = ensemble(
+        GaussianNB(), {"var_smoothing": [1]}, y[:, None], y, 1, scoring="neg_log_loss"
+    )
+    assert result.model.predict_proba([[7]])[0, 7] > 0.1
 
 
 def test_memory_does_not_grow_with_rows_times_classes():
