@@ -15,7 +15,7 @@ from optuna_reshuffle._fitting.routing import route
 from optuna_reshuffle._utils.checks import check_choice, warn
 from optuna_reshuffle._utils.labels import label
 
-_NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|brier|top_k|likelihood_ratio")
+_NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|top_k|likelihood_ratio")
 _QUERIES = {"group_id", "group_weight"}
 
 
@@ -77,8 +77,9 @@ class Scoring:
             self.description += f"[{metric!r}]"
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
         self.needs_every_class = any(
-            _NEEDS_EVERY_CLASS.search(text) and "labels=" not in text
-            for text in map(label, self.scorers.values())
+            _NEEDS_EVERY_CLASS.search(label(scorer)) and "labels=" not in label(scorer)
+            for scorer in self.scorers.values()
+            if str(getattr(_metric(scorer), "__module__", "")).startswith("sklearn.")
         )
         self._unweighted = {
             name

@@ -1,6 +1,7 @@
 """Seed whatever in a model would otherwise draw from NumPy's global generator."""
 
 import inspect
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,6 +10,8 @@ from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.preprocessing import TargetEncoder
+
+from optuna_reshuffle._utils.seeds import Stream, derive
 
 _SEED_NAMES = ("random_state", "seed", "random_seed", "rng")
 
@@ -30,12 +33,16 @@ def members(value: Any) -> list[Any]:
 
 def seed_everywhere(model: Any, seed: int) -> None:
     """Change a private copy in place. Seeds that the user has set stay."""
+    seen: Counter[type] = Counter()
     for part in list(_parts(model)):
+        # With one seed, the unseeded members of a vote would be copies of each other.
+        own = derive(seed, Stream.PART, seen[type(part)]) if seen[type(part)] else seed
+        seen[type(part)] += 1
         if has_params(part):
-            if seeds := _missing_seeds(part, seed, model):
+            if seeds := _missing_seeds(part, own, model):
                 part.set_params(**seeds)
         elif _shuffles_unseeded(part):
-            part.random_state = seed
+            part.random_state = own
 
 
 def seed_random_states(model: Any, seed: int) -> None:

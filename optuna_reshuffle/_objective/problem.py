@@ -73,7 +73,7 @@ class Problem:
         # A Pipeline whose last step is a placeholder gets its nature from the space.
         chosen_steps = [{k: v for k, v in e.items() if v is not None} for e in examples]
         model = configure(estimator, chosen_steps[0] if chosen_steps else {}, 0)
-        if isinstance(model, Pipeline) and not hasattr(model[-1], "fit"):
+        if self.space.function and isinstance(model, Pipeline) and not hasattr(model[-1], "fit"):
             raise ValueError(
                 "The Pipeline's last step is a placeholder. Put one of the candidate estimators "
                 "there, so that it is known whether the task is classification."

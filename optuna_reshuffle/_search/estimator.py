@@ -1,5 +1,6 @@
 """`ReshufflingSearchCV`."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
@@ -192,6 +193,11 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
     def get_metadata_routing(self) -> MetadataRouter:
         """Route to the estimator's `fit`, the scorers and the splitter."""
         return router_of(self)
+
+    def _arguments(self) -> dict[str, Any]:
+        """Unlike `get_params`, also those that a subclass leaves out of its own signature."""
+        names = inspect.signature(ReshufflingSearchCV).parameters
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
 
     @property
     def best_trial_(self) -> FrozenTrial:

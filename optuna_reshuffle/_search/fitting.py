@@ -24,7 +24,7 @@ from optuna_reshuffle._workers.progress import Progress, logging_level
 
 def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
     """Set the search's fitted attributes, each as soon as it is known."""
-    start, settings = time.time(), Settings(search.get_params(deep=False))
+    start, settings = time.time(), Settings(search._arguments())
     groups = params.pop("groups", None)
     problem = _problem(settings, X, y, groups, params)
     stages = Stages(settings, problem, start)

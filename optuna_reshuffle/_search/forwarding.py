@@ -10,6 +10,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from optuna_reshuffle._fitting.class_order import with_sorted_classes
+
 
 def _best_has(method: str) -> Callable[[Any], bool]:
     def check(search: Any) -> bool:
@@ -63,7 +65,7 @@ class Forwarding(MetaEstimatorMixin, BaseEstimator):
     @property
     def _best(self) -> Any:
         check_is_fitted(self)
-        return self.best_estimator_
+        return with_sorted_classes(self.best_estimator_)  # as scorers expect them
 
     @property
     def classes_(self) -> Any:

@@ -14,6 +14,7 @@ from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._selection.results import Selection, short
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.units import spread
 
 Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
 
@@ -77,7 +78,7 @@ class Table:
                 row[len(scores) :] = self._error_score
         whole = np.array([not entry.pruned for entry in self._trials])
         with np.errstate(invalid="ignore"):  # an infinite error_score has no spread
-            means, spreads = table.mean(axis=1), table.std(axis=1)
+            means, spreads = table.mean(axis=1), np.array([spread(row, ddof=0) for row in table])
         return {f"split{k}_{side}_{name}": table[:, k] for k in range(self.n_splits)} | {
             f"mean_{side}_{name}": np.where(whole, means, math.nan),
             f"std_{side}_{name}": np.where(whole, spreads, math.nan),
@@ -112,8 +113,8 @@ def _times(entry: Entry, name: str) -> tuple[float, float]:
     """Return the mean and the standard deviation over folds."""
     record, duration = entry.record, entry.trial.duration
     if record and record.scores and (total := getattr(record, name)) is not None:
-        spread = 0.0 if len(record.scores) == 1 else getattr(record, f"std_{name}")
-        return total / len(record.scores), math.nan if spread is None else spread
+        std = 0.0 if len(record.scores) == 1 else getattr(record, f"std_{name}")
+        return total / len(record.scores), math.nan if std is None else std
     if entry.failed and duration is not None:  # in its first fold
         return duration.total_seconds() if name == "fit_time" else 0.0, 0.0
     return math.nan, math.nan

@@ -97,7 +97,7 @@ def _error_of_search(survey: Survey, error: float) -> float:
     if record is None:
         return error
     share, sampled = record.n_validation / record.n_train, record.traits.samples_rows
-    measured = measured_records(survey.scored)
+    measured = measured_records(survey.scored.where(lambda entry: entry.score >= survey.floor))
     better_half = measured[: max(len(measured) // 2, 5)]
     noises = [(r.std_error or 0) * math.sqrt(r.n_folds) for r in better_half]
     if not noises and sampled:  # as when a class is too rare to score half a fold

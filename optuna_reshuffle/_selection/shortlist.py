@@ -1,6 +1,7 @@
 """What the search alone says of each configuration, and which deserve a second look."""
 
 import math
+import statistics
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from optuna_reshuffle._utils.units import rounded, spread
 
 _LEAST_FOR_SURROGATE = 4  # trials; with fewer, plain means are as good as a model
 _LEAST_TO_TRIM = 10  # trials; with fewer, nothing shows which scores are outliers
+_FAR = 20  # standard errors below the best score: fewer would mistake bad luck for a bad model
 _MOST_CONSIDERED = 500  # for a shortlist: the time grows with the cube of this
 _DRAWS = 1000  # from the posterior: more give a steadier shortlist, more slowly
 # Standard deviations by which confirmation may judge a constraint otherwise than the search did.
@@ -30,6 +32,7 @@ class Survey(NamedTuple):
     scored: History
     candidates: list[Finalist]  # each distinct configuration, best first
     surrogate: Surrogate | None
+    floor: float  # scores below it say nothing of the best one, or of its noise
 
     @property
     def fold_noise(self) -> float:
@@ -54,7 +57,8 @@ def survey_of(history: History, scored: History, keep_from: float = math.inf) ->
     knee = min(knee, scored.scores.max(), keep_from)
     if len(scored) >= _LEAST_TO_TRIM:
         scored = scored.where(lambda entry: entry.score >= knee)
-    kept = {entry.number for entry in scored}
+    floor = _floor(everything)
+    kept = {entry.number for entry in scored if entry.score >= floor}
     observed = history.where(lambda e: e.number in kept or (e.pruned and e.observed >= knee))
     repeats: dict[str, list[Entry]] = {}
     for trial in scored:
@@ -72,16 +76,27 @@ def survey_of(history: History, scored: History, keep_from: float = math.inf) ->
             if len(everything) > len(scored) and not (partial or measured_records(everything)):
                 surrogate = min(surrogate, Surrogate(everything), key=lambda s: s.noise)
             mean, std = surrogate.predict([group[0].params for group in groups])
-        means = surrogate.to_score(mean)
+        modelled = np.array([any(entry.number in kept for entry in group) for group in groups])
+        means = np.where(modelled, surrogate.to_score(mean), means)
         # The posterior takes the general level for known, but all trials only measure it together.
         level = surrogate.noise / math.sqrt(len(observed))
-        errors = np.maximum(np.abs(surrogate.to_score(mean + std) - means), level)
+        errors = np.maximum(
+            np.abs(surrogate.to_score(mean + std) - surrogate.to_score(mean)), level
+        )
     candidates = [
         _candidate(first, float(mean), float(error))
         for (first, *_), mean, error in zip(groups, means, errors, strict=True)
     ]
     order = np.argsort(-sign * rounded(means), kind="stable")
-    return Survey(everything, [candidates[i] for i in order], surrogate)
+    return Survey(everything, [candidates[i] for i in order], surrogate, floor)
+
+
+def _floor(scored: History) -> float:
+    """Among few trials, only their own noise can show that one is an outlier, as if it diverged."""
+    errors = [record.std_error or 0 for record in measured_records(scored)[:3]]
+    if len(scored) >= _LEAST_TO_TRIM or not (errors and statistics.median_low(errors)):
+        return -math.inf
+    return float(scored.scores.max()) - _FAR * statistics.median_low(errors)
 
 
 def shortlist(survey: Survey, count: int, *, retested: bool = False) -> list[Finalist]:

@@ -344,7 +344,7 @@ def details(study: Study) -> object:
     return study.user_attrs.get("reshuffle_details")
 
 
-def failure(trial: FrozenTrial) -> str | None:
+def failure(trial: BaseTrial) -> str | None:
     reason = trial.user_attrs.get("failure")
     return reason if isinstance(reason, str) and reason else None
 

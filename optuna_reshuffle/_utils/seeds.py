@@ -18,6 +18,7 @@ class Stream(enum.IntEnum):
     HALTON = 5
     PROPOSAL = 6
     SUBSAMPLE = 7
+    PART = 8
 
 
 def derive(seed: int, stream: Stream, *position: int) -> int:

@@ -18,12 +18,16 @@ def root_mean_square(values: ArrayLike) -> float:
     return math.hypot(*(array / math.sqrt(len(array))))
 
 
-def spread(values: ArrayLike) -> float:
+def spread(values: ArrayLike, ddof: int = 1) -> float:
     """Return the sample standard deviation, or NaN for a single value."""
     array, unit = np.ravel(values), unit_of(values)
-    return unit * float(np.std(array / unit, ddof=1)) if len(array) > 1 else math.nan
+    return unit * float(np.std(array / unit, ddof=ddof)) if len(array) > ddof else math.nan
 
 
 def rounded(values: Any) -> Any:
-    """Drop the last digits, so that sums in another order still tie."""
-    return np.round(values / unit_of(values), 12)
+    """Drop the last digits, so that sums in another order still tie.
+
+    Each value by its own size: a common unit would let one diverged score make all others tie.
+    """
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.round(fractions, 12), exponents)

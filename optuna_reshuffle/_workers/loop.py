@@ -74,7 +74,7 @@ class Loop:
                 return self._job.objective(trial)
             except Exception as error:
                 # Without a reason it would pass for interrupted, and with `catch` be run for ever.
-                explained = trial.user_attrs.get("failure")
+                explained = records.failure(trial)
                 if not explained and not isinstance(error, optuna.TrialPruned):
                     records.write_failure(trial, f"{type(error).__name__}: {error}")
                 raise

@@ -112,7 +112,8 @@ def test_a_rare_class_stops_by_average_precision_unless_told_otherwise():
     assert "metric" not in objective.refit(run(objective)).get_params()
     assert rounds(run(on_fold(model(metric="binary_logloss"), scoring=made))) == by_loss
     # The scorer's positive class is the label 1, which here is LightGBM's negative one.
-    assert rounds(run(on_fold(model(), y=Y + 1, scoring="average_precision"))) == by_loss
+    by_auc = rounds(run(on_fold(model(), y=Y + 1, scoring="roc_auc")))
+    assert rounds(run(on_fold(model(), y=Y + 1, scoring="average_precision"))) == by_auc
 
 
 @pytest.mark.parametrize(("library", "metric"), [("xgboost", "aucpr"), ("catboost", "PRAUC")])

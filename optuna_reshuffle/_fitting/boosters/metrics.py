@@ -13,6 +13,8 @@ from optuna_reshuffle._fitting.models import library
 # calling the scorer in every round would cost more than the round. Log loss is their default.
 _Table = dict[str, tuple[str | None, str | None, str | None]]
 _SQUARED = ("rmse", "l2", "RMSE")
+_AUC = ("auc", "auc", "AUC")
+_LOG_LOSS, _OTHER = "neg_log_loss", "other"
 _REGRESSION: _Table = {
     "r2": _SQUARED,
     "neg_mean_squared_error": _SQUARED,
@@ -38,7 +40,7 @@ _BINARY: _Table = {
     "accuracy": ("error", "binary_error", "Accuracy"),
     "f1_micro": ("error", "binary_error", "Accuracy"),
     "balanced_accuracy": ("error", "binary_error", "BalancedAccuracy"),
-    "roc_auc": ("auc", "auc", "AUC"),
+    **{f"roc_auc{kind}": _AUC for kind in ("", "_ovr", "_ovo", "_ovr_weighted", "_ovo_weighted")},
     "neg_brier_score": ("rmse", "l2", "BrierScore"),
 }
 # These are about the label 1, and the libraries' are about the greater label.
@@ -49,22 +51,22 @@ _LAST_IS_POSITIVE: _Table = {
 _COLUMNS: dict[str | None, int] = {"xgboost": 0, "lightgbm": 1, "catboost": 2}
 
 
-def scorer_name(scorer: Any, model: Any) -> str | None:
+def scorer_name(scorer: Any, model: Any) -> str:
     """Return the name above of a scorer, also of one from `make_scorer`. None is `model.score`."""
     if scorer is None:
         origin = model.score.__module__ if hasattr(model, "score") else ""
         if origin.partition(".")[0] not in ("sklearn", *_COLUMNS):
-            return None
+            return _OTHER
         return "accuracy" if is_classifier(model) else "r2"
-    names = _REGRESSION | _BINARY | _LAST_IS_POSITIVE
-    return next((name for name in names if _essence(get_scorer(name)) == _essence(scorer)), None)
+    names = *_REGRESSION, *_BINARY, *_LAST_IS_POSITIVE, _LOG_LOSS
+    return next((name for name in names if _essence(get_scorer(name)) == _essence(scorer)), _OTHER)
 
 
 def native_metric(scorer: str | None, model: Any, y: Any, y_stop: Any) -> str | None:
     """Return the library's equal of a named scorer for this target, if it has one."""
     if scorer is None or np.shape(y)[1:] not in ((), (1,)):
         return None
-    table = _REGRESSION
+    table, column, otherwise = _REGRESSION, _COLUMNS[library(model)], None
     if is_classifier(model):
         classes = np.unique(np.asarray(y)).tolist()
         params = model.get_params()
@@ -75,10 +77,14 @@ def native_metric(scorer: str | None, model: Any, y: Any, y_stop: Any) -> str | 
         table = _BINARY if len(classes) == 2 else _MULTICLASS
         if len(classes) == 2 and classes[1] == 1:
             table = table | _LAST_IS_POSITIVE
-    return table[scorer][_COLUMNS[library(model)]] if scorer in table else None
+        # These tilt the training loss but not the stopping one, which then rises from the start.
+        tilted = params.get("scale_pos_weight") not in (None, 1) or params.get("is_unbalance")
+        if tilted and len(classes) == 2 and scorer != _LOG_LOSS:
+            otherwise = _AUC[column]
+    return (table[scorer][column] if scorer in table else None) or otherwise
 
 
 def _essence(scorer: Any) -> str:
     """A scorer's metric, direction and options, and whether it judges labels or margins."""
     margins = r"response_method=(\(.*?\)|\[.*?\]|'predict_proba'|'decision_function')"
-    return re.sub(f"{margins}|, pos_label=None|, average=binary", "", repr(scorer))
+    return re.sub(f"{margins}|, pos_label=(None|1)(?=[,)])|, average=binary", "", repr(scorer))
