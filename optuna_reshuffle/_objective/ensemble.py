@@ -27,7 +27,7 @@ from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._selection.crossfit import bootstrap_error, cross_fit
 from optuna_reshuffle._selection.ensemble import Ensemble, Member
 from optuna_reshuffle._selection.feasible import feasible_trials
-from optuna_reshuffle._selection.members import Candidate, out_of_bag, pick
+from optuna_reshuffle._selection.members import Candidate, distinct, out_of_bag, pick
 from optuna_reshuffle._selection.select import fitting_the_space
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, warn
@@ -194,7 +194,7 @@ class _Pool:
         key = f"{r.hash} {r.n_validation}" if r else "", model.fold
         if key not in self._rows:
             (_, rows), _ = self.replayer.fold(model)
-            self._rows[key] = self.sampling.of(np.unique(rows))
+            self._rows[key] = self.sampling.of(distinct(rows))
         return self._rows[key]
 
     def _folds(self, entry: Entry) -> Sequence[int]:

@@ -10,7 +10,14 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._resampling.sources import Rows
-from optuna_reshuffle._selection.members import Candidate, Judge, out_of_bag, panels_of, pick
+from optuna_reshuffle._selection.members import (
+    Candidate,
+    Judge,
+    distinct,
+    out_of_bag,
+    panels_of,
+    pick,
+)
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
 _SIZES = (1, 2, 5, 10, 20, 50, 100)  # smaller ensembles that are scored too: each takes time
@@ -33,7 +40,7 @@ class CrossFit(NamedTuple):
 def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Plan) -> CrossFit:
     """Choose members without a block of rows, and predict that block out of bag; for each block."""
     folds = [candidates[panel[0]].rows for panel in panels_of(candidates)]
-    held_out = np.unique(np.concatenate(folds))
+    held_out = distinct(np.concatenate(folds))
     blocks, choices = _blocks(held_out, folds, plan), []
     for block in np.unique(blocks[held_out]):
         # In time order, only the past may have a say.

@@ -38,6 +38,12 @@ class Candidate:
     plausible: bool = True
 
 
+def distinct(rows: Indices) -> Indices:
+    """Return the rows in order, each once. On many rows `np.unique` is far slower, as it hashes."""
+    rows = np.sort(rows)
+    return np.asarray(rows[np.diff(rows, prepend=-1) > 0])
+
+
 def panels_of(candidates: Sequence[Candidate]) -> list[list[int]]:
     panels: dict[bytes, list[int]] = {}
     for i, candidate in enumerate(candidates):
@@ -84,7 +90,7 @@ def pick(
 
 def out_of_bag(candidates: Sequence[Candidate], picks: Sequence[int]) -> tuple[Indices, Array]:
     """Return the rows that some member held out, and the average of those members on each."""
-    rows = np.unique(np.concatenate([candidates[i].rows for i in picks]))
+    rows = distinct(np.concatenate([candidates[i].rows for i in picks]))
     total = np.zeros((len(rows), *candidates[picks[0]].values.shape[1:]))
     weight = np.zeros(len(rows))
     for i, count in Counter(picks).items():
