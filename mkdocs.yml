@@ -6,6 +6,7 @@ nav:
   - Why reshuffle: motivation.md
   - Choosing a scheme: schemes.md
   - Samplers: samplers.md
+  - The ensemble: ensemble.md
   - Selection and pruning: selection.md
   - Constraints and several objectives: objectives.md
   - Scaling: scaling.md
