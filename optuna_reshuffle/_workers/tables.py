@@ -15,23 +15,25 @@ from typing import Any
 import sqlalchemy as sql
 from optuna.distributions import json_to_distribution
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.engine import Connection, Engine
+from sqlalchemy.sql.expression import TableClause
 
 _NOT_FINITE = {"INF_POS": math.inf, "INF_NEG": -math.inf, "NAN": math.nan}
 _distribution = lru_cache(maxsize=1024)(json_to_distribution)
 
 
-def _table(name: str, *columns: str, **typed: Any) -> sql.TableClause:
-    plain = map(sql.column, ("trial_id", *columns))
+def _table(name: str, *columns: str, **typed: Any) -> TableClause:
+    plain: list[Any] = [sql.column(key) for key in ("trial_id", *columns)]
     return sql.table(name, *plain, *(sql.column(key, kind) for key, kind in typed.items()))
 
 
-def _among(table: sql.TableClause) -> Any:
+def _among(table: TableClause) -> Any:
     # Written into the statement, since databases limit the number of parameters.
     ids = sql.bindparam("ids", type_=sql.Integer, expanding=True, literal_execute=True)
     return table.c.trial_id.in_(ids)
 
 
-def _rows(table: sql.TableClause) -> Any:
+def _rows(table: TableClause) -> Any:
     return table.select().where(_among(table)).order_by(table.c[1])
 
 
@@ -62,7 +64,7 @@ _ATTRS = {
 }
 
 
-def read_trial(engine: sql.Engine, trial_id: int, *, empty: bool) -> FrozenTrial:
+def read_trial(engine: Engine, trial_id: int, *, empty: bool) -> FrozenTrial:
     """Return one trial. Of one that is known to be `empty`, only the head is fetched."""
     with engine.connect() as line:
         trials = _heads(line.execute(_CHOSEN, {"ids": [trial_id]}))
@@ -70,7 +72,7 @@ def read_trial(engine: sql.Engine, trial_id: int, *, empty: bool) -> FrozenTrial
 
 
 def read_trials(
-    engine: sql.Engine, study_id: int, ids: Collection[int], after: int
+    engine: Engine, study_id: int, ids: Collection[int], after: int
 ) -> dict[int, FrozenTrial]:
     """Return, by id, the trials that have one of `ids`, or one above `after`."""
     arguments = {"study": study_id, "ids": list(ids), "after": after}
@@ -80,7 +82,7 @@ def read_trials(
         return _filled(line, trials) if trials else {}
 
 
-def add_attrs(engine: sql.Engine, trial_id: int, texts: Mapping[str, str]) -> None:
+def add_attrs(engine: Engine, trial_id: int, texts: Mapping[str, str]) -> None:
     """Store the JSON of user attributes that the trial does not have yet."""
     rows = [(trial_id, key, text) for key, text in texts.items()]
     # A clash is with an earlier attempt, whose answer was lost.
@@ -107,7 +109,7 @@ def _heads(rows: Any) -> dict[int, FrozenTrial]:
     }
 
 
-def _filled(line: sql.Connection, trials: dict[int, FrozenTrial]) -> dict[int, FrozenTrial]:
+def _filled(line: Connection, trials: dict[int, FrozenTrial]) -> dict[int, FrozenTrial]:
     ids = {"ids": list(trials)}
     for trial_id, _, name, value, text in line.execute(_PARAMS, ids).all():
         distribution = trials[trial_id].distributions[name] = _distribution(text)
