@@ -26,6 +26,7 @@ from optuna_reshuffle._utils.deadline import OutOfTime, call_until
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 _OVERTIME = 0.07  # of the budget, that the model may use on top: the promise is 10%
+_AIM = 0.92  # of the time left, for a refit: large tables are slower per row than their trials
 _FIXED_SCORES = 300  # calls of the scorer for an ensemble's score and its error
 _WORTH_IT = 1.3  # times the winner's own rows: a refit on fewer would hardly beat its model
 
@@ -55,7 +56,7 @@ def timely_refit(
     deadline, n_fits = pace.end + _OVERTIME * pace.seconds, min(top_k, len(selection.finalists))
     if not problem.cache.holds(winner.trial):  # there is nothing to fall back on
         deadline = math.inf
-    left = (pace.end + _OVERTIME / 2 * pace.seconds - time.time()) / n_fits
+    left = _AIM * (pace.end - time.time()) / n_fits
     shares = [s for s in 0.9 ** np.arange(100) if s == 1 or s * plan.rows.n > _WORTH_IT * own_rows]
     # A booster gives up some of its rounds before it gives up rows.
     least = ENOUGH_ROUNDS if selection.finalists[0].rounds else 1
