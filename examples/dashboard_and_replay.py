@@ -1,38 +1,34 @@
-"""Store a study for optuna-dashboard, then replay one of its trials from the database."""
+"""Follow a search in optuna-dashboard, publish its result, and replay a stored trial."""
 
 import optuna
-from optuna.distributions import FloatDistribution
+from scipy.stats import loguniform
 from sklearn.datasets import load_breast_cancer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from optuna_reshuffle import GPEISampler, ReshufflingObjective
+from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV
 from optuna_reshuffle.dashboard import publish
 
-optuna.logging.set_verbosity(optuna.logging.WARNING)
 STORAGE = "sqlite:///reshuffle_example.db"
 
 X, y = load_breast_cancer(return_X_y=True)
-space = {
-    "svc__C": FloatDistribution(0.01, 1000, log=True),
-    "svc__gamma": FloatDistribution(1e-4, 1, log=True),
-}
-objective = ReshufflingObjective(make_pipeline(StandardScaler(), SVC()), space, X, y, seed=0)
-
-# A second run resumes the study and adds 20 more trials.
-study = optuna.create_study(
-    study_name="breast-cancer",
+model = make_pipeline(StandardScaler(), SVC())
+space = {"svc__C": loguniform(0.01, 1000), "svc__gamma": loguniform(1e-4, 1)}
+search = ReshufflingSearchCV(
+    model,
+    space,
+    n_trials=20,
+    baseline=True,
     storage=STORAGE,
-    direction="maximize",
-    sampler=GPEISampler(seed=0),
-    load_if_exists=True,
-)
-study.optimize(objective, n_trials=20)
-choice = objective.select(study)
-publish(study, selection=choice, splits=objective)
-print(choice)
+    study_name="breast-cancer",
+    callbacks=[publish],  # live figures while it runs
+).fit(X, y)
+publish(search, splits=(X, y))  # the confirmed result
+print(search.study_.user_attrs["reshuffle_answer"])
 
+# An objective with the search's settings replays any of its trials, in any later process.
+objective = ReshufflingObjective(model, space, X, y, cv="rotating")
 trial = optuna.load_study(study_name="breast-cancer", storage=STORAGE).best_trial
 [(train, validation)] = objective.splits(trial)
 print(f"\nTrial {trial.number} has the split seed {trial.user_attrs['split_seed']}.")

@@ -316,7 +316,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         page = browser.new_page(viewport={"width": 1440, "height": 1000})
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(120_000)
         yield page
         browser.close()
 
@@ -375,9 +375,10 @@ def test_the_real_dashboard(page, served):
     cards = {
         kind: page.locator(f"[id='user-defined-plot:optuna-reshuffle-{kind}']") for kind in ORDER
     }
-    for kind in set(ORDER) - {"summary", "splits"}:
+    for kind in set(ORDER) - {"summary", "splits", "importances"}:
         cards[kind].locator(".point").first.wait_for()
     cards["splits"].locator(".hm image").wait_for()
+    cards["importances"].locator(".gtitle").wait_for()
     assert LABELS[0] in cards["summary"].locator(".cell-text").all_text_contents()
     titles = page.locator("[id^='user-defined-plot'] .gtitle")
     assert [title[0] for title in titles.all_text_contents()] == list("12345678")

@@ -1,14 +1,17 @@
-"""A selection and an ensemble as compact HTML tables, for notebooks."""
+"""A selection, an ensemble and a front as compact HTML tables, for notebooks."""
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from optuna_reshuffle._selection.ensemble import Ensemble
+import numpy as np
+
+from optuna_reshuffle._selection.ensemble import Ensemble, Member
+from optuna_reshuffle._selection.front import Front
 from optuna_reshuffle._selection.results import Selection, basis, finalist_table, luck, with_error
 from optuna_reshuffle._utils.labels import label
 
-_SHOWN = 10  # members
+_SHOWN = 10  # rows
 _LONGEST_VALUE = 60
 
 
@@ -32,22 +35,36 @@ def selection_html(selection: Selection) -> str:
 
 
 def ensemble_html(ensemble: Ensemble) -> str:
-    members, estimate = ensemble.members, with_error(ensemble.score, ensemble.std_error)
-    rows = [
-        [
-            f"{m.weight:.2f}",
-            str(m.trial_number),
-            m.family,
-            f"{m.trial_value:#.4g}",
-            _listed(m.params),
-        ]
-        for m in members[:_SHOWN]
-    ]
+    """One row for each trial, since the models of its folds have the same parameters."""
+    trials: dict[int, list[Member]] = {}
+    for member in ensemble.members:
+        trials.setdefault(member.trial_number, []).append(member)
+    weights = {number: round(sum(m.weight for m in own), 9) for number, own in trials.items()}
+    rows = []
+    for number in sorted(weights, key=lambda number: -weights[number])[:_SHOWN]:
+        count, m = len(trials[number]), trials[number][0]
+        cells = [f"{weights[number]:.2f}", str(number), str(count), m.family]
+        rows.append([*cells, f"{m.trial_value:#.4g}", _listed(m.params)])
+    estimate = with_error(ensemble.score, ensemble.std_error)
     return _block(
-        f"Ensemble of {len(members)} models: expected score {estimate}",
-        ["weight", "trial", "family", "in search", "parameters"],
+        f"Ensemble of {len(ensemble.members)} models: expected score {estimate}",
+        ["weight", "trial", "models", "family", "in search", "parameters"],
         rows,
-        [f"{len(members) - _SHOWN} more are not shown."] if len(members) > _SHOWN else [],
+        [f"{len(trials) - _SHOWN} more trials are not shown."] if len(trials) > _SHOWN else [],
+    )
+
+
+def front_html(front: Front) -> str:
+    count = len(front.points)
+    shown = [front.points[i] for i in np.linspace(0, count - 1, min(count, _SHOWN), dtype=int)]
+    return _block(
+        f"Front of {count} among {front.n_trials} trials: expected values",
+        ["trial", *front.names, "parameters"],
+        [
+            [str(p.trial_number), *map(with_error, p.values, p.std_errors), _listed(p.params)]
+            for p in shown
+        ],
+        [*([f"{count - _SHOWN} more are not shown."] if count > _SHOWN else []), *front.notes],
     )
 
 

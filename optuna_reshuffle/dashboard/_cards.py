@@ -12,6 +12,7 @@ from optuna_reshuffle.plots._drawing import frame, go
 from optuna_reshuffle.plots._ensemble import ensemble_figure
 from optuna_reshuffle.plots._front import plot_front
 from optuna_reshuffle.plots._gain import gain_figure
+from optuna_reshuffle.plots._importances import importances_figure
 from optuna_reshuffle.plots._results import Results
 from optuna_reshuffle.plots._scores import finalists_figure, history_figure
 from optuna_reshuffle.plots._splits import Replay, plot_splits
@@ -41,6 +42,7 @@ def page_of(
     }
     if param is not None or tuned_trials(results).space:
         figures["surrogate"] = surrogate_figure(results, param)
+        figures["importances"] = importances_figure(results)
     if replay is not None:
         figures["splits"] = plot_splits(results.study, replay)
     if results.selection.gain:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from optuna_reshuffle._gp.warp import Warp
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle.plots._drawing import GREY, ORANGE, PINK, YELLOW, go, plain, text
+from optuna_reshuffle.plots._drawing import GREY, GRID, ORANGE, PINK, YELLOW, go, plain, text
 from optuna_reshuffle.plots._words import is_infeasible
 
 _STYLES = {
@@ -33,13 +34,14 @@ class ScoreScale:
         self._worst = float(others.min(initial=seen[seen >= Warp.of(seen).knee].min()))
         best = float(others.max(initial=seen.max()))
         self._pad = 0.05 * (best - self._worst or abs(best) or 1)
-        self.range = sorted([sign * (self._worst - 2 * self._pad), sign * (best + self._pad)])
+        self._end = sign * (self._worst - 2.5 * self._pad)
+        self.range = sorted([self._end, sign * (best + self._pad)])
 
     def cloud(self, x: ArrayLike, trials: Sequence[Entry]) -> list[go.Scatter]:
         """Return the trials as markers. Those without a place on the axis lie at its end."""
         scores = np.array([trial.observed for trial in trials])
         placed = (self._worst <= scores) & (scores < math.inf)
-        drawn = self._sign * np.where(placed, scores, self._worst - self._pad)
+        drawn = self._sign * np.where(placed, scores, self._worst - 1.5 * self._pad)
         kinds = np.array([self._kind(*pair) for pair in zip(trials, placed, strict=True)])
         triangle = "triangle-down" if self._sign > 0 else "triangle-up"
         return [
@@ -60,6 +62,14 @@ class ScoreScale:
             for kind, (symbol, colour) in _STYLES.items()
             if len(which := np.flatnonzero(kinds == kind))
         ]
+
+    def strip(self, trials: Sequence[Entry]) -> list[dict[str, Any]]:
+        """Return a shape that sets the axis's end apart, if trials lie there."""
+        if all(self._worst <= trial.observed < math.inf for trial in trials):
+            return []
+        ends = {"y0": self._end, "y1": self._sign * (self._worst - 0.5 * self._pad)}
+        across = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
+        return [{"type": "rect", "fillcolor": GRID, **ends, **across}]
 
     def _kind(self, trial: Entry, placed: bool) -> str:
         if not trial.complete:

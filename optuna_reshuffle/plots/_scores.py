@@ -89,6 +89,8 @@ def history_figure(results: Results) -> go.Figure:
         _words.standing(results),
         _words.counts(results.history),
     ]
+    if scale.strip(trials):
+        notes.append("Those in the grey strip have no score on this scale.")
     if len(shown) < len(trials):
         notes.append(f"Showing {len(shown):,} of {len(trials):,} trials.")
     return frame(
@@ -97,6 +99,7 @@ def history_figure(results: Results) -> go.Figure:
         traces,
         xaxis={"title": "Trial", "tickformat": ",d", "dtick": 1 if np.ptp(numbers) < 10 else None},
         yaxis={"title": text(results.metric), "range": scale.range},
+        shapes=scale.strip(trials),
     )
 
 
@@ -121,7 +124,7 @@ def finalists_figure(results: Results) -> go.Figure:
     finalists = selection.finalists[:_MOST_FINALISTS]
     families = [family_of(results, finalist) for finalist in finalists]
     rows = [
-        f"Trial {finalist.trial_number}" + f", {text(family, 24)}" * (len(set(families)) > 1)
+        f"Trial {finalist.trial_number}" + f", {text(family, 18)}" * (len(set(families)) > 1)
         for finalist, family in zip(finalists, families, strict=True)
     ]
     shared = {
@@ -134,7 +137,7 @@ def finalists_figure(results: Results) -> go.Figure:
         go.Scatter(
             x=plain([finalist.score for finalist in finalists]),
             error_x={"array": plain([finalist.std_error for finalist in finalists])},
-            name="Mean of fresh folds" if finalists[0].fold_scores else "Surrogate's mean",
+            name="Mean of fresh folds" if finalists[0].fold_scores else "Smoothed score",
             marker={"color": BLUE, "size": 9},
             **shared,
         ),

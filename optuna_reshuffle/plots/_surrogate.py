@@ -95,6 +95,7 @@ def surrogate_figure(
             *draw(x, mean, np.sort([worse, better], axis=0), worth / (worth.max() or 1)),
             *marks,
         ],
+        shapes=scale.strip(using),
         xaxis={"anchor": "y2", **_axis(results, cut, using)},
         yaxis={"title": text(results.metric), "domain": [0.24, 1], "range": scale.range},
         yaxis2={

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from optuna.trial import TrialState
 
 from optuna_reshuffle._selection.front import Front
-from optuna_reshuffle._selection.results import Selection, formatted, with_error
+from optuna_reshuffle._selection.results import Gain, Selection, formatted, with_error
 from optuna_reshuffle._selection.stored_ensemble import Summary
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle.plots._results import Results, is_confirmed
@@ -77,6 +77,12 @@ def answer(results: Results, metric: str = "") -> str:
             f"single one, use {winner} ({estimate(selection)}"
             f"{'' if is_confirmed(selection) else ', unconfirmed'})."
         )
+    if gain := _harm(selection):
+        untuned = formatted(gain.untuned, selection.std_error)
+        return (
+            f"Keep the untuned estimator ({metric} {untuned}): it clearly beat the search's "
+            f"winner, {winner} (expected {estimate(selection)}), on the same folds."
+        )
     if is_confirmed(selection):
         choice = f"Use {winner}"
         reason = "it led the finalists on fresh folds" + (
@@ -102,10 +108,16 @@ def front_answer(front: Front) -> str:
     )
 
 
+def _harm(selection: Selection) -> Gain | None:
+    """Return the comparison with the untuned estimator, if that was clearly better."""
+    return selection.gain if selection.gain and selection.gain.interval[1] < 0 else None
+
+
 def _beats(ensemble: Summary, selection: Selection) -> bool:
     """An ensemble's score errs low, so it loses only if it is clearly behind, or out of date."""
     errors = [e for e in (ensemble.std_error, selection.std_error) if not math.isnan(e)]
-    close = ensemble.score >= selection.score - max(errors, default=0)
+    rival = max(selection.score, gain.untuned if (gain := _harm(selection)) else -math.inf)
+    close = ensemble.score >= rival - max(errors, default=0)
     return close and ensemble.n_trials >= selection.n_trials
 
 
@@ -122,7 +134,7 @@ def scores(results: Results) -> list[Score]:
         return formatted(value, selection.std_error)
 
     folds = counted(len(winner.fold_scores), "fresh fold")
-    ranking = f"Mean of {folds}" if is_confirmed(selection) else "The surrogate's mean"
+    ranking = f"Mean of {folds}" if is_confirmed(selection) else "Smoothed over trials"
     found = [
         Score(f"Trial {number}, expected", estimate(selection), "On new data, with luck removed"),
         Score("… as finalist", short(winner.score), f"{ranking}; ranks the finalists"),

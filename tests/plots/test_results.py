@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import optuna
 import pytest
+from optuna.trial import create_trial
 from scipy.stats import expon, loguniform
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
@@ -31,6 +32,7 @@ from optuna_reshuffle.plots import (
     plot_front,
     plot_gain,
     plot_history,
+    plot_importances,
     plot_splits,
     plot_summary,
     plot_surrogate,
@@ -62,7 +64,16 @@ def search():
 
 
 @pytest.mark.parametrize(
-    "plot", [plot_summary, plot_history, plot_finalists, plot_surrogate, plot_gain, plot_ensemble]
+    "plot",
+    [
+        plot_summary,
+        plot_history,
+        plot_finalists,
+        plot_surrogate,
+        plot_importances,
+        plot_gain,
+        plot_ensemble,
+    ],
 )
 def test_a_search_and_its_study_show_the_same(plot, search):
     figure = plot(search)
@@ -172,8 +183,9 @@ def test_the_surrogate_and_the_finalists_mark_the_same_winner_and_score(search):
 
 
 def test_the_answer_sets_the_winner_against_the_best_trial():
-    objective = ReshufflingObjective(Bowl(), X_SPACE, *luck(), seed=1)
-    study = tune(objective, 12)
+    objective = ReshufflingObjective(Bowl(), X_SPACE, *luck())
+    study = tune(objective, 11)
+    study.add_trial(create_trial(params={"x": 0.5}, distributions=X_SPACE, value=0.15))  # lucky
     choice = objective.select(study, confirm_fits=20)
     assert choice.trial_number != study.best_trial.number
     said = answer(plot_summary(study, choice))
@@ -200,6 +212,9 @@ def test_the_ensemble_is_recommended_unless_it_is_clearly_worse(search):
     assert answer(plot_summary(search, ensemble=level)).startswith("Use the ensemble")
     worse = replace(level, score=0.5)
     assert answer(plot_summary(search, ensemble=worse)).startswith("Use trial")
+    harm = replace(search.selection_.gain, untuned=2, interval=(-1.2, -0.8))
+    harmed = replace(search.selection_, gain=harm)
+    assert answer(plot_summary(search, harmed, level)).startswith("Keep the untuned estimator")
 
 
 def test_the_ensembles_figure_shows_its_weights_and_scores(search):
@@ -240,6 +255,18 @@ def test_the_gain_is_drawn_fold_by_fold(search):
         plot_gain(run(bowl, 2))
 
 
+def test_importances_go_by_real_names_and_are_not_drawn_for_noise():
+    space = [{"x": expon(scale=0.3)}, {"x": [0.3]}]
+    figure = plot_importances(tune(ReshufflingObjective(Bowl(), space, *luck(scale=0.01)), 25))
+    assert set(figure.layout.yaxis.ticktext) == {"x (space 0)", "family"}
+    figure = plot_importances(run(bowl, 20))
+    assert figure.layout.yaxis.ticktext == ("x", "idle")
+    assert figure.data[0].x == pytest.approx([1, 0], abs=0.1)
+    figure = plot_importances(run(lambda trial: 0 * bowl(trial), 10))
+    assert not figure.data
+    assert "noise alone" in notes(figure)
+
+
 def test_the_front_is_drawn_beside_optunas_best_trials():
     def objective(trial):
         x, noise = (
@@ -255,6 +282,10 @@ def test_the_front_is_drawn_beside_optunas_best_trials():
     drawn = trace(figure, "Front")
     np.testing.assert_allclose(np.c_[drawn.y, drawn.x], [p.values for p in front.points])
     assert set(trace(figure, "“Best").text) == {str(t.number) for t in study.best_trials}
+    table = ElementTree.fromstring(front._repr_html_()).findall("table/tbody/tr")
+    assert [int(table[i][0].text) for i in (0, -1)] == [
+        front.points[i].trial_number for i in (0, -1)
+    ]
     assert figure.layout.xaxis.range[1] < 5
     assert "1 lie beyond the axes" in notes(figure)
     with pytest.raises(ValueError, match="two positions"):
@@ -273,5 +304,5 @@ def test_a_notebook_shows_tables_in_which_markup_stays_text(search):
     assert page.findall("table/tbody/tr/td")[1].text == str(winner.trial_number)
     assert page.find("table/tbody/tr")[-1].text == f"{MARKUP}={MARKUP!r}"
     page = ElementTree.fromstring(search.ensemble_._repr_html_())
-    trials = [int(row[1].text) for row in page.findall("table/tbody/tr")]
-    assert trials == [member.trial_number for member in search.ensemble_.members]
+    weights = {int(row[1].text): float(row[0].text) for row in page.findall("table/tbody/tr")}
+    assert weights == pytest.approx({m.trial_number: m.weight for m in search.ensemble_.members})
