@@ -1,6 +1,7 @@
-"""Pruners on the stored 5-fold scores of each cell's 100 random configurations. No new fits."""
+"""Pruners on 5-fold scores made from the real fits of `benchmarks.samplers.anchors`."""
 
 import argparse
+import itertools
 import warnings
 
 import numpy as np
@@ -9,22 +10,52 @@ import pandas as pd
 from optuna.pruners import HyperbandPruner, MedianPruner, WilcoxonPruner
 
 from benchmarks import store
-from benchmarks.tuning.cell import POOLS
+from benchmarks.samplers.anchors import SPREAD
+from benchmarks.samplers.wide import SPACES
+from benchmarks.tuning import tables
 from optuna_reshuffle import ReshufflingPruner
 
+N_TRIALS, N_SPLITS = 100, 5
 PRUNERS = {
     "ReshufflingPruner": ReshufflingPruner,
-    "ReshufflingPruner(risk=0.25)": lambda: ReshufflingPruner(risk=0.25),
     "MedianPruner": MedianPruner,
     "WilcoxonPruner": WilcoxonPruner,
-    "HyperbandPruner": lambda: HyperbandPruner(min_resource=1, max_resource=5),
+    "HyperbandPruner": lambda: HyperbandPruner(min_resource=1, max_resource=N_SPLITS),
 }
 
 
-def search(folds, pruner):
+def scores_of(anchors, seed):
+    """Return some configurations' true scores, and their fold scores under each scheme."""
+    rng = np.random.default_rng(seed)
+    chosen = anchors[rng.permutation(SPREAD)[:N_TRIALS]]
+    possible = chosen[:, 1:]
+    shared = possible[:, rng.permutation(possible.shape[1])[:N_SPLITS]]
+    # A new partition has new folds, but of the same rows, so their mean stays.
+    fresh = rng.permuted(possible, axis=1)[:, :N_SPLITS]
+    fresh += (shared - fresh).mean(axis=1, keepdims=True)
+    return chosen[:, 0], {"shared": shared, "reshuffled": fresh}
+
+
+def record(scheme):
+    """Return what `ReshufflingObjective(cv=5)` stores about its splits."""
+    return {
+        "split_seed": 0,
+        "split_scheme": scheme,
+        "split_traits": ["varies", "partition"] + ["reshuffled"] * (scheme == "reshuffled"),
+        "split_hash": scheme,
+        "n_train": 400,
+        "n_validation": 100,
+        "split_format": 2,
+    }
+
+
+def search(folds, scheme, pruner):
     """Return the number of fits and the best trial. Each pruner has the last word."""
 
     def objective(trial):
+        trial.suggest_float("configuration", 0, 1)  # no two are the same
+        for key, value in record(scheme).items():
+            trial.set_user_attr(key, value)
         scores = folds[trial.number]
         for k in range(len(scores)):
             trial.report(
@@ -37,7 +68,7 @@ def search(folds, pruner):
     study = optuna.create_study(
         direction="maximize",
         pruner=pruner,
-        sampler=optuna.samplers.RandomSampler(),
+        sampler=optuna.samplers.RandomSampler(0),
         study_name="fixed",
     )
     study.optimize(objective, n_trials=len(folds))
@@ -45,49 +76,53 @@ def search(folds, pruner):
     return fits, study.best_trial.number
 
 
-def compare(seeds, pruners):
-    rows = []
-    for cell in store.read(POOLS):
-        if cell["seed"] not in seeds or cell["n"] != 500:
-            continue
-        metric, scores = next(iter(cell["scores"].items()))
-        paired, test = np.array(scores["folds"]), np.array(scores["test"])
-        # Reshuffling unpairs the folds; so does giving each trial its own order of them.
-        unpaired = np.random.default_rng(cell["seed"]).permuted(paired, axis=1)
-        unpruned = test[np.argmax(paired.mean(axis=1))]
-        for order, folds in (("shared", paired), ("unpaired", unpaired)):
-            for name, make in pruners.items():
-                fits, best = search(folds, make())
-                change = 100 * (test[best] - unpruned) if metric == "roc_auc" else np.nan
-                rows.append(
-                    (
-                        order,
-                        name,
-                        100 - 100 * fits / folds.size,
-                        100 * (test[best] == unpruned),
-                        change,
-                        (cell["table"], cell["seed"]),
-                    )
-                )
-    frame = pd.DataFrame(rows, columns=["folds", "pruner", "saved", "same", "change", "subsample"])
+def searches(names, seeds, pruners):
+    tasks = [
+        (metric, np.array(scores))
+        for table, space in itertools.product(names, SPACES)
+        for anchors in store.read(f"anchors-{table}-{space}")
+        for metric, scores in anchors["scores"].items()
+    ]
+    if not tasks:
+        raise SystemExit("Run benchmarks.samplers.anchors on these tables first.")
+    for seed, (number, (metric, anchors)) in itertools.product(range(seeds), enumerate(tasks)):
+        truths, schemes = scores_of(anchors, [seed, number])
+        unpruned = schemes["shared"].mean(axis=1).argmax()
+        for (scheme, folds), name in itertools.product(schemes.items(), pruners):
+            fits, best = search(folds, scheme, PRUNERS[name]())
+            change = truths[best] - truths[unpruned]
+            yield {
+                "folds": scheme,
+                "pruner": name,
+                "saved": 100 - 100 * fits / folds.size,
+                "same": 100 * (best == unpruned),
+                "regret": -change / (truths.max() - np.median(truths)),
+                "auc": 100 * change if metric == "roc_auc" else np.nan,
+            }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", default=["report"])
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--pruners", nargs="+", choices=PRUNERS, default=list(PRUNERS))
+    args = parser.parse_args()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.simplefilter("ignore")  # WilcoxonPruner is experimental
+    frame = pd.DataFrame(searches(tables.named(args.tables), args.seeds, args.pruners))
     store.print_table(
         {
-            "folds": order,
+            "folds": scheme,
             "pruner": f"`{name}`",
-            "fits saved": f"{part.saved.mean():.0f}%",
-            "same test score": f"{part.same.mean():.0f}%",
-            "change in test AUC, points": store.with_interval(
-                part.groupby("subsample").change.mean().dropna(), "+.3f"
-            ),
+            "searches": len(part),
+            "fits saved, %": store.with_interval(part.saved, ".0f"),
+            "same winner": f"{part.same.mean():.0f}%",
+            "change in regret": store.with_interval(part.regret, "+.3f"),
+            "change in AUC, points": store.with_interval(part.auc.dropna(), "+.2f"),
         }
-        for (order, name), part in frame.groupby(["folds", "pruner"], sort=False)
+        for (scheme, name), part in frame.groupby(["folds", "pruner"], sort=False)
     )
-    print(f"{len(frame) // (2 * len(pruners))} searches per row.")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(10, 20))
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")
-    compare(parser.parse_args().seeds, PRUNERS)
+    main()

@@ -11,6 +11,7 @@ from optuna.trial import FrozenTrial, Trial
 from scipy.special import stdtr
 
 from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 from optuna_reshuffle._utils.units import spread, unit_of
@@ -18,6 +19,9 @@ from optuna_reshuffle._utils.units import spread, unit_of
 _CONTENDERS = 3  # a trial must rival this rank: a higher one prunes less
 _DOUBT = 1.5  # trials differ only if they spread this much more than noise: higher prunes less
 _LEAST_REAL_SHARE = 0.1  # of a gap that is not luck: at 0, a flat study could never prune
+# Every partition validates on the same rows, so a whole trial keeps only a share of the luck
+# that independent folds would give it. Higher suits unstable learners, and prunes less.
+_PARTITION_LUCK = 0.1
 _MEDIAN_RISK = 0.05  # of stopping an above-median trial: higher overrules MedianPruner less
 
 
@@ -26,7 +30,8 @@ class ReshufflingPruner(BasePruner):
 
     A contender is as good as the third-best complete trial. The noise is estimated from how the
     fold scores of the better complete trials scatter; a fold's difficulty cancels where trials
-    share it. With a hand-written objective, report the running mean at steps 0, 1, 2, ...
+    share it, and most luck cancels where they cover the same rows. With a hand-written
+    objective, report the running mean at steps 0, 1, 2, ...
 
     Args:
         risk: Prune when the trial's chance of being a contender falls below this.
@@ -45,11 +50,20 @@ class ReshufflingPruner(BasePruner):
             return float(finals[min(_CONTENDERS, len(finals)) - 1])
 
         history = History.read(study, type(self).__name__, allow_constraints=True)
-        means = Entry(trial, history.sign).curve
-        return _chance(history, means, contender, self._n_startup_trials) < self._risk
+        entry = Entry(trial, history.sign)
+        traits = entry.record.traits if entry.record else Traits()
+        repartitioned = traits.reshuffled and traits.partition
+        least = self._n_startup_trials
+        return _chance(history, entry.curve, contender, least, repartitioned) < self._risk
 
 
-def _chance(history: History, means: list[float], bar: Callable[[Array], Any], least: int) -> float:
+def _chance(
+    history: History,
+    means: list[float],
+    bar: Callable[[Array], Any],
+    least: int,
+    repartitioned: bool = False,
+) -> float:
     """Return roughly the chance that these running means end up at `bar(sorted final means)`."""
     finished = history.where(lambda entry: entry.complete or entry.pruned)
     curves = [c for entry in finished if (c := entry.curve) and math.isfinite(sum(c))]
@@ -62,21 +76,42 @@ def _chance(history: History, means: list[float], bar: Callable[[Array], Any], l
     running = running[np.argsort(-running[:, -1], kind="stable")]
     unit = unit_of(running[:least])
     running, latest = running / unit, means[-1] / unit
-    target = bar(running[:, -1])
+    finals = running[:, -1]
+    target = bar(finals)
     # Bad models can be far noisier or quieter than contenders, so they are left out.
     running = running[: max(len(running) // 2, least)]
     folds = np.diff(running * np.arange(1, total + 1), prepend=0, axis=1)
     folds -= folds.mean(axis=1, keepdims=True)
-    difficulty = folds.mean(axis=0)
-    freedom = (len(folds) - 1) * (total - 1)
+    shared = not repartitioned  # or may be: then each fold has a difficulty, to be estimated
+    difficulty = shared * folds.mean(axis=0)
+    freedom = (len(folds) - shared) * (total - 1)
     noise = max(np.sum((folds - difficulty) ** 2) / freedom, (1e-9 * target) ** 2, 1e-200)
     gap = latest - difficulty[:done].mean() - target
-    # The folds still to come, the error of their difficulty, and the luck of a whole trial.
-    error = math.sqrt(noise * ((1 / done - 1 / total) * (1 + 1 / len(folds)) + 1 / total))
     # Where first folds differ by little more than noise, a gap is mostly luck as well.
-    variance = min(spread([means[0], *(curve[0] for curve in curves)]) / unit, 1e100) ** 2
-    real_share = max(1 - _DOUBT * noise / max(variance, noise), _LEAST_REAL_SHARE)
+    real_share = _real_share(noise, spread([means[0], *(curve[0] for curve in curves)]) / unit)
+    luck = noise / total  # of a whole trial
+    if repartitioned:
+        luck = max(_PARTITION_LUCK * luck, _scatter_of_repeats(history, unit))
+        real_share = max(real_share, _real_share(luck, spread(finals)))
+    # The folds still to come, the error of their difficulty, and that luck.
+    error = math.sqrt(noise * (1 / done - 1 / total) * (1 + shared / len(folds)) + luck)
     return float(stdtr(freedom, math.sqrt(real_share) * gap / error))
+
+
+def _real_share(noise: float, deviation: float) -> float:
+    """Return how much of a scatter with this standard deviation is more than noise."""
+    return max(1 - _DOUBT * noise / max(min(deviation, 1e100) ** 2, noise), _LEAST_REAL_SHARE)
+
+
+def _scatter_of_repeats(history: History, unit: float) -> float:
+    """Return the variance between trials of one configuration, or 0 if none was repeated."""
+    groups: dict[str, list[float]] = {}
+    for entry in history:
+        if math.isfinite(entry.score):
+            groups.setdefault(entry.configuration, []).append(entry.score / unit)
+    repeats = [scores for scores in groups.values() if len(scores) > 1]
+    squares = sum((len(scores) - 1) * min(spread(scores), 1e100) ** 2 for scores in repeats)
+    return squares / max(sum(len(scores) - 1 for scores in repeats), 1)
 
 
 def report_fold(trial: Trial, scores: list[float], n_folds: int, reshuffled: bool) -> bool:

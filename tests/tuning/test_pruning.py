@@ -3,6 +3,7 @@ import optuna
 import pytest
 from optuna import pruners
 from sklearn.linear_model import RidgeClassifier
+from sklearn.tree import ExtraTreeClassifier
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingPruner
 from tests.helpers import X_SPACE, Bowl, luck, states, tune
@@ -78,6 +79,24 @@ def test_luck_alone_prunes_almost_nothing(binary, cv, most):
     assert states(tune(objective, 30, pruner=ReshufflingPruner())).count("PRUNED") <= most
     assert states(tune(objective, 30)).count("PRUNED") <= most  # the default pruner, held back
     assert states(tune(objective, 30, pruner=pruners.PercentilePruner(50))).count("PRUNED") >= 8
+
+
+def test_the_luck_of_an_unstable_learner_is_measured_on_its_repeats(binary):
+    objective = ReshufflingObjective(
+        ExtraTreeClassifier(),
+        {"max_features": [1]},
+        *binary,
+        cv=5,
+        scoring=lambda m, X, y: np.mean(m.predict(X) == y),
+    )
+    assert states(tune(objective, 30, pruner=ReshufflingPruner())).count("PRUNED") <= 2
+
+
+def test_reshuffled_partitions_are_pruned_although_folds_differ_more_than_trials():
+    objective = ReshufflingObjective(Bowl(), X_SPACE, *luck(scale=1), cv=5)
+    study = tune(objective, 40, pruner=ReshufflingPruner())
+    assert sum(len(trial.intermediate_values) for trial in study.trials) < 0.75 * 200
+    assert study.best_params["x"] == pytest.approx(0.3, abs=0.05)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
