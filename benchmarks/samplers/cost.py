@@ -15,14 +15,15 @@ from benchmarks.samplers.peers import make_sampler
 
 COMPARED = ["GPEISampler", "GPSampler", "TPESampler"]
 TURN = 25  # trials
+NOISE = 0.1
 
 
-def bowl(dimensions):
+def bowl(dimensions, noise=NOISE):
     rng = np.random.default_rng(0)
 
     def objective(trial):
         x = np.array([trial.suggest_float(f"x{i}", 0, 1) for i in range(dimensions)])
-        return float(np.sum((x - 0.3) ** 2) + 0.1 * rng.normal())
+        return float(np.sum((x - 0.3) ** 2) + noise * rng.normal())
 
     return objective
 
@@ -33,19 +34,16 @@ def seconds(study, objective, n_trials):
     return time.process_time() - start
 
 
-def per_trial(names, dimensions, seed):
+def per_trial(names, dimensions, trials, noise, seed):
     """The samplers take turns, so that a change in the machine's load hits all alike."""
-    studies, spent = {}, {name: [] for name in names}
+    studies, spent = {}, dict.fromkeys(names, 0)
     for name in names:
         seconds(optuna.create_study(sampler=make_sampler(name, 0)), bowl(2), 12)  # lazy imports
-        studies[name] = optuna.create_study(sampler=make_sampler(name, seed)), bowl(dimensions)
-    for _ in range(300 // TURN):
-        for name in names:
-            spent[name].append(seconds(*studies[name], TURN))
-    for trials in (100, 300):
-        yield {"trials": trials} | {
-            name: 1000 * sum(spent[name][: trials // TURN]) / trials for name in names
-        }
+        study = optuna.create_study(sampler=make_sampler(name, seed))
+        studies[name] = study, bowl(dimensions, noise)
+    for done, name in itertools.product(range(0, trials, TURN), names):
+        spent[name] += seconds(*studies[name], min(TURN, trials - done))
+    return {name: 1000 * spent[name] / trials for name in names}
 
 
 def growth(dimensions):
@@ -68,17 +66,17 @@ def growth(dimensions):
         }
 
 
-def compare(seeds):
+def compare(seeds, **case):
     threads = os.environ.get("OMP_NUM_THREADS", "default")
-    for seed, dimensions in itertools.product(range(seeds), (6, 20)):
-        key = {"threads": threads, "dimensions": dimensions, "seed": seed}
-        if not any(key.items() <= row.items() for row in store.read("sampler-cost")):
-            for row in per_trial(COMPARED, dimensions, seed):
-                store.append("sampler-cost", key | row)
-    runs = pd.DataFrame(store.read("sampler-cost")).eval("ratio = GPSampler / GPEISampler")
-    for (threads, dimensions, trials), part in runs.groupby(["threads", "dimensions", "trials"]):
+    name, columns = f"sampler-cost-{store.code_version()}", ["BLAS threads", *case]
+    for seed in range(seeds):
+        key = {"BLAS threads": threads, **case, "seed": seed}
+        if not any(key.items() <= row.items() for row in store.read(name)):
+            store.append(name, key | per_trial(COMPARED, **case, seed=seed))
+    runs = pd.DataFrame(store.read(name)).eval("ratio = GPSampler / GPEISampler")
+    for values, part in runs.groupby(columns):
         yield (
-            {"BLAS threads": threads, "dimensions": dimensions, "trials": trials}
+            dict(zip(columns, values, strict=True))
             | {f"`{name}`": f"{part[name].mean():.1f}" for name in COMPARED}
             | {"ratio, by run": ", ".join(f"{ratio:.1f}" for ratio in part.ratio)}
         )
@@ -87,10 +85,13 @@ def compare(seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--dimensions", type=int, default=6)
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--noise", type=float, default=NOISE, help="its standard deviation")
     parser.add_argument("--growth", action="store_true", help="ours alone, after long histories")
-    args = parser.parse_args()
+    args = vars(parser.parse_args())
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    store.print_table([*growth(6), *growth(20)] if args.growth else compare(args.seeds))
+    store.print_table([*growth(6), *growth(20)] if args.pop("growth") else compare(**args))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from scipy import integrate, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
-from optuna_reshuffle._gp.acquisition import ACQUISITIONS, log_ei
+from optuna_reshuffle._gp.acquisition import ACQUISITIONS, average, log_ei
+from optuna_reshuffle._gp.draws import draw
 from optuna_reshuffle._gp.fit import HOPEFUL, SCEPTICAL, fit, loss, negative_log_likelihood
 from optuna_reshuffle._gp.kernels import KERNELS
 from optuna_reshuffle._gp.model import Hyperparameters, Observations, Posterior
@@ -129,6 +130,37 @@ def test_the_difficulty_of_rotating_folds_is_taken_out():
         return np.std(Posterior(data, fit(data, "matern52", SCEPTICAL)).fitted - truth)
 
     assert error(observe(x, y, split=turn)) < error(observe(x, y)) / 3
+
+
+def test_draws_agree_with_importance_sampling_from_the_prior():
+    """The oracle has its own likelihood and priors, and no Markov chain."""
+    rng = np.random.default_rng(4)
+    x = rng.random((10, 2))
+    y = np.sin(4 * x[:, 0]) + 0.4 * rng.normal(size=10)
+    medians, widths = [0.25 * 2**0.5, 0.25 * 2**0.5, 1.0, 0.2], [0.8, 0.8, 0.6, 0.6]
+    theta = rng.normal(np.log(medians), widths, (20_000, 4))
+    values = np.exp(theta)
+    r = np.linalg.norm((x[:, None] - x) / values[:, None, None, :2], axis=-1)
+    K = values[:, 2, None, None] * np.exp(-(r**2) / 2) + values[:, 3, None, None] * np.eye(10)
+    inverse = np.linalg.inv(K)
+    residual = y - ((inverse @ y).sum(axis=1) / inverse.sum(axis=(1, 2)))[:, None]
+    misfit = np.einsum("ni,nij,nj->n", residual, inverse, residual)
+    weights = np.exp(-misfit / 2) / np.sqrt(np.linalg.det(K))
+    mean = np.average(theta, axis=0, weights=weights)
+    deviation = np.sqrt(np.average((theta - mean) ** 2, axis=0, weights=weights))
+
+    draws = draw(observe(x, y, measured=0.2), "rbf", HOPEFUL, 600)
+    ours = np.log([[*hyper.lengths, hyper.signal, hyper.white] for hyper in draws])
+    np.testing.assert_allclose(ours.mean(axis=0), mean, atol=0.1)
+    np.testing.assert_allclose(ours.std(axis=0), deviation, rtol=0.12)
+    assert np.abs(mean - np.log(medians)).max() > 0.3  # the prior alone would not pass
+
+
+@pytest.mark.parametrize("name", ACQUISITIONS)
+def test_acquisitions_are_averaged_on_their_own_scale(name):
+    scale = np.array if name == "ucb" else np.log
+    values = average(ACQUISITIONS[name], [scale([1.0, 4.0]), scale([3.0, 4.0])])
+    np.testing.assert_allclose(values, scale([2.0, 4.0]))
 
 
 def test_a_singular_matrix_is_survived():

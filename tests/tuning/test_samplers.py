@@ -18,6 +18,8 @@ from optuna_reshuffle import (
 )
 from optuna_reshuffle._space.conditions import Conditions
 from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.surrogate import Surrogate
 from tests.helpers import X_SPACE, Bowl, luck, states, tune
 
 
@@ -185,7 +187,13 @@ def test_gp_under_hyperband():
 
 @pytest.mark.parametrize(
     "options",
-    [{"kernel": "matern"}, {"acquisition": "EI"}, {"n_startup_trials": -1}, {"seed": 0.5}],
+    [
+        {"kernel": "matern"},
+        {"acquisition": "EI"},
+        {"n_startup_trials": -1},
+        {"seed": 0.5},
+        {"kernel_draws": -1},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
@@ -264,6 +272,52 @@ def test_a_better_trial_out_of_range_is_not_the_one_to_beat():
     study.optimize(objective, n_trials=60, callbacks=[ConvergenceCallback()])
     assert max(trial.value for trial in study.trials[30:]) == pytest.approx(-2.5, abs=5e-3)
     assert len(study.trials) < 90
+
+
+def test_trials_far_outside_a_narrowed_range_do_not_pass_for_noise():
+    study = tune(lambda t: -t.suggest_float("x", *((0, 10) if t.number < 15 else (6, 6.1))), 20)
+    assert Surrogate(History.first(study)).noise < 0.05
+
+
+@pytest.mark.parametrize("acquisition", ["ei", "ucb"])
+def test_kernel_draws_change_proposals_and_still_close_in(acquisition):
+    def search(draws):
+        sampler = GPEISampler(
+            seed=0, n_startup_trials=5, acquisition=acquisition, kernel_draws=draws
+        )
+        return tune(lambda t: -abs(t.suggest_float("x", 0, 1) - 0.37), 14, sampler=sampler)
+
+    study = search(4)
+    assert study.best_value > -0.015
+    assert [t.params for t in study.trials] != [t.params for t in search(0).trials]
+
+
+def test_kernel_draws_need_one_objective():
+    study = optuna.create_study(directions=["maximize"] * 2, sampler=GPEISampler(kernel_draws=2))
+    with pytest.raises(ValueError, match="kernel_draws"):
+        study.ask(X_SPACE)
+
+
+def test_a_sampler_carries_nothing_from_one_study_to_the_next():
+    def proposals(sampler, direction):
+        study = optuna.create_study(direction=direction, sampler=sampler)
+        study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=6)
+        return [trial.params for trial in study.trials]
+
+    used, fresh = (GPEISampler(seed=0, n_startup_trials=3) for _ in range(2))
+    proposals(used, "maximize")
+    assert pickle.dumps(used) == pickle.dumps(fresh)
+    assert proposals(used, "minimize") == proposals(fresh, "minimize")
+
+
+def test_under_noise_an_optimum_on_a_bound_is_reached():
+    rng = np.random.default_rng(0)
+    study = tune(
+        lambda t: sum(t.suggest_float(name, 0, 1) for name in "xy") + 0.2 * rng.normal(),
+        25,
+        sampler=GPEISampler(seed=0),
+    )
+    assert {"x": 1, "y": 1} in [trial.params for trial in study.trials]
 
 
 def test_the_callback_waits_after_a_leap():
