@@ -85,3 +85,12 @@ def test_the_manual_lists_every_example_and_public_name():
     )
     assert [path.name for path in EXAMPLES if path.name not in guide] == []
     assert [name for name in optuna_reshuffle.__all__ if f"- {name}\n" not in reference] == []
+
+
+def test_troubleshooting_quotes_real_messages():
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("optuna_reshuffle/**/*.py"))
+    source = re.sub(r'"\s*f?"', "", source)  # join the pieces of long strings
+    page = (ROOT / "docs" / "troubleshooting.md").read_text("utf-8")
+    quoted = re.findall(r"^\| `(.+?)` \|", page, re.MULTILINE)
+    assert len(quoted) > 20
+    assert [message for message in quoted if message not in source] == []
