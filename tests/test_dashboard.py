@@ -389,7 +389,7 @@ def test_the_real_dashboard(page, served):
     assert cards["surrogate"].locator(".xtick").all_text_contents() == LABELS
     cards["finalists"].locator(".point").first.hover(force=True)
     hover = cards["finalists"].locator(".hovertext").text_content()
-    assert f"{NAME} = {choice.params[NAME]}" in hover
+    assert all(f"{i} = {label}" in hover for i, label in enumerate(LABELS))
 
     # Which page has the table depends on the dashboard's version.
     page.locator("a[href$='/smartSelection'], a[href$='/trialTable']").first.click()

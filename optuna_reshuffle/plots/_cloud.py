@@ -48,7 +48,7 @@ class ScoreScale:
             go.Scatter(
                 x=plain(np.asarray(x)[which]),
                 y=plain(drawn[which]),
-                text=[_hover(trials[i], kind) for i in which],
+                text=[_hover(trials[int(i)], kind) for i in which],
                 hovertemplate="Trial %{text}<extra></extra>",
                 name=kind,
                 mode="markers",

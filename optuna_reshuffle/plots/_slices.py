@@ -31,7 +31,7 @@ def steepest_slice(surrogate: Surrogate, trials: History, names: list[str], winn
     # Modelled trials first: among those thinned away, the best mean is often an overshoot.
     modelled = {point.tobytes() for point in surrogate.points}
     thinned = np.array([point.tobytes() not in modelled for point in points])
-    others = [trial.number != winner for trial in trials]
+    others = np.array([trial.number != winner for trial in trials])
     order = np.lexsort((-posterior.mean(encoding.features(points)), thinned, others))
     best_using = order[np.argmax(~np.isnan(points[order]), axis=0)]
     best_values = points[best_using, np.arange(points.shape[1])]
