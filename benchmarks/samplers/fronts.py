@@ -208,7 +208,7 @@ def report(samplers):
             "CPU seconds": store.with_interval(part["cpu"], ".2f"),
             "selected": store.with_interval(part["regret"], ".3f"),
             "best_trials": store.with_interval(part["raw"], ".3f"),
-            "infeasible": (part["infeasible"].sum(), (part["raw"] == 1).sum())
+            "infeasible": f"{part['infeasible'].sum()} / {(part['raw'] == 1).sum()}"
             if kind == "constrained"
             else "",
         }
@@ -219,7 +219,7 @@ def report(samplers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samplers", nargs="*", default=SAMPLERS)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--report", action="store_true")
     args = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
