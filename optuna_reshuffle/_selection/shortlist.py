@@ -57,7 +57,7 @@ def survey_of(history: History, scored: History, keep_from: float = math.inf) ->
     knee = min(knee, scored.scores.max(), keep_from)
     if len(scored) >= _LEAST_TO_TRIM:
         scored = scored.where(lambda entry: entry.score >= knee)
-    floor = _floor(everything)
+    floor = min(_floor(everything), keep_from)
     kept = {entry.number for entry in scored if entry.score >= floor}
     observed = history.where(lambda e: e.number in kept or (e.pruned and e.observed >= knee))
     repeats: dict[str, list[Entry]] = {}
@@ -94,9 +94,10 @@ def survey_of(history: History, scored: History, keep_from: float = math.inf) ->
 def _floor(scored: History) -> float:
     """Among few trials, only their own noise can show that one is an outlier, as if it diverged."""
     errors = [record.std_error or 0 for record in measured_records(scored)[:3]]
-    if len(scored) >= _LEAST_TO_TRIM or not (errors and statistics.median_low(errors)):
+    error = statistics.median_low(errors) if errors else 0
+    if len(scored) >= _LEAST_TO_TRIM or not error:
         return -math.inf
-    return float(scored.scores.max()) - _FAR * statistics.median_low(errors)
+    return float(scored.scores.max()) - _FAR * error
 
 
 def shortlist(survey: Survey, count: int, *, retested: bool = False) -> list[Finalist]:
