@@ -110,7 +110,7 @@ def build_ensemble(
         )
         for ((e, fold), weight), m in zip(weights.items(), fitted, strict=True)
     )
-    rows, predictions, score, error, curve = cross_fit(candidates, size, blend, problem.plan)
+    rows, predictions, score, error, curve = cross_fit(candidates, picks, blend, problem.plan)
     counts = pool.replayer.n_fits, len(history.informative())
     return Ensemble(model, score, error, members, rows, predictions, curve, *counts)
 

@@ -26,6 +26,9 @@ _RESAMPLES = 100  # the standard error is then right to within 7%
 # A resample holds at least so many rows, and so many of the rarest class or of groups. More are
 # slower; with fewer, the error need not fall with the root of their number.
 _DRAWN_ROWS, _DRAWN_RARE = 2000, 100
+# The share of the choice's optimism that counts as error. With less, intervals are too narrow where
+# there is nothing to learn; with more, too wide elsewhere.
+_FLATTERY = 1 / 3
 _MISTAKES = 5  # tried for the least standard error, which needs no precision
 
 
@@ -37,8 +40,14 @@ class CrossFit(NamedTuple):
     scores_by_size: dict[int, float]
 
 
-def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Plan) -> CrossFit:
-    """Choose members without a block of rows, and predict that block out of bag; for each block."""
+def cross_fit(
+    candidates: Sequence[Candidate], members: Sequence[int], judge: Judge, plan: Plan
+) -> CrossFit:
+    """Choose members without a block of rows, and predict that block out of bag; for each block.
+
+    `members` is the choice that was made on all rows.
+    """
+    size = len(members)
     folds = [candidates[panel[0]].rows for panel in panels_of(candidates)]
     held_out = distinct(np.concatenate(folds))
     blocks, choices = _blocks(held_out, folds, plan), []
@@ -69,11 +78,22 @@ def cross_fit(candidates: Sequence[Candidate], size: int, judge: Judge, plan: Pl
     score, between_folds = _score(rows, values, apart, judge)
     errors = [between_folds, *_sampling_errors(rows, values, judge, plan.rows)]
     error = max((e for e in errors if not math.isnan(e)), default=math.nan)
+    # A choice that follows noise ties the rows' errors together, which no resampling of rows shows.
+    every_row, seen_values = out_of_bag(candidates, members)
+    if calibration := judge.calibration(every_row, seen_values):
+        seen_values = calibration(seen_values)
+    if (flattery := _score(every_row, seen_values, apart, judge)[0] - score) > 0:
+        error = math.hypot(error, _FLATTERY * flattery)
     return CrossFit(rows, values, score, error, smaller | {size: score})
 
 
-def bootstrap_error(rows: Indices, values: Array, judge: Judge, data: Rows, count: int) -> float:
-    """Return the standard error of a score by resampling rows, or groups; NaN if there is none."""
+def bootstrap_error(
+    rows: Indices, values: Array, judge: Judge, data: Rows, count: int, *, lenient: bool = False
+) -> float:
+    """Return the standard error of a score by resampling rows, or groups.
+
+    It is NaN if some resample has no score, as when it lacks a class, unless `lenient` skips those.
+    """
     units = np.unique(rows if data.groups is None else data.groups[rows], return_inverse=True)[1]
     n_units = n_fewest = int(units.max()) + 1
     if data.classifying and data.labels is not None:
@@ -87,7 +107,8 @@ def bootstrap_error(rows: Indices, values: Array, judge: Judge, data: Rows, coun
         if data.groups is not None:
             at = np.repeat(np.arange(len(rows)), np.bincount(at, minlength=n_units)[units])
         scores.append(judge.scorer(rows[at])(values[at]))
-    return spread([s for s in scores if not math.isnan(s)]) * math.sqrt(n_drawn / n_units)
+    known = [score for score in scores if not (lenient and math.isnan(score))]
+    return spread(known) * math.sqrt(n_drawn / n_units)
 
 
 def _blocks(held_out: Indices, folds: list[Indices], plan: Plan) -> Indices:
@@ -123,7 +144,7 @@ def _sampling_errors(rows: Indices, values: Array, judge: Judge, data: Rows) -> 
 
     The bootstrap cannot draw a mistake that was never made, as with five well-ranked positives.
     """
-    yield bootstrap_error(rows, values, judge, data, _RESAMPLES)
+    yield bootstrap_error(rows, values, judge, data, _RESAMPLES, lenient=True)
     if not data.classifying or data.labels is None or not np.ptp(data.labels[rows]):
         return
     present, counts = np.unique(data.labels[rows], return_counts=True)

@@ -40,6 +40,11 @@ def plan_of(y):
     return Plan("rotating", check_rows(y, y, None, classifying=False), reshuffle=True, seed=0)
 
 
+def estimate(candidates, size, judge):
+    members = pick(candidates, np.ones(len(judge.y), dtype=bool), size, judge)
+    return cross_fit(candidates, members, judge, plan_of(judge.y))
+
+
 @given(st.integers(1, 30), st.integers(1, 25), st.integers(0, 99))
 def test_rows_that_may_not_be_seen_have_no_say(n_trials, size, seed):
     rng = np.random.default_rng(seed)
@@ -74,7 +79,7 @@ def test_the_score_of_guesses_is_that_of_chance():
     for seed in range(40):
         rng = np.random.default_rng(seed)
         y, candidates = rng.integers(2, size=100), rotating(rng.integers(2, size=(30, 100)))
-        result = cross_fit(candidates, 5, Judge(y, np.abs), plan_of(y))
+        result = estimate(candidates, 5, Judge(y, np.abs))
         misses.append(result.score + 0.5)
         errors.append(result.std_error)
     # Scored where they were chosen, the members would seem 0.06 better than chance.
@@ -82,12 +87,21 @@ def test_the_score_of_guesses_is_that_of_chance():
     assert np.mean(np.abs(misses) <= 1.96 * np.array(errors)) >= 0.9
 
 
+def test_a_choice_that_flatters_itself_widens_the_error():
+    rng = np.random.default_rng(0)
+    y, candidates = rng.integers(2, size=100), rotating(rng.integers(2, size=(200, 100)), 1)
+    judge = Judge(y, np.abs)
+    perfect = [*candidates[:1], Candidate(1, np.arange(100), y)]
+    assert estimate(perfect, 1, judge).std_error == 0
+    assert estimate(candidates, 1, judge).std_error > 1.2 * 0.5 / np.sqrt(100)
+
+
 def test_smaller_sizes_are_scored_as_if_they_had_been_asked_for():
     y = np.zeros(100)
     candidates = rotating(np.random.default_rng(0).normal(size=(50, 100)))
-    curve = cross_fit(candidates, 12, Judge(y), plan_of(y)).scores_by_size
+    curve = estimate(candidates, 12, Judge(y)).scores_by_size
     assert list(curve) == [1, 2, 5, 10, 12]
-    assert curve[5] == cross_fit(candidates, 5, Judge(y), plan_of(y)).score
+    assert curve[5] == estimate(candidates, 5, Judge(y)).score
     assert curve[5] < curve[10]
 
 
@@ -104,4 +118,6 @@ def test_five_positives_get_no_narrow_interval(signal):
     X[y, 0] += signal
     options = {"cv": "rotating", "scoring": "roc_auc"}
     objective = ReshufflingObjective(LogisticRegression(), C_SPACE, X, y, **options)
-    assert objective.ensemble(tune(objective, 10)).std_error > 0.05
+    result = objective.ensemble(tune(objective, 10))
+    assert result.std_error > 0.05
+    assert y[result.oob_rows].sum() == 5  # not only those that happened to be ranked well
