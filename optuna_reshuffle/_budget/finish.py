@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from optuna import Study
 
-from optuna_reshuffle._budget.pace import ENOUGH_ROUNDS, EnsembleCost, Outlook
+from optuna_reshuffle._budget.pace import ENOUGH_ROUNDS, EnsembleCost, Outlook, Pace
 from optuna_reshuffle._fitting.blend import Blend
 from optuna_reshuffle._fitting.outputs import PROBABILITIES, Sampling
 from optuna_reshuffle._fitting.recipe import Recipe
@@ -21,12 +21,14 @@ from optuna_reshuffle._objective.winner import refit
 from optuna_reshuffle._resampling.subsample import thin
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.deadline import OutOfTime, call_until
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 _OVERTIME = 0.07  # of the budget, that the model may use on top: the promise is 10%
 _AIM = 0.92  # of the time left, for a refit: large tables are slower per row than their trials
+_LEAST_POWER = 0.1  # of the rows, with which a refit's time grows: lower risks more in vain
 _FIXED_SCORES = 300  # calls of the scorer for an ensemble's score and its error
 _WORTH_IT = 1.3  # times the winner's own rows: a refit on fewer would hardly beat its model
 
@@ -55,8 +57,8 @@ def timely_refit(
     own_rows = winner.record.n_train if winner.record else 0
     deadline, n_fits = pace.end + _OVERTIME * pace.seconds, min(top_k, len(selection.finalists))
     if not problem.cache.holds(winner.trial):  # there is nothing to fall back on
-        deadline = math.inf
-    left = _AIM * (pace.end - time.time()) / n_fits
+        deadline, own_rows = math.inf, min(own_rows, int(pace.shares[0] * plan.fold_sizes[0]))
+    left = _seconds_left(pace) / n_fits
     shares = [s for s in 0.9 ** np.arange(100) if s == 1 or s * plan.rows.n > _WORTH_IT * own_rows]
     # A booster gives up some of its rounds before it gives up rows.
     least = ENOUGH_ROUNDS if selection.finalists[0].rounds else 1
@@ -66,17 +68,39 @@ def timely_refit(
     factor = float(np.clip(spare[share], least, outlook.more_rounds(winner)))
     finalists = (_with_rounds(problem, finalist, factor) for finalist in selection.finalists)
     selection = replace(selection, finalists=tuple(finalists))
-    rows = thin(np.arange(plan.rows.n), share, derive(plan.seed, Stream.REFIT), plan.rows)
+    model, n_used, wanted = None, own_rows, share * plan.rows.n
+    seconds = n_fits * factor * outlook.refit_seconds(winner, share_of(winner))
     with contextlib.suppress(OutOfTime):
-        if len(rows) == plan.rows.n or not problem.evaluator.data.pairwise:
+        while wanted >= plan.rows.n or not problem.evaluator.data.pairwise:
+            everything, seed = np.arange(plan.rows.n), derive(plan.seed, Stream.REFIT)
+            rows, start = thin(everything, wanted / plan.rows.n, seed, plan.rows), time.time()
             model = call_until(deadline, partial(refit, problem, selection, top_k, rows))
-            if len(rows) < plan.rows.n:
-                warn(_too_short(pace.seconds, "was refitted on", len(rows), plan.rows.n))
-            return model
+            if len(rows) == plan.rows.n:
+                return model
+            # This fit shows how time grows with rows, and that may allow for another, larger one.
+            took, growth = (
+                max(time.time() - start, 1e-9),
+                max(len(rows) / max(n_used, 1), _WORTH_IT),
+            )
+            power = max(math.log(took / max(seconds, 1e-9), growth), _LEAST_POWER)
+            n_used, seconds, deadline = len(rows), took, pace.end + _OVERTIME * pace.seconds
+            wanted = n_used * min(max(_seconds_left(pace), 0) / took, 1e3) ** (1 / power)
+            if wanted < min(_WORTH_IT * n_used, plan.rows.n):
+                break
+    if model is not None:
+        warn(_too_short(pace.seconds, "was refitted on", n_used, plan.rows.n))
+        return model
+    own_rows = winner.record.n_train if winner.record else 0
     warn(_too_short(pace.seconds, "is the winning trial's, with", own_rows, plan.rows.n))
     evaluator = problem.evaluator.in_format(problem.format_of(winner.trial))
     [model] = Replayer(problem, evaluator, None).models([FoldModel(winner, 0)])
     return model
+
+
+def _seconds_left(pace: Pace) -> float:
+    """Where the search has left nothing, part of the overtime is better than no refit."""
+    left = pace.end - time.time()
+    return max(_AIM * left, (left + _OVERTIME * pace.seconds) / 2)
 
 
 def _with_rounds(problem: Problem, finalist: Finalist, factor: float) -> Finalist:

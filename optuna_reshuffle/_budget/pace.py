@@ -18,6 +18,7 @@ from optuna_reshuffle._budget.costs import Costs, seconds_of
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.sizes import largest, share_of
+from optuna_reshuffle._utils.deadline import Limits
 
 # A trial may take this share of the budget at first, and later this share of the time spent. Higher
 # values reach all rows and slow models sooner, after fewer trials.
@@ -32,7 +33,7 @@ _ROUNDS_BY_ROWS = 0.4  # the power by which the best rounds grow: higher risks o
 _LEEWAY = 0.04  # of the budget, by which the last trial may overrun: the promise is 10%
 _LEAP = 8  # the rows grow at most so much at once: more saves trials, and guesses costs further
 _CONTENDERS = 3  # best trials whose costs are planned for: more is safer, and leaves time unused
-# Until one has finished, so many trials get this share of the budget each, and the next no limit.
+# Until one has finished, so many trials get this share of the budget per fit, and the next more.
 _ATTEMPTS, _ATTEMPT_SHARE = 3, 0.22
 _MOST_FAILURES = 30  # without a success, after which the search gives up
 # The most of the budget for the refit, and for confirmation: more leaves less for the search.
@@ -47,8 +48,7 @@ _MOST_CANDIDATES, _ENSEMBLE_SHARE = 60, 0.2
 class Step(NamedTuple):
     share: float  # of the training rows
     allowance: float = math.inf  # seconds that the trial should take at most
-    deadline: float = math.inf  # at which it is interrupted
-    boosting_seconds: float = math.inf  # per fold, after which a booster is cut off
+    limits: Limits = Limits()
 
 
 class EnsembleCost(NamedTuple):
@@ -98,12 +98,17 @@ class Pace:
     def step(self, history: History) -> Step:
         if timed(history):
             return Outlook(self, history).step
-        cut_off = sum(bool(records.out_of_time(entry.trial)) for entry in history)
         last = self.n_trials is not None and len(history) >= self.n_trials
-        if last or cut_off >= _ATTEMPTS * self.workers or time.time() >= self.end:
-            return Step(self.shares[0], boosting_seconds=self.seconds / 2 / self.n_folds)
+        if last or n_overdue(history) >= _ATTEMPTS * self.workers or time.time() >= self.end:
+            return Step(
+                self.shares[0], limits=Limits(boosting_seconds=self.seconds / 2 / self.n_folds)
+            )
         seconds = _ATTEMPT_SHARE * self.seconds
-        return Step(self.shares[0], seconds, time.time() + seconds, seconds / 2 / self.n_folds)
+        return Step(self.shares[0], seconds, Limits(math.inf, seconds, seconds / 2 / self.n_folds))
+
+
+def n_overdue(history: History) -> int:
+    return sum(bool(records.out_of_time(entry.trial)) for entry in history)
 
 
 def timed(history: History) -> bool:
@@ -147,7 +152,8 @@ class Outlook:
         )
         # A trial that is nearly done may eat a little into the reserves.
         deadline = now + min(_OVERDUE * allowance, room + _LEEWAY * pace.seconds)
-        return Step(share, allowance, deadline, self._fitting * allowance / pace.n_folds)
+        boosting = _fitting(self.ranked[0]) * allowance / pace.n_folds
+        return Step(share, allowance, Limits(deadline, boosting_seconds=boosting))
 
     def refit_seconds(self, entry: Entry, share: float) -> float:
         """Return the seconds to fit a trial's parameters on this share of a fold's rows."""
@@ -155,7 +161,9 @@ class Outlook:
         if record and record.rounds:  # the rounds are fixed then, so time grows as the rows do
             return (record.fit_time or 0) / record.n_folds * share / share_of(entry)
         points = self.costs.encoding.points([entry.params])
-        return float(self.costs.seconds(points, share, 0.5)[0]) / self.pace.n_folds
+        return (
+            float(self.costs.seconds(points, share, 0.5)[0]) * _fitting(entry) / self.pace.n_folds
+        )
 
     def more_rounds(self, entry: Entry) -> float:
         """Return how many times a trial's boosting rounds suit all rows, which is 1 without any."""
@@ -218,15 +226,15 @@ class Outlook:
         centre = self.costs.seconds(np.full((1, self._best.shape[1]), 0.5), share)[0]
         return max(self._good(share), float(centre) * (ENOUGH_ROUNDS if self.can_cut_off else 1))
 
-    @property
-    def _fitting(self) -> float:
-        """The share of a trial's time that is left for fitting, beside scoring."""
-        r = self.ranked[0].record
-        return r.fit_time / (r.fit_time + (r.score_time or 0)) if r and r.fit_time else 1.0
-
     def _reserve(self) -> float:
         bookkeeping = min(_BOOKKEEPING * self.overhead, 0.02 * self.pace.seconds)
         return self.for_model + self.confirm_fits() * self._per_fit + bookkeeping
+
+
+def _fitting(entry: Entry) -> float:
+    """Return the share of a trial's time that went to fitting, and not to scoring."""
+    r = entry.record
+    return r.fit_time / (r.fit_time + (r.score_time or 0)) if r and r.fit_time else 1e-3
 
 
 def _overhead(entry: Entry) -> float:

@@ -11,7 +11,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._budget.costs import cheap_unit
-from optuna_reshuffle._budget.pace import ENOUGH_ROUNDS, Outlook, Pace, timed
+from optuna_reshuffle._budget.pace import ENOUGH_ROUNDS, Outlook, Pace, n_overdue, timed
 from optuna_reshuffle._gp.acquisition import log_ei
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.threads import one_blas_thread
@@ -33,7 +33,7 @@ _EXPLORING = 5  # trials that spread out before scores guide: more miss less, an
 _RELEVANT = 4  # trials with this many times fewer rows are ignored, as they favour small models
 _MOST_MODELLED = 150  # trials: more guide a little better, and take time from the fits
 _SAME = 1e-6  # a distance that is only rounding
-_CAUTION = 1.0  # standard deviations of the cost that must fit into the time left
+_CAUTION = 2.0  # standard deviations of the cost that must fit: fewer risk more interruptions
 _SETTLING = 0.6  # of the budget, by which exploring fades out, since no later trial could use it
 
 
@@ -70,14 +70,14 @@ class ThriftySampler(BaseSampler):
         """Guess a cheap value. If the guesses take too long, try each end of the unknown ranges."""
         history, axis = _read(study), Axis(param_distribution)
         others = history.where(lambda e: e.number != trial.number and param_name in e.params)
-        cut_off = sum(bool(records.out_of_time(entry.trial)) for entry in others)
+        cut_off = n_overdue(others)
         known = cheap_unit(param_name, axis, self._pace.cheap)
-        if len(others) > cut_off or cut_off > 2:  # a failure, or another worker has the guess
+        if len(others) > cut_off:  # a failure, or another worker has the guess
             return self._halton.sample_independent(study, trial, param_name, param_distribution)
         if known is not None:
             return axis.param(round(known) if cut_off and not axis.n_choices else known)
         first = 0.25 if isinstance(param_distribution, IntDistribution) else 0.5
-        return axis.param((first, 0, 1)[cut_off])
+        return axis.param((first, 0, 1, 0)[min(cut_off, 3)])
 
     def _propose(self, finished: History, share: float, rng: Generator) -> dict[str, Any]:
         outlook, pace = Outlook(self._pace, finished), self._pace
@@ -100,19 +100,22 @@ class ThriftySampler(BaseSampler):
         spent = (time.time() - pace.start) / (time.time() + max(outlook.left, 0) - pace.start)
         early = max(1 - spent / _SETTLING, 0)
         if share > outlook.share and len(finished) >= _EXPLORING:
-            merit = mean  # new rows go to the best so far, which also shows what rows are worth
+            # New rows go to the best so far, which also shows what rows are worth.
+            merit = mean + 10 * (distance < _SAME)
         elif len(finished) < _EXPLORING and early:
             # The centre, and then points around it that are unlike those tried.
             off_centre = np.sqrt(np.nansum((points - 0.5) ** 2, axis=1))
-            merit = np.where(distance < _SAME, -10, distance - 1.01 * off_centre)
-            merit[off_centre < 0.1] += 1
+            # In many dimensions, a few trials do best near the middle of a ready-made space.
+            pull = 1.01 if pace.cheap and len(encoding.names) > _EXPLORING else 0.3
+            merit = np.where(distance < _SAME, -10, distance - pull * off_centre)
+            merit[(off_centre < 0.1) & (distance > 0.1)] += 10
         else:
             merit = log_ei(mean, std * (0.5 + 0.5 * early), float(posterior.fitted.max()))[0]
             merit -= early / 2 * np.log(seconds + outlook.overhead) + 10 * (distance < _SAME)
-        allowance = outlook.step.allowance
+        _, allowance, limits = outlook.step
         affordable = seconds * ENOUGH_ROUNDS <= allowance
         if not outlook.can_cut_off:
-            safe = outlook.costs.seconds(points, share, _CAUTION) <= outlook.left
+            safe = outlook.costs.seconds(points, share, _CAUTION) <= limits.deadline - time.time()
             affordable = safe & (seconds <= allowance)
         best = np.where(affordable, merit, -np.inf) if affordable.any() else -seconds
         return encoding.params(points[best.argmax()])

@@ -34,7 +34,7 @@ from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._utils.checks import check_choice, logger
-from optuna_reshuffle._utils.deadline import call_until
+from optuna_reshuffle._utils.deadline import Limits, call_until
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 STOPPING_SHARE = 0.2  # of a training fold: more rows stop more precisely, but are not trained on
@@ -42,7 +42,7 @@ _MOST_STOPPING_ROWS = 5000  # with the same trade-off; more if they would hold f
 
 
 class Evaluator:
-    _deadline = _boosting_seconds = math.inf
+    _limits = Limits()
     _refit_rows: Indices | None = None
 
     def __init__(
@@ -70,13 +70,10 @@ class Evaluator:
         twin.data, twin.scoring = self.data.in_format(format), self.scoring.in_format(format)
         return twin
 
-    def until(self, deadline: float, boosting_seconds: float = math.inf) -> "Evaluator":
-        """Return a twin whose `score` raises `OutOfTime` at this `time.time()`.
-
-        A booster that stops early is cut off after its seconds instead, which keeps the model.
-        """
+    def until(self, limits: Limits) -> "Evaluator":
+        """Return a twin whose `score` keeps to these limits, or raises `OutOfTime`."""
         twin = copy.copy(self)
-        twin._deadline, twin._boosting_seconds = deadline, boosting_seconds
+        twin._limits = limits
         return twin
 
     def refitting_on(self, rows: Indices) -> "Evaluator":
@@ -116,7 +113,8 @@ class Evaluator:
 
     def score(self, params: Mapping[str, Any], fold: Fold, seed: int, **wanted: Any) -> FoldResult:
         """Fit on a fold and score it. See `_score` for what else may be `wanted`."""
-        return call_until(self._deadline, partial(self._score, params, fold, seed, **wanted))
+        deadline = min(self._limits.deadline, time.time() + self._limits.fit_seconds)
+        return call_until(deadline, partial(self._score, params, fold, seed, **wanted))
 
     def _score(
         self,
@@ -131,7 +129,7 @@ class Evaluator:
         cut_off: int | None = None,
     ) -> FoldResult:
         train, validation = fold
-        cutoff = Cutoff(time.time() + self._boosting_seconds, cut_off)
+        cutoff = Cutoff(time.time() + self._limits.boosting_seconds, cut_off)
         with config_context(**self._config):
             start = time.perf_counter()
             model = self._configure(params, seed)
@@ -149,7 +147,7 @@ class Evaluator:
                     f"is {score}."
                 )
             # Under a time budget, slow predictions are not worth making twice.
-            measure_noise &= 20 * (scored - fitted) < self._boosting_seconds
+            measure_noise &= 20 * (scored - fitted) < self._limits.boosting_seconds
             error = self._std_error(model, validation, fitted_on, seed) if measure_noise else None
             on_train = {}
             if train_scores:

@@ -21,7 +21,7 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.failures import hopeless
 from optuna_reshuffle._tuning.pruner import report_fold
 from optuna_reshuffle._utils.checks import logger, warn
-from optuna_reshuffle._utils.deadline import OutOfTime
+from optuna_reshuffle._utils.deadline import Limits, OutOfTime
 
 _MEASURING_TRIALS = 10  # single-fold trials that also measure their noise, for two more scorings
 
@@ -30,8 +30,7 @@ def run_trial(
     problem: Problem,
     trial: BaseTrial,
     subsample: Subsample | None = None,
-    deadline: float = math.inf,
-    boosting_seconds: float = math.inf,
+    limits: Limits | None = None,
     *,
     train_scores: bool = False,
     raises: bool | None = None,
@@ -49,7 +48,7 @@ def run_trial(
     results: list[FoldResult] = []
     start = time.time()
     try:
-        evaluator = evaluator.until(deadline, boosting_seconds)
+        evaluator = evaluator.until(limits) if limits else evaluator
         return _run(problem, evaluator, trial, split, results, train_scores, raises)
     except OutOfTime:
         records.write_out_of_time(trial, time.time() - start)

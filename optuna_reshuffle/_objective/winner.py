@@ -27,6 +27,7 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import check_integer
+from optuna_reshuffle._utils.deadline import Limits
 
 _FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
 _NEAR_LIMIT = 0.95  # of the most rounds: the best round can precede the last by chance
@@ -47,7 +48,7 @@ def select_winner(
     evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
     for_averaging = for_averaging and not is_timed(evaluator.scoring)
     confirmation = confirmation_of(
-        problem, evaluator.until(deadline), confirm_fits, n_jobs, baseline, for_averaging
+        problem, evaluator.until(Limits(deadline)), confirm_fits, n_jobs, baseline, for_averaging
     )
     history, scoring = History.read(study, "select", allow_constraints=True), evaluator.scoring
     settings = problem.plan.seed, confirm_fits, baseline, for_averaging, list(scoring.scorers)

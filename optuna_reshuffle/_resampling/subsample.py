@@ -15,7 +15,8 @@ from optuna_reshuffle._utils.seeds import Stream, derive
 
 _PER_CLASS = 10  # rows kept at least: more spare rare classes, and distort the classes' shares
 _LEAST_GROUPS = 5  # likewise, so that early stopping can still hold some out
-_VALIDATION_ROWS = 2000, 12_000  # least and most: more score precisely, and predict for longer
+# At most, whatever the training rows, so that scores compare. More are more precise, and slower.
+_VALIDATION_ROWS = 10_000
 _FOR_RARE_CLASSES = 5  # times as many at most, with the same trade-off
 
 
@@ -30,10 +31,8 @@ class Subsample:
     @classmethod
     def of(cls, plan: Plan, share: float, position: int) -> "Subsample | None":
         """Return the subsample that trains on this share, or None if that is the whole split."""
-        n_train, n_validation = plan.fold_sizes
-        wanted = float(np.clip(share * n_train / 2, *_VALIDATION_ROWS))
-        wanted = min(plan.enough_rows(wanted), _FOR_RARE_CLASSES * wanted)
-        validation = min(wanted / n_validation, 1.0)
+        wanted = min(plan.enough_rows(_VALIDATION_ROWS), _FOR_RARE_CLASSES * _VALIDATION_ROWS)
+        validation = min(wanted / plan.fold_sizes[1], 1.0)
         if share == validation == 1:
             return None
         return cls(share, validation, derive(plan.seed, Stream.SUBSAMPLE, position))

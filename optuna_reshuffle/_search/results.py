@@ -66,6 +66,8 @@ class Table:
         results["finalist_score"] = np.array([confirmed.get(e.number, math.nan) for e in trials])
         results["trial_number"] = np.array([entry.number for entry in trials])
         results["state"] = np.array([entry.trial.state.name for entry in trials])
+        if any(entry.record and entry.record.subsample for entry in trials):
+            results["n_train"] = np.array([e.record.n_train if e.record else 0 for e in trials])
         return results
 
     def _scores(self, side: str, name: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from optuna import Study
 
+from optuna_reshuffle._budget.costs import seconds_of
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.trial import run_trial
 from optuna_reshuffle._search.naming import details, study_name
@@ -26,11 +27,16 @@ _UPGRADE = 0.01  # a relative gap at which a named study only warns: a new libra
 _REPLAYS = 3  # of a trial that scores differently: more tell chance from change better, slower
 _SCATTER = 10  # a gap must be this many times the replays' range: lower blames more random fits
 _WITNESSES = 3  # trials that must all show a small gap, since random fits can tie by chance
+_CHECKING = 0.05  # of a time budget, for a replay: more check a better trial, and leave less
 _LARGE = 3  # standard errors, beyond which one trial's gap is enough: lower asks fewer witnesses
 
 
 def find_study(
-    create: Callable[..., Study], problem: Problem, estimator: Any, *settings: Any
+    create: Callable[..., Study],
+    problem: Problem,
+    budget: float | None,
+    estimator: Any,
+    *settings: Any,
 ) -> Study:
     """Return the study of this very search: the first of `name`, `name-2`, ... that fits it."""
     name = study_name(estimator, problem.identity, *settings)
@@ -43,17 +49,21 @@ def find_study(
         history = History.read(study, "ReshufflingSearchCV")
         if not history and change:
             warn(f"Study {name!r} is not resumed, and {study.study_name!r} begins: {change}")
-        if not (change := _other_ranges(problem, history) or _other_scores(problem, history, 0)):
+        if not (
+            change := _other_ranges(problem, history) or _other_scores(problem, history, 0, budget)
+        ):
             break
     if records.details(study) is None:
         records.write_details(study, digest)
     return study
 
 
-def check_resumable(problem: Problem, study: Study) -> None:
+def check_resumable(problem: Problem, study: Study, budget: float | None) -> None:
     """Refuse a named study that is of another problem. Its ranges may change."""
     problem.check_study(study, claim=True)
-    if change := _other_scores(problem, History.read(study, "ReshufflingSearchCV"), _UPGRADE):
+    if change := _other_scores(
+        problem, History.read(study, "ReshufflingSearchCV"), _UPGRADE, budget
+    ):
         raise ValueError(
             f"Study {study.study_name!r} cannot be resumed: {change} Undo the change, or use a "
             "new study_name."
@@ -79,11 +89,17 @@ def _other_ranges(problem: Problem, history: History) -> str | None:
     return None
 
 
-def _other_scores(problem: Problem, history: History, forgiven: float) -> str | None:
+def _other_scores(
+    problem: Problem, history: History, forgiven: float, budget: float | None
+) -> str | None:
     """Describe how the stored scores differ from today's, if they do."""
     scored = history.where(lambda entry: entry.complete and entry.record)
     # The best trial first: it is the likely result, and poor ones often score alike anyhow.
     ranked = sorted(scored, key=lambda entry: -entry.score)
+    if budget:  # of those that it can afford, and otherwise the quickest
+        ranked.sort(
+            key=lambda entry: max(seconds_of(entry, entry.n_folds) or 0, _CHECKING * budget)
+        )
     errors = [e.record.std_error for e in ranked if e.record and e.record.std_error]
     large = _LARGE * statistics.median(errors) if errors else math.inf
     change = None

@@ -12,7 +12,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import Trial
 
 from optuna_reshuffle._budget.finish import ensemble_cost, timely_refit
-from optuna_reshuffle._budget.pace import Outlook, Pace, Step, timed
+from optuna_reshuffle._budget.pace import Outlook, Pace, Step, n_overdue, timed
 from optuna_reshuffle._budget.rows import scheduled, shares_of
 from optuna_reshuffle._budget.sampler import ThriftySampler
 from optuna_reshuffle._objective.ensemble import build_ensemble
@@ -38,9 +38,16 @@ class Stages:
         self.problem, self.pace = problem, None
         self._n_trials, self._n_jobs = search.n_trials, search.n_jobs
         self._confirm_fits, self._baseline = search.confirm_fits, search.baseline
+        self._exhaustive = search.exhaustive
         self._top_k, self._size = search.top_k, search.ensemble_size
         self._requested, plan = search.subsample is not None, problem.plan
-        self._shares = shares_of(search.subsample, plan, timed=search.time_budget is not None)
+        growing = search.time_budget is not None and not search.exhaustive
+        self._shares, self._seed = shares_of(search.subsample, plan, timed=growing), search.seed
+        if search.exhaustive and search.subsample == "auto":
+            raise ValueError(
+                "The points of param_grid must all get the same number of rows. Give subsample as "
+                "a number, or pass the grid as space."
+            )
         # A grid is tried in full, however many of its first points fail.
         raises = True if search.error_score == "raise" else False if search.exhaustive else None
         self._run = partial(run_trial, train_scores=search.return_train_score, raises=raises)
@@ -82,11 +89,18 @@ class Stages:
         if not isinstance(trial, Trial) or not (self.pace or self.subsamples):
             return self._run(self.problem, trial)
         step = Step(scheduled(self._shares, trial.number, self._n_trials))
+        sampler = trial.study.sampler
         if self.pace:
-            step = self.pace.step(History.read(trial.study, "ReshufflingSearchCV"))
+            step = self.pace.step(history := History.read(trial.study, "ReshufflingSearchCV"))
+            # Until a trial has finished in time, a user's sampler gets only the first guess.
+            if n_overdue(history) and not timed(history) and not self._exhaustive:
+                trial.study.sampler = self.sampler(self._seed)
         plan = self.problem.plan
         subsample = Subsample.of(plan, step.share, trial.number) if self.subsamples else None
-        return self._run(self.problem, trial, subsample, step.deadline, step.boosting_seconds)
+        try:
+            return self._run(self.problem, trial, subsample, step.limits)
+        finally:
+            trial.study.sampler = sampler
 
     def select(self, study: Study) -> Selection:
         choose = partial(
@@ -133,7 +147,7 @@ class Stages:
         if any(thread.is_alive() for thread in running):
             warn(
                 "A fit that ran out of time cannot be interrupted, and runs on in the background "
-                "until it returns. With trial_timeout, fits run in a process that can be ended."
+                "until it returns. With trial_timeout, trials run in a process that ends with fit."
             )
 
     def _outlook(self, study: Study) -> Outlook | None:

@@ -112,10 +112,10 @@ class Trials:
         )
         if settings.storage is not None and not settings.study_name:
             identity = settings.space, settings.scoring, fit_params, settings.seed
-            return find_study(create, problem, settings.estimator, *identity)
+            return find_study(create, problem, settings.time_budget, settings.estimator, *identity)
         name = settings.study_name or type(settings.estimator).__name__
         study: Study = settings.study or create(study_name=name)
-        check_resumable(problem, study)
+        check_resumable(problem, study, settings.time_budget)
         return study
 
 

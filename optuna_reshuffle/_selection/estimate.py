@@ -59,6 +59,10 @@ def gain_over(untuned: Array, winner: Array, estimate: Estimate, sign: int, shar
     """Compare scores on the same folds, holding the winner to its corrected estimate."""
     difference = estimate.score - float(untuned.mean())
     error = _error_of_mean(spread(winner - untuned), len(untuned), share)
+    # The correction is itself a guess, and there is none to make between two equal models.
+    error = math.hypot(error, float(winner.mean()) - estimate.score)
+    if np.array_equal(winner, untuned):
+        difference = error = 0.0
     reach = float(stdtrit(len(untuned) - 1, 0.975)) * error
     return Gain(
         sign * float(untuned.mean()),

@@ -20,9 +20,13 @@ def share_of(entry: Entry) -> float:
 
 
 def largest(history: History, within: float = 2) -> History:
-    """Return the trials with at least a `within`-th of the most rows that a complete one had."""
+    """Leave out the trials with under a `within`-th of the most rows, unless they scored best.
+
+    More rows would only have helped such a trial.
+    """
     most = max((share_of(entry) for entry in history if entry.complete), default=0)
-    return history.where(lambda entry: share_of(entry) * within >= most)
+    best = max((e.score for e in history if share_of(e) * within >= most), default=math.inf)
+    return history.where(lambda entry: share_of(entry) * within >= most or entry.score > best)
 
 
 def at_one_size(history: History) -> History:

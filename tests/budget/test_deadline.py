@@ -5,7 +5,9 @@ import weakref
 
 import numpy as np
 import pytest
+from joblib import effective_n_jobs, parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
+from xgboost import XGBClassifier
 
 from optuna_reshuffle._utils.deadline import OutOfTime, call_until, stragglers
 
@@ -62,3 +64,16 @@ def test_the_callers_thread_limits_hold():
 
     with threadpool_limits(3, user_api="openmp"):
         assert call_until(time.time() + 60, openmp) == {3}
+    with parallel_config(n_jobs=2):
+        assert call_until(1e300, lambda: effective_n_jobs(None)) == 2
+
+
+def test_xgboost_survives_an_interruption_at_any_moment():
+    X = np.random.default_rng(0).normal(size=(10_000, 10))
+    endless = XGBClassifier(n_jobs=1, n_estimators=10**7, max_depth=1)
+    for seconds in np.linspace(0.001, 0.04, 12):
+        with pytest.raises(OutOfTime):
+            call_until(time.time() + seconds, lambda: endless.fit(X, X[:, 0] > 0))
+        for thread in stragglers():
+            thread.join(30)
+    assert not stragglers()

@@ -18,7 +18,7 @@ from xgboost import XGBClassifier
 from optuna_reshuffle import HaltonSampler, ReshufflingObjective, ReshufflingSearchCV
 from optuna_reshuffle._fitting.boosters import cutoff
 from optuna_reshuffle._objective.trial import run_trial
-from optuna_reshuffle._utils.deadline import OutOfTime
+from optuna_reshuffle._utils.deadline import Limits, OutOfTime
 from tests.helpers import X_SPACE, luck
 
 CLOCK = SimpleNamespace(now=0.0, deadline=math.inf, fits=[])
@@ -79,7 +79,7 @@ def test_the_budget_is_used_and_kept(clock, options, seed):
     fitted = search(Slow(), EFFORT, 1000, 30, random_state=seed, **options)
     assert 0.7 * 30 < clock.now <= 1.1 * 30
     assert fitted.best_params_["x"] == pytest.approx(0.3, abs=0.2)
-    assert sum(trial.state.name == "COMPLETE" for trial in fitted.study_.trials) > 5
+    assert len(fitted.trials_) > 5
     assert sum(clock.fits) > 0.85 * clock.now  # little went to fits that could not finish
 
 
@@ -95,10 +95,46 @@ def test_the_budget_is_used_and_kept(clock, options, seed):
 )
 @pytest.mark.parametrize("sampler", [None, HaltonSampler(seed=0)], ids=["own", "given"])
 def test_one_cheap_fit_is_enough(clock, space, sampler):
-    if sampler and "effort" in space:
-        space = {"effort": FloatDistribution(0.1, 500, log=True)}
     search(Slow(), space, 1000, 20, sampler=sampler)
     assert clock.now <= 1.1 * 20
+
+
+def test_with_several_folds_each_fit_gets_its_time(clock):
+    with pytest.warns(UserWarning, match="too short for a refit"):
+        search(Slow(effort=4.8), X_SPACE, 1000, 20, cv=5)
+    assert clock.now <= 1.1 * 20
+
+
+class Flat(Slow):
+    """Takes as long, and scores as well, on any number of rows."""
+
+    def fit(self, X, y):
+        return super().fit(X[:1000], y[:1000])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_trial_does_not_win_by_its_rows_alone(clock, seed):
+    fitted = search(Flat(), X_SPACE, 40_000, 10, random_state=seed)
+    tried = [params["x"] for params in fitted.cv_results_["params"]]
+    assert np.ptp(tried) > 0.4
+    assert abs(fitted.best_params_["x"] - 0.3) < np.abs(np.subtract(tried, 0.3)).min() + 0.07
+
+
+def test_slow_predictions_do_not_shorten_the_refit(clock):
+    class Lazy(Slow):
+        def predict(self, X):
+            CLOCK.now += 0.5
+            return super().predict(X)
+
+    assert search(Lazy(effort=1e-6), X_SPACE, 100_000, 5).best_estimator_.n_rows_ == 100_000
+
+
+def test_a_grid_compares_its_points_on_equal_rows(clock):
+    options = {"param_grid": {"x": [0.3, 0.6, 0.9]}, "time_budget": 60, "scoring": "r2"}
+    fitted = ReshufflingSearchCV(Slow(effort=0.01), **options).fit(*luck(20_000))
+    assert {trial.user_attrs["n_train"] for trial in fitted.trials_} == {16_000}
+    with pytest.raises(ValueError, match="same number of rows"):
+        ReshufflingSearchCV(Slow(), subsample="auto", **options).fit(*luck())
 
 
 def test_a_known_driver_of_cost_starts_low(clock):
@@ -204,7 +240,10 @@ def test_a_booster_that_was_cut_off_replays_and_loads_anywhere(booster, monkeypa
     ticks = iter(np.append(np.zeros(15), np.full(1000, math.inf)))
     with monkeypatch.context() as patch:
         patch.setattr(cutoff, "time", SimpleNamespace(time=lambda: next(ticks)))
-        study.optimize(lambda t: run_trial(objective._problem, t, boosting_seconds=1), n_trials=1)
+        study.optimize(
+            lambda t: run_trial(objective._problem, t, limits=Limits(boosting_seconds=1)),
+            n_trials=1,
+        )
     [trial] = study.trials
     assert trial.user_attrs["cut_off_rounds"] == trial.user_attrs["boosting_rounds"] == [50]
     assert objective(trial) == trial.value

@@ -98,3 +98,12 @@ def test_a_tilted_booster_never_stops_on_a_loss_that_only_rises():
     spelt = make_scorer(average_precision_score, response_method="predict_proba", pos_label=1)
     assert rounds(spelt) == rounds("average_precision") > 5
     assert rounds(own) == rounds("roc_auc_ovr") == rounds("roc_auc") > 5 > rounds("neg_log_loss")
+
+
+def test_tuning_that_finds_the_default_makes_no_difference(binary):
+    options = {"n_trials": 10, "confirm_fits": 20, "baseline": True, "random_state": 0}
+    search = ReshufflingSearchCV(LogisticRegression(), {"C": [1e-9, 1e-8, 1.0]}, **options)
+    X, y = binary[0][10:], binary[1][10:]
+    gain = search.set_params(scoring="neg_log_loss").fit(X, y).selection_.gain
+    assert (gain.difference, gain.interval) == (0, (0, 0))
+    assert "no clear difference" in str(gain)
