@@ -52,8 +52,8 @@ def _parted(plan: Plan, sample: NDArray[np.intp], keys: NDArray[np.float64]) -> 
     return plan.holds_out and (
         plan.traits.varies
         or any(
-            np.intersect1d(*(keys[np.isin(sample, side)] for side in fold)).size
-            for fold in plan.for_trial(0).folds[:_FOLDS_CHECKED]
+            np.intersect1d(keys[np.isin(sample, train)], keys[np.isin(sample, held)]).size
+            for train, held in plan.for_trial(0).folds[:_FOLDS_CHECKED]
         )
     )
 

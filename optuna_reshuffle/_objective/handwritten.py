@@ -16,7 +16,7 @@ from optuna_reshuffle._selection import stored
 from optuna_reshuffle._selection.confirm import Confirmation
 from optuna_reshuffle._selection.results import Selection
 from optuna_reshuffle._selection.select import choose, own_params
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.labels import label
 
@@ -77,7 +77,7 @@ def select(
     if not isinstance(baseline, Mapping | None):
         raise TypeError(f"baseline must be a dict of untuned parameters, got {baseline!r}.")
     plan = Plan(cv, check_rows(X, y, groups, classifying=None), reshuffle=reshuffle, seed=seed)
-    records.check_setup(study, describe(plan), claim=False)
+    study_records.check_setup(study, describe(plan), claim=False)
     score = partial(_score, evaluate)
     confirmation = Confirmation(score, plan, confirm_fits, n_jobs, history.sign, baseline)
     key = stored.key_of(history, (label(evaluate), plan.seed, confirm_fits, label(baseline)))

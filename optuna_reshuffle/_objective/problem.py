@@ -30,7 +30,7 @@ from optuna_reshuffle._objective.splits import describe
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._space.ready import VERSIONS, ReadySpace
 from optuna_reshuffle._space.space import Space
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import formats, records, study_records
 
 _SPACE_VERSION = "space version"
 
@@ -110,9 +110,9 @@ class Problem:
             "early_stopping": early_stopping,
         }
         name = score_name(model) if scorers.scorers[scorers.metric] is None else None
-        self._for_display = {records.SCORE_NAME: name} if name else {}
+        self._for_display = {study_records.SCORE_NAME: name} if name else {}
         if self.goals.objectives:
-            self.identity[records.OBJECTIVES] = list(self.goals.objectives)
+            self.identity[study_records.OBJECTIVES] = list(self.goals.objectives)
         if isinstance(space, ReadySpace):
             self.identity[_SPACE_VERSION] = space.version
 
@@ -124,7 +124,7 @@ class Problem:
         """Return the format, and so the rules of fitting, under which a trial runs or ran."""
         if isinstance(trial, Trial):
             return self.check_study(trial.study, claim=True)
-        return record.format if (record := records.read(trial)) else records.FORMAT
+        return record.format if (record := records.read(trial)) else formats.FORMAT
 
     def check_study(self, study: Study, *, claim: bool) -> int:
         """Refuse a study of another problem, and return its stored format."""
@@ -134,11 +134,11 @@ class Problem:
         if isinstance(self.space, ReadySpace) and len(VERSIONS) > 1:
             self._follow_version(study)
         setup = self.identity | self.space.contents() | self._for_display
-        return records.check_setup(study, setup, claim=claim)
+        return study_records.check_setup(study, setup, claim=claim)
 
     def _follow_version(self, study: Study) -> None:
         """A study goes on with the ready-made space that it began with."""
-        version = (records.read_setup(study) or {}).get(_SPACE_VERSION)
+        version = (study_records.read_setup(study) or {}).get(_SPACE_VERSION)
         if version != self.identity[_SPACE_VERSION] and version in list(VERSIONS):
             self.space = ReadySpace(self.evaluator.estimator, version)
             self.identity[_SPACE_VERSION] = version

@@ -11,7 +11,7 @@ from optuna_reshuffle._resampling.folds import Folds
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._resampling.subsample import Subsample
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import formats, records, study_records
 
 _LONGEST_LIST = 1000  # of folds: a list is handier, but leave-one-out would fill the memory
 
@@ -50,9 +50,9 @@ def trial_splits(
         >>> [(train, validation)] = trial_splits(optuna.create_study().ask(), X, y)
     """
     plan = Plan(cv, check_rows(X, y, groups, classifying=None), reshuffle=reshuffle, seed=seed)
-    format = records.FORMAT
+    format = formats.FORMAT
     if isinstance(trial, Trial):
-        format = records.check_setup(trial.study, describe(plan), claim=True)
+        format = study_records.check_setup(trial.study, describe(plan), claim=True)
     return copied(split_of(trial, plan, format))
 
 

@@ -17,7 +17,7 @@ from optuna_reshuffle._objective.splits import split_of
 from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Split
 from optuna_reshuffle._resampling.subsample import Subsample
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import marks, records
 from optuna_reshuffle._study.failures import hopeless
 from optuna_reshuffle._tuning.pruner import report_fold
 from optuna_reshuffle._utils.checks import logger, warn
@@ -54,7 +54,7 @@ def run_trial(
         records.write_out_of_time(trial, time.time() - start)
         raise TrialPruned("It took longer than the time budget allows.") from None
     except (KeyboardInterrupt, SystemExit):
-        records.write_failure(trial, records.INTERRUPTED)
+        marks.write_failure(trial, marks.INTERRUPTED)
         raise
     finally:
         records.write_results(trial, results)
@@ -93,7 +93,7 @@ def _run(
             raise
         except Exception as error:
             reason = f"fold {len(results)}: {type(error).__name__}: {error}"
-            records.write_failure(trial, reason)
+            marks.write_failure(trial, reason)
             if raises:
                 error.add_note(f"Trial {trial.number} had the parameters {params}.")
                 raise

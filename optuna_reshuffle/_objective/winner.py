@@ -23,7 +23,7 @@ from optuna_reshuffle._selection.front import FrontPoint
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._space.space import is_as_given
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import formats, records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import check_integer
@@ -135,7 +135,7 @@ def refit(
         chosen = [({} if untuned else problem.params(trial), choice.rounds)]
     elif isinstance(choice, BaseTrial):
         record = records.read(choice)
-        evaluator = evaluator.in_format(record.format if record else records.FORMAT)
+        evaluator = evaluator.in_format(record.format if record else formats.FORMAT)
         chosen = [(problem.space.rebuild(choice), median_rounds(record.rounds if record else []))]
     else:
         raise TypeError(

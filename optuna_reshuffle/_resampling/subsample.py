@@ -59,7 +59,7 @@ def thin(within: Indices, share: float, seed: int, rows: Rows) -> Indices:
     else:
         groups = encode(rows.groups[within])
         keys = rng.permutation(groups.max() + 1)[groups]
-        last = np.searchsorted(np.cumsum(np.bincount(keys)), share * len(within))
+        last = int(np.searchsorted(np.cumsum(np.bincount(keys)), share * len(within)))
         kept, quotas = keys <= max(last, _LEAST_GROUPS - 1), np.minimum(counts, _PER_CLASS)
     by_class = np.argsort(labels.astype(np.min_scalar_type(len(counts))), kind="stable")
     for members, quota in zip(np.split(by_class, np.cumsum(counts)[:-1]), quotas, strict=True):

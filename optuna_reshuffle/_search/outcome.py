@@ -18,7 +18,7 @@ from optuna_reshuffle._search.results import Table, params_of
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import marks
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._workers.grid import Grid
@@ -75,7 +75,7 @@ def _finished(study: Study, settings: Settings, covered: Grid | None) -> History
     if failed := history.where(lambda entry: entry.failed):
         message = (
             f"{len(failed)} of {len(trials)} trials failed. "
-            f"Trial {failed[0].number}: {records.failure(failed[0].trial)}"
+            f"Trial {failed[0].number}: {marks.failure(failed[0].trial)}"
         )
         warn(TrialsFailedWarning(message))  # an instance brings its own category
     train = (s for e in trials if e.record for s in e.record.train_metrics.values())

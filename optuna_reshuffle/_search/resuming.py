@@ -18,7 +18,7 @@ from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.trial import run_trial
 from optuna_reshuffle._search.naming import details, study_name
 from optuna_reshuffle._space.finite import Probe
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import warn
 
@@ -44,7 +44,7 @@ def find_study(
     for count in itertools.count(1):
         study = create(study_name=name if count == 1 else f"{name}-{count}")
         problem.check_study(study, claim=True)
-        if records.details(study) not in (None, digest):
+        if study_records.details(study) not in (None, digest):
             continue
         history = History.read(study, "ReshufflingSearchCV")
         if not history and change:
@@ -53,8 +53,8 @@ def find_study(
             change := _other_ranges(problem, history) or _other_scores(problem, history, 0, budget)
         ):
             break
-    if records.details(study) is None:
-        records.write_details(study, digest)
+    if study_records.details(study) is None:
+        study_records.write_details(study, digest)
     return study
 
 

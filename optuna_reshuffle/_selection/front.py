@@ -14,7 +14,7 @@ from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._resampling.evaluate import median_rounds
 from optuna_reshuffle._selection.feasible import Feasibility, doubts
 from optuna_reshuffle._selection.results import aligned, short, with_error
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.objectives import Objective, objectives_of
 from optuna_reshuffle._study.surrogate import Surrogate
@@ -136,7 +136,7 @@ def select_front(study: Study) -> Front:
         _point(scored[groups[i][0]], values[i], errors[i], chances)
         for i in undominated(values * signs(study))
     )
-    names = study.metric_names or records.objective_names(study)
+    names = study.metric_names or study_records.objective_names(study)
     return Front(
         points,
         tuple(names or (f"objective {j}" for j in range(len(objectives)))),

@@ -11,7 +11,7 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._selection.results import Finalist, Gain, Selection
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.labels import label
 
@@ -27,14 +27,14 @@ def key_of(history: History, settings: object) -> str:
 
 
 def save(study: Study, selection: Selection, key: str) -> None:
-    records.write_selection(study, _plain(selection) | {"key": key})
+    study_records.write_selection(study, _plain(selection) | {"key": key})
 
 
 def keep(study: Study, selection: Selection) -> None:
     """Store a selection for display. If it is the stored one, that stays reusable."""
-    plain, stored = _plain(selection), records.read_selection(study) or {}
+    plain, stored = _plain(selection), study_records.read_selection(study) or {}
     if any(stored.get(name) != value for name, value in plain.items()):
-        records.write_selection(study, plain)
+        study_records.write_selection(study, plain)
 
 
 def _plain(selection: Selection) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def reusable(
     study: Study, history: History, key: str, rebuild: Callable[[FrozenTrial], dict[str, Any]]
 ) -> Selection | None:
     """Return the stored selection if it is the one that would be computed now."""
-    stored = records.read_selection(study)
+    stored = study_records.read_selection(study)
     if stored is None or stored.get("key") != key:
         return None
     selection, trials = load(study, stored), {entry.number: entry.trial for entry in history}
@@ -79,7 +79,7 @@ def load(study: Study, stored: dict[str, Any]) -> Selection:
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ValueError(
             f"Study {study.study_name!r} has a damaged stored selection ({error!r}). Discard it "
-            f"with study.set_user_attr({records.SELECTION!r}, None)."
+            f"with study.set_user_attr({study_records.SELECTION!r}, None)."
         ) from None
 
 

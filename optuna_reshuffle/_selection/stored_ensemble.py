@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from optuna import Study
 
 from optuna_reshuffle._selection.ensemble import Ensemble
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 
 
@@ -46,23 +46,23 @@ def summarise(ensemble: Ensemble, history: History) -> Summary:
 
 def save_ensemble(study: Study, ensemble: Ensemble | None) -> Summary | None:
     """Store and return the summary, or with None discard an earlier one."""
-    stored = records.read_ensemble(study)
+    stored = study_records.read_ensemble(study)
     if ensemble is None:
         if stored is not None:
-            records.write_ensemble(study, None)
+            study_records.write_ensemble(study, None)
         return None
     summary = summarise(ensemble, History.read(study, "ensemble", allow_constraints=True))
     # Through JSON, so that storages in memory and on disk hold the same. Unknown numbers are null.
     plain = json.loads(json.dumps(summary._asdict()), parse_constant=lambda name: None)
     # The same ensemble, stored again after more trials, still rests on the earlier ones.
     if stored is None or any(stored.get(key) != plain[key] for key in plain.keys() - {"n_trials"}):
-        records.write_ensemble(study, plain)
+        study_records.write_ensemble(study, plain)
         return summary
     return load_ensemble(study)
 
 
 def load_ensemble(study: Study) -> Summary | None:
-    if (stored := records.read_ensemble(study)) is None:
+    if (stored := study_records.read_ensemble(study)) is None:
         return None
     try:
         return Summary(
@@ -76,7 +76,7 @@ def load_ensemble(study: Study) -> Summary | None:
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"Study {study.study_name!r} has a damaged stored ensemble ({error!r}). Discard it "
-            f"with study.set_user_attr({records.ENSEMBLE!r}, None)."
+            f"with study.set_user_attr({study_records.ENSEMBLE!r}, None)."
         ) from None
 
 

@@ -6,7 +6,7 @@ from optuna import Study
 from optuna.trial import TrialState
 
 from optuna_reshuffle._space import finite
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import marks
 from optuna_reshuffle._study.history import History
 
 # Failures before any success: fewer report a bug sooner, more try harder. Where one configuration
@@ -22,11 +22,11 @@ def hopeless(study: Study) -> bool:
         return False
     # Only this run counts: the cause of an earlier one's failures may have been mended.
     started = history.where(lambda entry: entry.trial.state is not TrialState.WAITING)
-    run = next((run for entry in reversed(started) if (run := records.run_of(entry.trial))), "")
+    run = next((run for entry in reversed(started) if (run := marks.run_of(entry.trial))), "")
     # Failures are quick, so among workers the trials that are still running are the promising ones.
     ours = started.where(
         lambda e: (
-            records.run_of(e.trial) == run
+            marks.run_of(e.trial) == run
             and (e.failed or (run and e.trial.state is TrialState.RUNNING))
         )
     )

@@ -15,7 +15,7 @@ from optuna_reshuffle._selection import stored
 from optuna_reshuffle._selection.ensemble import Ensemble
 from optuna_reshuffle._selection.results import Selection
 from optuna_reshuffle._selection.stored_ensemble import save_ensemble
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle.dashboard import _note
@@ -101,17 +101,19 @@ def _update(study: Study, draw: Callable[[list[str]], Page], *, live: bool) -> N
     with _lock:
         for attempt in range(_ATTEMPTS):
             start, token = time.monotonic(), uuid.uuid4().hex[:8]
-            earlier, drawn = records.read_publisher(study)
+            earlier, drawn = study_records.read_publisher(study)
             page = draw(drawn)
-            if records.read_publisher(study)[0] != earlier and live:
+            if study_records.read_publisher(study)[0] != earlier and live:
                 return  # another has just written, and this page may be the older
-            records.write_publisher(study, token, list(dict.fromkeys([*drawn, *page.figures])))
+            study_records.write_publisher(
+                study, token, list(dict.fromkeys([*drawn, *page.figures]))
+            )
             _write(study, page)
             if not live:
                 _note.write(study, page.note)
             elif not earlier:
                 _note.begin(study)
-            if records.read_publisher(study)[0] == token:
+            if study_records.read_publisher(study)[0] == token:
                 return
             time.sleep(random.SystemRandom().uniform(0, 2**attempt) * (time.monotonic() - start))
     warn("Other processes kept publishing this study, so a figure may be blank. Publish it again.")
@@ -130,4 +132,4 @@ def _kept(results: Results, selection: Selection | None, ensemble: Ensemble | No
 def _write(study: Study, page: Page) -> None:
     for name, figure in page.figures.items():
         save_plotly_graph_object(study, figure, graph_object_id=f"optuna-reshuffle-{name}")
-    records.write_answer(study, page.answer)
+    study_records.write_answer(study, page.answer)

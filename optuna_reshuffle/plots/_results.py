@@ -13,7 +13,7 @@ from optuna_reshuffle._selection.ensemble import Ensemble
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._selection.stored_ensemble import Share, Summary, load_ensemble, summarise
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle.plots._drawing import one_line
 from optuna_reshuffle.plots._names import Names
@@ -68,7 +68,7 @@ class Results:
         self.study = study_of(source)
         self._selection, self._ensemble = own_results(source, selection, ensemble)
         # Before the trials, so that a running study cannot store a result of later ones.
-        self._stored = records.read_selection(self.study)
+        self._stored = study_records.read_selection(self.study)
         self._summary = None if self._ensemble else load_ensemble(self.study)
         self.history = History.read(self.study, who, allow_constraints=True)
         self.n_trials = len(self.history.informative())
@@ -97,11 +97,11 @@ class Results:
     @cached_property
     def metric(self) -> str:
         """The name of the score, as the user gave it where they gave one."""
-        setup = records.read_setup(self.study) or {}
+        setup = study_records.read_setup(self.study) or {}
         names = [
             *(self.study.metric_names or ()),
             self._selection.metric if self._selection else (self._stored or {}).get("metric"),
-            setup.get(records.SCORE_NAME),
+            setup.get(study_records.SCORE_NAME),
             str(setup.get("scoring", "")).partition("; ")[0],  # constraints follow
         ]
         return one_line(next((name for name in names if name and name != "score"), "score"), 40)

@@ -14,7 +14,7 @@ from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._objective.splits import split_of
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import formats, study_records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle.plots._drawing import BLUE, GRID, PALETTE, band, frame, go, plain, thin
@@ -119,7 +119,7 @@ def _replay_search(search: Any, X: Any, y: Any, groups: Any = None) -> Replay:
     rows = check_rows(X, y, groups, classifying=is_classifier(search))
     cv = "rotating" if search.cv is None else search.cv
     plan = Plan(cv, rows, reshuffle=search.reshuffle, seed=0)  # each trial has stored its seed
-    return lambda trial: split_of(trial, plan, records.FORMAT).folds
+    return lambda trial: split_of(trial, plan, formats.FORMAT).folds
 
 
 def _folds(replay: Replay, trial: Entry) -> list[Fold]:
@@ -134,7 +134,7 @@ def _folds(replay: Replay, trial: Entry) -> list[Fold]:
 
 
 def _count_rows(study: Study, folds: Sequence[Fold]) -> int:
-    if setup := records.read_setup(study):
+    if setup := study_records.read_setup(study):
         return check_integer("The study's stored number of rows", setup["rows"], 1)
     return 1 + max(int(side.max()) for fold in folds for side in fold)  # after `add_trials`
 

@@ -8,6 +8,7 @@ On n rows, the validation errors of configurations i and j have the asymptotic c
 where K is the covariance of their losses on one row. Only sigma and tau depend on the scheme.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ def measure_variance_factors(
     return VarianceFactors(rows.n * own / n_trials, min(max(tau2, 0.0), 1.0))  # clips rounding
 
 
-def _row_weights(folds: list[Fold], n_rows: int) -> Array:
+def _row_weights(folds: Sequence[Fold], n_rows: int) -> Array:
     """Return the weight of each row's loss in the mean of the folds' scores."""
     sizes = np.array([len(validation) for _, validation in folds])
     validated = np.concatenate([validation for _, validation in folds])

@@ -1,0 +1,110 @@
+"""What a study stores: its set-up, and the results that were kept with it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from optuna import Study
+
+from optuna_reshuffle._study.formats import (
+    FORMAT,
+    check_format,
+    is_text,
+    list_of,
+)
+
+SELECTION = "reshuffle_selection"
+OBJECTIVES = "objectives"  # in the set-up, where there are several
+ENSEMBLE = "reshuffle_ensemble"
+SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is a known metric
+_SETUP = "reshuffle_setup"
+_PUBLISHED = "reshuffle_dashboard"
+
+
+def write_details(study: Study, digest: str) -> None:
+    study.set_user_attr("reshuffle_details", digest)
+
+
+def details(study: Study) -> object:
+    """Return the digest of what a derived name leaves out, if the study has one."""
+    return study.user_attrs.get("reshuffle_details")
+
+
+def read_setup(study: Study) -> dict[str, Any] | None:
+    attrs = study.user_attrs
+    if _SETUP not in attrs:
+        return None
+    setup, owner = attrs[_SETUP], f"Study {study.study_name!r}"
+    if not isinstance(setup, dict):
+        raise ValueError(f"{owner} has a damaged or foreign attribute {_SETUP!r}: {setup!r}.")
+    check_format(owner, setup.get("format"))
+    if missing := {"rows", "y", "groups", "scheme"} - setup.keys():
+        raise ValueError(f"{owner} has a damaged attribute {_SETUP!r}: it lacks {sorted(missing)}.")
+    return setup
+
+
+def objective_names(study: Study) -> list[str] | None:
+    names = (read_setup(study) or {}).get(OBJECTIVES)
+    return names if list_of(is_text)(names) and len(names or ()) == len(study.directions) else None
+
+
+def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> int:
+    """Return the study's format, or refuse a study whose scores mean something else.
+
+    With `claim`, mark an unmarked one. A study goes on in the format in which it began.
+    """
+    stored = read_setup(study)
+    if stored is None:
+        if claim:
+            study.set_user_attr(_SETUP, {"format": FORMAT, **setup})
+        return FORMAT
+    differences = [
+        f"{key} (stored {stored[key]!r}, now {value!r})"
+        for key, value in setup.items()
+        if key in stored and stored[key] != value
+    ]
+    if differences:
+        raise ValueError(
+            f"Study {study.study_name!r} was started with other settings or data, so its scores "
+            f"are not comparable. What differs: {'; '.join(differences)}. Use a new study; in "
+            "nested cross-validation, one for each outer fold."
+        )
+    return int(stored["format"])
+
+
+def write_selection(study: Study, selection: dict[str, Any]) -> None:
+    study.set_user_attr(SELECTION, {"format": FORMAT, **selection})
+
+
+def read_selection(study: Study) -> dict[str, Any] | None:
+    return _read_result(study, SELECTION)
+
+
+def write_ensemble(study: Study, summary: dict[str, Any] | None) -> None:
+    study.set_user_attr(ENSEMBLE, summary and {"format": FORMAT, **summary})
+
+
+def read_ensemble(study: Study) -> dict[str, Any] | None:
+    return _read_result(study, ENSEMBLE)
+
+
+def write_answer(study: Study, sentence: str) -> None:
+    """The dashboard lists a study's attributes beside its card of the best, and luckiest, trial."""
+    study.set_user_attr("reshuffle_answer", sentence)
+
+
+def write_publisher(study: Study, token: str, figures: Sequence[str]) -> None:
+    study.set_user_attr(_PUBLISHED, " ".join([token, *figures]))
+
+
+def read_publisher(study: Study) -> tuple[str, list[str]]:
+    """Return the token of the latest update to begin, if any, and the figures drawn so far."""
+    token, *figures = str(study.user_attrs.get(_PUBLISHED) or "").split(" ")
+    return token, figures
+
+
+def _read_result(study: Study, key: str) -> dict[str, Any] | None:
+    stored = study.user_attrs.get(key)
+    if stored is not None:
+        format = stored.get("format") if isinstance(stored, dict) else stored
+        check_format(f"The {key} of study {study.study_name!r}", format)
+    return stored if isinstance(stored, dict) else None
