@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from optuna_reshuffle._fitting.seeding import members, seed_everywhere, seed_random_states
+from optuna_reshuffle._fitting.seeding import PLAIN, members, seed_everywhere, seed_random_states
 from optuna_reshuffle._utils.checks import nearest, warn
 
 # Boosters take any name. These common ones are valid although get_params() omits them.
@@ -65,6 +65,8 @@ def overwrites_input(model: Any) -> bool:
 
 
 def fresh(value: Any) -> Any:
+    if type(value) in PLAIN:
+        return value
     try:
         return clone(value, safe=False)
     except RuntimeError:  # CatBoost copies its list arguments, which clone() rejects

@@ -76,6 +76,7 @@ class Scoring:
         if self.returns_dict and self.entry is None:
             self.description += f"[{metric!r}]"
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
+        self._standard = {name for name, s in scoring.items() if isinstance(s, str | None)}
         self.needs_every_class = any(
             _NEEDS_EVERY_CLASS.search(label(scorer)) and "labels=" not in label(scorer)
             for scorer in self.scorers.values()
@@ -112,7 +113,10 @@ class Scoring:
         scorer, arguments = self.scorers[name], self.arguments(name, model, metadata)
         target = () if y is None and (scorer is None or not _needs_y(scorer)) else (y,)
         # With routing on, a Pipeline would ask again for the request that `route` has settled.
-        with config_context(enable_metadata_routing=bool(arguments.keys() - {"sample_weight"})):
+        settings = {"enable_metadata_routing": bool(arguments.keys() - {"sample_weight"})}
+        if name in self._standard:  # their options are known to be valid, and checking is slow
+            settings["skip_parameter_validation"] = True
+        with config_context(**settings):
             if scorer is None:
                 result = model.score(X, *target, **arguments)
             else:
@@ -130,6 +134,8 @@ class Scoring:
         return {str(key): _number(value) for key, value in result.items()}
 
     def arguments(self, name: str, model: Any, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        if not metadata:
+            return {}
         weighted = "sample_weight" in metadata and name not in self._unweighted
         default = {"sample_weight": metadata["sample_weight"]} if weighted else {}
         if self.scorers[name] is None:  # a ranker's own score needs to know the queries

@@ -13,6 +13,7 @@ from sklearn.preprocessing import TargetEncoder
 
 from optuna_reshuffle._utils.seeds import Stream, derive
 
+PLAIN = {type(None), bool, int, float, str}
 _SEED_NAMES = ("random_state", "seed", "random_seed", "rng")
 
 
@@ -27,6 +28,9 @@ def members(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return list(value)
     if has_params(value) and not isinstance(value, FrozenEstimator):
+        # Most models hold only plain values, and asking for their parameters is slow.
+        if (held := getattr(value, "__dict__", None)) and set(map(type, held.values())) <= PLAIN:
+            return []
         return list(value.get_params(deep=False).values())
     return []
 

@@ -24,9 +24,7 @@ class Kept(NamedTuple):
 
 def trial_key(trial: BaseTrial) -> Hashable:
     """Name all that a trial's fits depend on within one problem, which may serve many studies."""
-    record = records.read(trial)
-    split = record and (record.seed, record.hash, record.format, record.subsample)
-    return trial.number, repr(sorted(trial.params.items())), split
+    return trial.number, repr(sorted(trial.params.items())), records.rows_key(trial)
 
 
 class ModelCache:

@@ -76,7 +76,7 @@ def _run(
     else:
         records.write_values(trial, params)
     measure = len(split.folds) == 1 and trial.number < _MEASURING_TRIALS
-    scores = []
+    scores, key = [], trial_key(trial) if problem.cache.max_bytes else None
     for k, fold in enumerate(split.folds):
         keep = problem.cache.max_bytes > 0 and k < MOST_FOLDS
         try:
@@ -103,7 +103,7 @@ def _run(
             logger.warning("Trial %d failed in %s", trial.number, reason)
             return math.nan  # Optuna fails the trial and goes on
         if keep:
-            problem.cache.put((trial_key(trial), k), result.fitted, result.score)
+            problem.cache.put((key, k), result.fitted, result.score)
         results.append(replace(result, fitted=None))
         scores.append(result.score)
         # A pruner sees one score, and would hold a feasible trial to the infeasible ones'.

@@ -138,6 +138,14 @@ def read(trial: BaseTrial) -> Record | None:
     )
 
 
+def rows_key(trial: BaseTrial) -> str:
+    """Return a text that differs wherever the rows or the rules of fitting do."""
+    attrs = trial.user_attrs
+    part = attrs.get("subsample")
+    names = "split_seed", "split_hash", "split_format"
+    return repr([*map(attrs.get, names), part.get("hash") if isinstance(part, dict) else None])
+
+
 def train_share(trial: BaseTrial) -> float:
     """Return the share of its fold that a trial trained on, without reading its whole record."""
     part = trial.user_attrs.get("subsample")
