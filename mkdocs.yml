@@ -1,21 +1,38 @@
 site_name: optuna_reshuffle
 nav:
-  - Guide: guide.md
-  - Coming from another search class: migration.md
-  - Ready-made spaces: spaces.md
-  - Why reshuffle: motivation.md
-  - Choosing a scheme: schemes.md
-  - Samplers: samplers.md
-  - The ensemble: ensemble.md
-  - Selection and pruning: selection.md
-  - Constraints and several objectives: objectives.md
-  - Scaling: scaling.md
-  - Dashboard and plots: dashboard.md
-  - Theory: theory.md
-  - Stored format: format.md
-  - Benchmarks: benchmarks.md
-  - Architecture and contributing: contributing.md
-  - API reference: api.md
+  - Start:
+      - Why reshuffle: motivation.md
+      - Guide: guide.md
+      - Migration: migration.md
+  - Results:
+      - The ensemble: ensemble.md
+      - One winner, and pruning: selection.md
+      - Dashboard and plots: dashboard.md
+  - Searching:
+      - Time budgets: time-budget.md
+      - Ready-made spaces: spaces.md
+      - Data, spaces and scorers: inputs.md
+      - Early stopping: early-stopping.md
+      - Choosing a scheme: schemes.md
+      - Samplers: samplers.md
+      - Constraints and objectives: objectives.md
+      - Scaling: scaling.md
+  - Reference:
+      - Troubleshooting: troubleshooting.md
+      - API: api.md
+      - Stored format: format.md
+      - Theory: theory.md
+      - Architecture and contributing: contributing.md
+  - Benchmarks:
+      - Overview: benchmarks.md
+      - Equal fits: benchmarks/tuning.md
+      - Equal time: benchmarks/timed.md
+      - Nothing to learn: benchmarks/honesty.md
+      - Samplers: benchmarks/samplers.md
+      - Fronts and constraints: benchmarks/fronts.md
+      - Pruners: benchmarks/pruning.md
+      - The paper's protocol: benchmarks/paper.md
+      - Parallel searches: benchmarks/scaling.md
 not_in_nav: /index.md
 theme:
   name: readthedocs

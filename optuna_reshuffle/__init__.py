@@ -16,7 +16,7 @@ from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 from optuna_reshuffle._tuning.stopping import ConvergenceCallback
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ConvergenceCallback",
