@@ -114,11 +114,13 @@ class Confirmation:
             split = part.apply(split, self.plan.rows)
         return [(split.seed, fold) for fold in split.folds]
 
-    def scores_of(self, params: Mapping[str, Any], folds: Folds) -> Array:
+    def scores_of(self, params: Mapping[str, Any], folds: Folds) -> tuple[Array, list[str]]:
+        """Return the signed scores, and the constraints that their means break."""
         results = call_all(self.evaluate, [(params, f, seed) for seed, f in folds], self.n_jobs)
         if error := _first_error(results):
             raise error
-        return self._signed(results)
+        means = {name: np.mean([r.metrics[name] for r in results]) for name in self.least}
+        return self._signed(results), [k for k, least in self.least.items() if means[k] < least]
 
     def _extend(
         self,

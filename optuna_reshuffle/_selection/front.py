@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from optuna_reshuffle._selection.feasible import Feasibility, doubts
 from optuna_reshuffle._selection.results import aligned, short, with_error
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History, signs
+from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._study.objectives import Objective, objectives_of
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.units import spread
@@ -31,7 +32,7 @@ class FrontPoint:
 
     Attributes:
         trial_number: The first complete trial with these parameters.
-        params: That trial's own parameters.
+        params: That trial's own parameters, as Optuna stores them. Tables show the real values.
         values: The expected value of each objective, from all trials together.
         std_errors: Their errors when comparing points, which leaves out the data set's sampling
             noise. NaN if nothing reveals the noise.
@@ -54,6 +55,7 @@ class FrontPoint:
     trial_values: tuple[float, ...]
     rounds: int | None = None
     chance_feasible: float | None = None
+    _shown: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # real values
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +98,9 @@ class Front:
         some = f", {len(shown)} of them shown" if count > len(shown) else ""
         lines = [f"Front of {count} among {self.n_trials} trials{some}:", f"{header}  parameters"]
         for row, point in zip(rows, shown, strict=True):
-            params = ", ".join(f"{name}={short(value)}" for name, value in point.params.items())
+            params = ", ".join(
+                f"{name}={short(value)}" for name, value in (point._shown or point.params).items()
+            )
             room = max(_WIDTH - len(row) - 2, 30)
             lines.append(f"{row}  {params if len(params) <= room else params[: room - 3] + '...'}")
         return "\n".join([*lines, *(textwrap.fill(note, _WIDTH) for note in self.notes)])
@@ -132,8 +136,9 @@ def select_front(study: Study) -> Front:
     groups = [group for group in repeats.values() if scored[group[0]].number in likely]
     objectives = objectives_of(scored, signs(study))
     values, errors = np.transpose([_denoised(o, groups) for o in objectives], (1, 2, 0))
+    real = Names([entry.trial for entry in history])
     points = tuple(
-        _point(scored[groups[i][0]], values[i], errors[i], chances)
+        _point(scored[groups[i][0]], values[i], errors[i], chances, real)
         for i in undominated(values * signs(study))
     )
     names = study.metric_names or study_records.objective_names(study)
@@ -165,7 +170,9 @@ def _denoised(objective: Objective, groups: list[list[int]]) -> tuple[Array, Arr
     return values, errors * np.abs(values) if objective.logarithmic else errors
 
 
-def _point(entry: Entry, values: Array, errors: Array, chances: dict[int, float]) -> FrontPoint:
+def _point(
+    entry: Entry, values: Array, errors: Array, chances: dict[int, float], real: Names
+) -> FrontPoint:
     return FrontPoint(
         entry.number,
         dict(entry.params),
@@ -174,4 +181,5 @@ def _point(entry: Entry, values: Array, errors: Array, chances: dict[int, float]
         tuple(entry.trial.values),
         median_rounds(entry.record.rounds) if entry.record else None,
         chances.get(entry.number),
+        real.params(entry.params, entry.trial),
     )

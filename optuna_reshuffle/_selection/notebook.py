@@ -61,7 +61,11 @@ def front_html(front: Front) -> str:
         f"Front of {count} among {front.n_trials} trials: expected values",
         ["trial", *front.names, "parameters"],
         [
-            [str(p.trial_number), *map(with_error, p.values, p.std_errors), _listed(p.params)]
+            [
+                str(p.trial_number),
+                *map(with_error, p.values, p.std_errors),
+                _listed(p._shown or p.params),
+            ]
             for p in shown
         ],
         [*([f"{count - _SHOWN} more are not shown."] if count > _SHOWN else []), *front.notes],

@@ -60,20 +60,23 @@ def choose(
     if confirmation and confirmation.untuned is not None:
         if not count:
             folds = confirmation.fixed_folds()
-            scores, n_fits = confirmation.scores_of(ranked[0].params, folds), len(folds)
+            scores, n_fits = confirmation.scores_of(ranked[0].params, folds)[0], len(folds)
         folds = folds[: len(scores)]
         n_fits += len(folds)
         try:
-            untuned = confirmation.scores_of(confirmation.untuned, folds)
+            untuned, broken = confirmation.scores_of(confirmation.untuned, folds)
         except Exception as error:  # the selection is still good, and has been paid for
             warn(f"The untuned baseline failed, so there is no comparison: {error!r}")
         else:
-            gain = gain_over(untuned, scores, estimate, sign, validation_share(folds))
+            if broken:
+                notes.append(f"The untuned estimator is no rival: its {broken[0]} is too low.")
+            else:
+                gain = gain_over(untuned, scores, estimate, sign, validation_share(folds))
     if estimate.std_error == 0:
         notes.append("The scores did not vary, which understates the doubt about new data.")
     notes = [*doubts(ranked[0].chance_feasible), *notes]
     if feasibility.names:  # as `study.best_value` has it
-        scored = scored.where(lambda e: max(e.constraints.values(), default=0) <= 0) or scored
+        scored = scored.where(lambda entry: entry.feasible) or scored
     best = float(scored.scores.max())
     return Selection(
         tuple(ranked),

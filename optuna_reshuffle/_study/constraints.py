@@ -14,6 +14,8 @@ from optuna_reshuffle._study.surrogate import Surrogate
 # The chance of meeting all constraints from which a configuration counts as feasible. Higher breaks
 # them less often on new data, and keeps further from the boundary, where the best scores are.
 LIKELY = 0.9
+_EARLY = 10  # values that set a constraint's scale: later ones crowd at the boundary
+_DECADES = 20  # times the median: lower takes logarithms of more constraints that are linear
 
 
 class Constraint:
@@ -39,6 +41,11 @@ class Constraint:
             values[values == 0] = low  # as in max(0, excess)
         elif (finite == np.round(finite)).all():
             values -= 0.5
+        # Where the first values span decades, the few near zero would be lost among the others.
+        early = np.sort(sizes[:_EARLY])
+        if len(early) > 2 and early[-1] > _DECADES * np.median(early):
+            values = np.arcsinh(values / early[0])
+            typical = float(np.arcsinh(typical / early[0]))
         self.name, self.typical = name, typical
         self.verdicts = bool(floored) or len(set(finite.tolist())) <= 2
         self.history = History(map(Rescored, entries, (-values).tolist()), 1)

@@ -40,6 +40,11 @@ class Entry:
         return repr(sorted(self.params.items()))
 
     @property
+    def feasible(self) -> bool:
+        """Whether its own values meet all constraints."""
+        return all(value <= 0 for value in self.constraints.values())
+
+    @property
     def failed(self) -> bool:
         """Whether it failed for a reason that may lie in its parameters."""
         return self.trial.state is TrialState.FAIL and not marks.interrupted(self.trial)

@@ -72,7 +72,7 @@ class ConvergenceCallback:
         [surrogate] = models.surrogates
         floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
         *earlier, latest = (
-            entry.observed if max(entry.constraints.values(), default=0) <= 0 else -math.inf
+            entry.observed if entry.feasible else -math.inf
             for entry in history
         )
         if latest > max(earlier) + _LEAP * floor:

@@ -11,9 +11,9 @@ from optuna_dashboard import get_note, save_note
 from optuna_reshuffle._selection.front import Front
 from optuna_reshuffle._selection.results import formatted, with_error
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.names import Names
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import one_line
-from optuna_reshuffle.plots._names import Names
 from optuna_reshuffle.plots._results import Results
 from optuna_reshuffle.plots._scores import family_of
 
@@ -51,8 +51,8 @@ def section(results: Results) -> str:
     params = results.params(selection.finalists[0])
     remarks = [str(selection.gain)] if selection.gain else []
     blocks = [
-        "## " + _words.titled(f"Selected trial {selection.trial_number}", selection),
         f"**{_words.answer(results, _code(metric))}**",
+        "## " + _words.titled(f"Selected trial {selection.trial_number}", selection),
         "\n".join(f"- {_code(name)} = {_code(value)}" for name, value in params.items())
         or "It is the estimator as given.",
         " ".join([_words.standing(results), _words.counts(results.history), *remarks]),

@@ -9,9 +9,9 @@ from optuna_reshuffle._gp.hypervolume import undominated
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._selection.front import Front, select_front
 from optuna_reshuffle._study.history import History, signs
+from optuna_reshuffle._study.names import Names
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import BLUE, GREY, ORANGE, frame, go, listed, plain, text, thin
-from optuna_reshuffle.plots._names import Names
 
 _MOST_TRIALS, _MOST_POINTS = 1000, 60
 _MARGIN = 1.5  # times the front's extent, on its worse side: more shows more trials, and less front

@@ -15,8 +15,8 @@ from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._selection.stored_ensemble import Share, Summary, load_ensemble, summarise
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.names import Names
 from optuna_reshuffle.plots._drawing import one_line
-from optuna_reshuffle.plots._names import Names
 
 
 class Search(Protocol):

@@ -89,6 +89,8 @@ def history_figure(results: Results) -> go.Figure:
         _words.standing(results),
         _words.counts(results.history),
     ]
+    if not math.isfinite(running[-1]):
+        notes[0] = "No trial met the constraints."
     if scale.strip(trials):
         notes.append("Those in the grey strip have no score on this scale.")
     if len(shown) < len(trials):

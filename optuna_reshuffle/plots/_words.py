@@ -43,7 +43,7 @@ def counts(history: History) -> str:
 
 
 def is_infeasible(entry: Entry) -> bool:
-    return entry.complete and any(v > 0 for v in entry.constraints.values())
+    return entry.complete and not entry.feasible
 
 
 def standing(results: Results) -> str:
@@ -73,7 +73,10 @@ def answer(results: Results, metric: str = "") -> str:
     if ensemble and _beats(ensemble, selection):
         return (
             f"Use the ensemble of {counted(ensemble.n_models, 'model')} (expected {metric} "
-            f"{estimate(ensemble)}), as an average usually beats any one model; if you need a "
+            f"{estimate(ensemble)}, which errs low"
+            + as_of(ensemble.n_trials, results)
+            * (ensemble.n_trials < results.n_trials)
+            + "), as an average usually beats any one model; if you need a "
             f"single one, use {winner} ({estimate(selection)}"
             f"{'' if is_confirmed(selection) else ', unconfirmed'})."
         )
@@ -114,11 +117,14 @@ def _harm(selection: Selection) -> Gain | None:
 
 
 def _beats(ensemble: Summary, selection: Selection) -> bool:
-    """An ensemble's score errs low, so it loses only if it is clearly behind, or out of date."""
+    """An ensemble's score errs low, so it loses only if it is clearly behind, or out of date.
+
+    Only a confirmed selection from later trials outdates it.
+    """
     errors = [e for e in (ensemble.std_error, selection.std_error) if not math.isnan(e)]
     rival = max(selection.score, gain.untuned if (gain := _harm(selection)) else -math.inf)
     close = ensemble.score >= rival - max(errors, default=0)
-    return close and ensemble.n_trials >= selection.n_trials
+    return close and (ensemble.n_trials >= selection.n_trials or not is_confirmed(selection))
 
 
 def best_trial(results: Results) -> Entry:

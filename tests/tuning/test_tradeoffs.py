@@ -7,10 +7,19 @@ import numpy as np
 import optuna
 import pytest
 from optuna.distributions import FloatDistribution
+from scipy.stats import expon
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 
-from optuna_reshuffle import ConvergenceCallback, GPEISampler, select
+from optuna_reshuffle import (
+    ConvergenceCallback,
+    GPEISampler,
+    ReshufflingObjective,
+    select,
+    select_front,
+)
 from tests.constrained import constrained_study
-from tests.helpers import X_SPACE
+from tests.helpers import X_SPACE, tune
 
 
 def point(trial, d=2):
@@ -150,3 +159,36 @@ def test_stopping_counts_only_feasible_improvement():
     assert len(study.trials) < 22
     assert 0.35 < select(study).params["x"] <= 0.4
     assert len(limited(-1).trials) == 22
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_constraint_may_span_decades(seed):
+    def function(trial):
+        n = trial.suggest_float("n", 1, 1e6, log=True)
+        return -math.log10(n), [10 - n]
+
+    study = constrained_study(function, 25, seed=seed, n_startup_trials=10)
+    assert 10 <= select(study).params["n"] < 20
+
+
+def test_an_untuned_estimator_that_breaks_a_constraint_is_no_rival():
+    X, y = make_classification(1000, 8, n_clusters_per_class=1, class_sep=0.6, random_state=0)
+    space = {"class_weight": [{0: weight, 1: 1} for weight in (8, 12)]}
+    options = {"scoring": "recall", "constraints": {"precision": 0.88}}
+    objective = ReshufflingObjective(LogisticRegression(), space, X, y, **options)
+    selection = objective.select(tune(objective, 6), confirm_fits=15, baseline=True)
+    assert selection.gain is None
+    assert "its precision is too low" in " ".join(selection.notes)
+
+
+def test_a_front_prints_real_values(binary):
+    names = ["accuracy", "roc_auc"]
+    objective = ReshufflingObjective(
+        LogisticRegression(), {"C": expon(scale=30)}, *binary, metric=names
+    )
+    study = optuna.create_study(directions=["maximize"] * 2, sampler=GPEISampler(seed=0))
+    study.optimize(objective, n_trials=3)
+    front = select_front(study)
+    shown = f"C={objective.refit(front.points[0]).C:.4g}"
+    assert shown in repr(front)
+    assert shown in front._repr_html_()
