@@ -12,7 +12,7 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._utils.checks import check_integer, logger
 
 CACHE_BYTES = 256 * 2**20
-# Of one trial. Later folds are neither kept nor candidates, which bounds leave-one-out's cost.
+# Of one trial. Other folds are neither kept nor candidates, which bounds leave-one-out's cost.
 MOST_FOLDS = 20
 
 
@@ -20,6 +20,12 @@ class Kept(NamedTuple):
     fitted: Any
     score: float
     n_bytes: int
+
+
+def kept_folds(n_folds: int) -> list[int]:
+    """Spread evenly, since neighbouring folds of a sorted table are alike."""
+    count = min(n_folds, MOST_FOLDS)
+    return [(k + 1) * n_folds // count - 1 for k in range(count)]
 
 
 def trial_key(trial: BaseTrial) -> Hashable:
@@ -50,7 +56,7 @@ class ModelCache:
     def holds(self, trial: BaseTrial, n_folds: int = 1) -> bool:
         """Whether an ensemble could use this trial without a fit."""
         key = trial_key(trial)
-        return all((key, fold) in self._kept for fold in range(min(n_folds, MOST_FOLDS)))
+        return all((key, fold) in self._kept for fold in kept_folds(n_folds))
 
     def put(self, key: Hashable, fitted: Any, score: float) -> None:
         try:

@@ -19,17 +19,19 @@ from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.outputs import Outputs, Sampling, outputs_of
 from optuna_reshuffle._fitting.score_name import score_name
-from optuna_reshuffle._objective.cache import MOST_FOLDS
+from optuna_reshuffle._objective.cache import kept_folds
 from optuna_reshuffle._objective.goals import is_timed
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.replay import FoldModel, Replayer
+from optuna_reshuffle._objective.winner import notes_on_rows
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._selection.crossfit import bootstrap_error, cross_fit
 from optuna_reshuffle._selection.ensemble import Ensemble, Member
 from optuna_reshuffle._selection.feasible import feasible_trials
 from optuna_reshuffle._selection.members import Candidate, distinct, out_of_bag, pick
-from optuna_reshuffle._selection.select import fitting_the_space
+from optuna_reshuffle._selection.select import NO_SPREAD, choose, fitting_the_space
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import check_integer, warn
 
 # Beyond these, only the best trials are candidates. That bounds time and memory, but a choice on
@@ -44,6 +46,9 @@ _NOISE_RESAMPLES = 30  # that line needs no more precision
 # seldom help there, and fitting them again is dear.
 _MANY_ROWS = 1000
 _SHARED_ROWS = 40_000  # predicted in all, where candidates are few: more give a surer score, slowly
+# With fewer out-of-bag rows, trials that validated on many more give the better estimate. A higher
+# limit prefers it more often, though it is of one model and not of the average.
+_FEW_ROWS = 200
 _TRIED_ROWS = 200  # to tell what an estimator's own score is: more only take longer
 
 
@@ -111,8 +116,18 @@ def build_ensemble(
         for ((e, fold), weight), m in zip(weights.items(), fitted, strict=True)
     )
     rows, predictions, score, error, curve = cross_fit(candidates, picks, blend, problem.plan)
+    notes = list(notes_on_rows(evaluator, max(share_of(entry) for entry, _ in weights)))
+    record = models[0].entry.record
+    if record and len(rows) < min(_FEW_ROWS, record.n_folds * record.n_validation / 2):
+        single = choose(trials)
+        score, error, curve = single.score, single.std_error, {size: single.score}
+        notes.append(
+            f"The members held out only {len(rows)} rows, so the score is that of the best single "
+            "configuration, over all folds."
+        )
+    notes += [NO_SPREAD] * (error == 0)
     counts = pool.replayer.n_fits, len(history.informative())
-    return Ensemble(model, score, error, members, rows, predictions, curve, *counts)
+    return Ensemble(model, score, error, members, rows, predictions, curve, *counts, tuple(notes))
 
 
 class _Pool:
@@ -199,7 +214,7 @@ class _Pool:
 
     def _folds(self, entry: Entry) -> Sequence[int]:
         if not self.plan.traits.ordered:
-            return range(min(entry.n_folds, MOST_FOLDS))
+            return kept_folds(entry.n_folds)
         # The models of earlier folds have missed the latest rows, and would only dilute the last.
         folds = self.plan.for_trial(entry.number).folds
         return [max(range(len(folds)), key=lambda k: (folds[k][0].max(), len(folds[k][0])))]

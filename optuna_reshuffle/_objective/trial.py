@@ -10,7 +10,7 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial
 
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.models import check_names
-from optuna_reshuffle._objective.cache import MOST_FOLDS, trial_key
+from optuna_reshuffle._objective.cache import kept_folds, trial_key
 from optuna_reshuffle._objective.goals import is_timed
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import split_of
@@ -77,8 +77,9 @@ def _run(
         records.write_values(trial, params)
     measure = len(split.folds) == 1 and trial.number < _MEASURING_TRIALS
     scores, key = [], trial_key(trial) if problem.cache.max_bytes else None
+    kept = kept_folds(len(split.folds)) if key else []
     for k, fold in enumerate(split.folds):
-        keep = problem.cache.max_bytes > 0 and k < MOST_FOLDS
+        keep = k in kept
         try:
             result = evaluator.score(
                 params,

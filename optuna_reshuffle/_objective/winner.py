@@ -93,7 +93,8 @@ def _family(evaluator: Evaluator, finalist: Finalist) -> str:
     return type(last_step(configure(evaluator.estimator, finalist.params, 0))).__name__
 
 
-def _notes(evaluator: Evaluator, winner: Finalist, share: float) -> Iterator[str]:
+def notes_on_rows(evaluator: Evaluator, share: float) -> Iterator[str]:
+    """Yield what limits any score of these rows, where trials trained on `share` of a fold."""
     rows = evaluator.plan.rows
     if share < 1:
         yield (
@@ -104,6 +105,10 @@ def _notes(evaluator: Evaluator, winner: Finalist, share: float) -> Iterator[str
         counts = np.bincount(rows.labels)
         if counts.min() < _FEW_ROWS and counts.min() * len(counts) * 2 < rows.n:
             yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
+
+
+def _notes(evaluator: Evaluator, winner: Finalist, share: float) -> Iterator[str]:
+    yield from notes_on_rows(evaluator, share)
     limit = winner.rounds and evaluator.round_limit(winner.params)
     if winner.rounds and limit and winner.rounds >= _NEAR_LIMIT * limit:
         yield (

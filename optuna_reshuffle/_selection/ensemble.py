@@ -51,6 +51,7 @@ class Ensemble:
             these rest on fewer rows.
         n_fits: How many models had to be fitted again, because the cache did not hold them.
         n_trials: The finished trials that it rests on.
+        notes: Sentences on what limits the score.
 
     Example:
         >>> result = objective.ensemble(study)
@@ -66,6 +67,7 @@ class Ensemble:
     scores_by_size: dict[int, float]
     n_fits: int
     n_trials: int = 0
+    notes: tuple[str, ...] = ()
 
     def _repr_html_(self) -> str:
         from optuna_reshuffle._selection.notebook import ensemble_html  # it imports this module
@@ -76,7 +78,7 @@ class Ensemble:
         lines = [
             f"Ensemble of {len(self.members)} models: score {self.score:.4g} "
             f"+/- {self.std_error:.2g} (standard error), {self.n_fits} further fits",
-            "weight  trial      value  model",
+            "weight  trial  fold      value  model",
         ]
         for m in self.members[:_SHOWN]:
             params = ", ".join(
@@ -84,8 +86,9 @@ class Ensemble:
                 for name, value in m.params.items()
             )
             lines.append(
-                f"{m.weight:6.2f} {m.trial_number:6d} {m.trial_value:10.4g}  {m.family}({params})"
+                f"{m.weight:6.2f} {m.trial_number:6d} {m.fold:5d} {m.trial_value:10.4g}  "
+                f"{m.family}({params})"
             )
         if len(self.members) > _SHOWN:
             lines.append(f"and {len(self.members) - _SHOWN} more")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])

@@ -50,7 +50,8 @@ def ensemble_html(ensemble: Ensemble) -> str:
         f"Ensemble of {len(ensemble.members)} models: expected score {estimate}",
         ["weight", "trial", "models", "family", "in search", "parameters"],
         rows,
-        [f"{len(trials) - _SHOWN} more trials are not shown."] if len(trials) > _SHOWN else [],
+        [f"{len(trials) - _SHOWN} more trials are not shown."] * (len(trials) > _SHOWN)
+        + [*ensemble.notes],
     )
 
 

@@ -18,6 +18,7 @@ from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.sizes import largest
 from optuna_reshuffle._utils.checks import warn
 
+NO_SPREAD = "The scores did not vary, which understates the doubt about new data."
 _FINALISTS = 10  # how many are listed without confirmation
 
 
@@ -73,7 +74,7 @@ def choose(
             else:
                 gain = gain_over(untuned, scores, estimate, sign, validation_share(folds))
     if estimate.std_error == 0:
-        notes.append("The scores did not vary, which understates the doubt about new data.")
+        notes.append(NO_SPREAD)
     notes = [*doubts(ranked[0].chance_feasible), *notes]
     if feasibility.names:  # as `study.best_value` has it
         scored = scored.where(lambda entry: entry.feasible) or scored
