@@ -42,6 +42,16 @@ class StandIn(Function):
         truths = self.scores_at(all_params)[:, 0].astype(float)
         return (self.best - truths) / (self.best - self.typical)
 
+    def limits(self, seeds):
+        """Return the noise of a good configuration's score, and the regret without any noise.
+
+        Both are in units of regret. The second comes from the five folds not being the population.
+        """
+        scores, unit = self.scores_at(self._anywhere(1000)), self.best - self.typical
+        picks = [scores[scores[:, self.folds(seed)].mean(axis=1).argmax(), 0] for seed in seeds]
+        good = self.residuals[self.truths > np.median(self.truths), 1:]
+        return np.median(good.std(axis=1)) / unit, (self.best - np.mean(picks)) / unit
+
     def folds(self, seed):
         rng = np.random.default_rng([self.identity, seed])
         return 1 + rng.permutation(self.means.shape[1] - 1)[:N_SPLITS]

@@ -17,7 +17,8 @@ from optuna_reshuffle import GPEISampler, select
 
 N_TRIALS, MEASURING_TRIALS = 50, 10
 OURS, BASELINE = "GPEISampler", "HaltonSampler"
-CAP = 2  # of a regret, in the capped ratio: a few diverged picks could decide the plain one
+CAP = 2  # of a regret: otherwise a few diverged picks would decide each mean
+ABSURD = 1000  # a task with such a regret is left out of the uncapped means
 # Ours also reads which fold a trial had, so it needs the trials' attributes.
 VARIANTS = {OURS: {}, "kernel_draws": {"kernel_draws": 8}, "GPEISampler-by-5": {"batch": N_SPLITS}}
 OTHERS = {name: PEERS[name] for name in (BASELINE, "TPESampler", "GPSampler", "SMAC3", "HEBO")}
@@ -104,21 +105,29 @@ def report(tasks):
     regrets = runs.pivot(index=["task", "seed"], columns="peer", values="regret")
     peers = list(runs.peer.unique())
 
+    absurd = sorted(set(runs.task[runs.regret > ABSURD]))
+    print(f"Left out of the uncapped ratio: {absurd}")
+
     def against(peer, part=regrets):
         pair = part[list({OURS, peer})].dropna()
+        capped, plain = pair.clip(upper=CAP), pair[~pair.index.isin(absurd, level="task")]
         return {
             "runs": len(pair),
-            "its regret": f"{pair[peer].mean():.2f}",
-            "ours": f"{pair[OURS].mean():.2f}",
-            "ours / its": ratio(pair[OURS], pair[peer]),
-            "capped": ratio(pair[OURS].clip(upper=CAP), pair[peer].clip(upper=CAP)),
+            "its regret": f"{capped[peer].mean():.2f}",
+            "ours": f"{capped[OURS].mean():.2f}",
+            "ours / its": ratio(capped[OURS], capped[peer]),
+            "uncapped": ratio(plain[OURS], plain[peer]),
         }
+
+    def limits(part):
+        noise, floor = np.median([standin(t).limits(range(20)) for t in part.index.unique(0)], 0)
+        return {"noise": f"{noise:.2f}", "floor": f"{floor:.2f}"}
 
     cpu = runs.groupby("peer").cpu.median()
     store.print_table({"peer": p} | against(p) | {"CPU s": f"{cpu[p]:.2g}"} for p in peers)
     for position in (1, 2):  # of the space and of the metric in a task's name
         parts = regrets.groupby(lambda index, k=position: index[0].split("-")[k])
-        store.print_table({"tasks": kind} | against(BASELINE, part) for kind, part in parts)
+        store.print_table({"tasks": k} | against(BASELINE, p) | limits(p) for k, p in parts)
     stages = ["best tried", "later trials", "best observed", "regret"]
     capped = runs[stages].clip(upper=CAP).groupby(runs.peer, sort=False).mean()
     store.print_table(capped.round(2).reset_index().to_dict("records"))
