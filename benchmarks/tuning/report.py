@@ -104,7 +104,7 @@ def main():
     parser.add_argument("--results", default=results_name(), help="by default, today's code's")
     parser.add_argument("--tables", nargs="+", help="only these, or a half: develop or report")
     parser.add_argument("--n", type=int, default=500)
-    parser.add_argument("--figure", metavar="PATH", help="draw test AUC against fits")
+    parser.add_argument("--figure", metavar="PATH", help="draw test scores against fits")
     args = parser.parse_args()
     names = tables.named(args.tables or [])
     rows, pools = (
