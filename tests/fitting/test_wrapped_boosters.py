@@ -171,7 +171,10 @@ def test_catboosts_other_switches(options, fit_params):
 def test_catboosts_own_share_is_cut_by_us_but_not_in_the_first_format():
     objective = on_fold(booster("catboost", eval_fraction=0.5), early_stopping="inner")
     result = objective._problem.evaluator.score({}, (TRAIN, TEST), 0, keep_model=True)
-    assert len(result.fitted[1]) == 200
+    assert (
+        result.fitted[0].get_leaf_weights()[: result.fitted[0].get_tree_leaf_counts()[0]].sum()
+        == 200
+    )
     assert rounds(run(objective, format=1)) is None
 
 
