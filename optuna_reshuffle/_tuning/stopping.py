@@ -71,10 +71,7 @@ class ConvergenceCallback:
             return False
         [surrogate] = models.surrogates
         floor = max(surrogate.noise, 0.01 * surrogate.warp.unit)
-        *earlier, latest = (
-            entry.observed if entry.feasible else -math.inf
-            for entry in history
-        )
+        *earlier, latest = (entry.observed if entry.feasible else -math.inf for entry in history)
         if latest > max(earlier) + _LEAP * floor:
             return False
         _, log_gain = models.propose(np.random.default_rng(len(history)), polish=True)

@@ -56,7 +56,10 @@ class LightGBM(Booster):
         if "callbacks" in arguments:  # they keep state, which threads must not share
             arguments["callbacks"] = copy.deepcopy(arguments["callbacks"])
         if self.cutoff:
-            arguments["callbacks"] = [*(arguments.get("callbacks") or ()), CutOffCallback(self.cutoff)]
+            arguments["callbacks"] = [
+                *(arguments.get("callbacks") or ()),
+                CutOffCallback(self.cutoff),
+            ]
         weights = self.params.get("class_weight")
         settled = self.first_format or self.following or "eval_class_weight" in arguments
         if weights and not settled:
