@@ -56,7 +56,8 @@ class ScoreTable:
         luck = scores[0].mean() - np.mean((scores * wins).sum(axis=0) / wins.sum(axis=0))
         # An erratic rival that wins elsewhere and fails here is not the winner's fault.
         most = _MOST_LUCK * max(self.fold_noise, self.paired_noise) / math.sqrt(scores.shape[1])
-        return np.asarray(scores[0] - min(luck, most))
+        # Nor is the winner worse than the average rival, however the folds contradict each other.
+        return np.asarray(scores[0] - min(luck, most, max(scores[0].mean() - scores.mean(), 0)))
 
     def at_stake(self, total: int) -> float:
         """Return the gain to expect from choosing on `total` folds instead of these."""

@@ -17,6 +17,7 @@ from optuna_reshuffle import (
     ReshufflingPruner,
     select,
 )
+from optuna_reshuffle._selection.table import ScoreTable
 from optuna_reshuffle.theory import diagnose
 from tests.helpers import C_SPACE, X_SPACE, Bowl, luck, states, tune
 
@@ -168,3 +169,9 @@ def test_the_baseline_runs_on_fixed_folds_and_within_the_cap(regression):
         choice = objective.select(study, confirm_fits=budget, baseline=True)
         assert budget - 3 < choice.n_fits <= budget
         assert choice.gain.difference <= 0
+
+
+def test_folds_that_contradict_each_other_leave_the_winner_no_worse_than_average():
+    # Each fold goes to the row that is worst on it, so the choice alone would score 0.1.
+    scores = np.array([[0.9, 0.9, 0.3], [0.9, 0.0, 0.9], [0.0, 0.9, 0.9]])
+    assert ScoreTable(scores).cross_validated().mean() == pytest.approx(scores.mean())
