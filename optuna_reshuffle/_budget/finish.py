@@ -20,7 +20,7 @@ from optuna_reshuffle._objective.replay import FoldModel, Replayer
 from optuna_reshuffle._objective.winner import refit
 from optuna_reshuffle._resampling.subsample import thin
 from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.deadline import OutOfTime, call_until
@@ -54,12 +54,27 @@ def timely_refit(
     pace, plan = outlook.pace, problem.plan
     history = History.read(study, "ReshufflingSearchCV")
     [winner] = history.where(lambda entry: entry.number == selection.trial_number)
-    own_rows = winner.record.n_train if winner.record else 0
-    deadline, n_fits = pace.end + _OVERTIME * pace.seconds, min(top_k, len(selection.finalists))
+    if refitted := _refit(problem, outlook, winner, selection, top_k):
+        model, n_used = refitted
+        if n_used < plan.rows.n:
+            warn(_too_short(pace.seconds, "was refitted on", n_used, plan.rows.n))
+        return model
+    warn(_too_short(pace.seconds, "is the winning trial's, with", _rows_of(winner), plan.rows.n))
+    evaluator = problem.evaluator.in_format(problem.format_of(winner.trial))
+    [model] = Replayer(problem, evaluator, None).models([FoldModel(winner, 0)])
+    return model
+
+
+def _refit(
+    problem: Problem, outlook: Outlook, winner: Entry, selection: Selection, top_k: int
+) -> tuple[Any, int] | None:
+    """Return the largest refit that finishes in time and its number of rows, if any does."""
+    pace, plan, n_fits = outlook.pace, problem.plan, min(top_k, len(selection.finalists))
+    deadline, n_used = pace.end + _OVERTIME * pace.seconds, _rows_of(winner)
     if not problem.cache.holds(winner.trial):  # there is nothing to fall back on
-        deadline, own_rows = math.inf, min(own_rows, int(pace.shares[0] * plan.fold_sizes[0]))
+        deadline, n_used = math.inf, min(n_used, int(pace.shares[0] * plan.fold_sizes[0]))
     left = _seconds_left(pace) / n_fits
-    shares = [s for s in 0.9 ** np.arange(100) if s == 1 or s * plan.rows.n > _WORTH_IT * own_rows]
+    shares = [s for s in 0.9 ** np.arange(100) if s == 1 or s * plan.rows.n > _WORTH_IT * n_used]
     # A booster gives up some of its rounds before it gives up rows.
     least = ENOUGH_ROUNDS if selection.finalists[0].rounds else 1
     spare = {s: left / max(outlook.refit_seconds(winner, s * pace.all_rows), 1e-9) for s in shares}
@@ -68,33 +83,29 @@ def timely_refit(
     factor = float(np.clip(spare[share], least, outlook.more_rounds(winner)))
     finalists = (_with_rounds(problem, finalist, factor) for finalist in selection.finalists)
     selection = replace(selection, finalists=tuple(finalists))
-    model, n_used, wanted = None, own_rows, share * plan.rows.n
+    refitted, wanted = None, share * plan.rows.n
     seconds = n_fits * factor * outlook.refit_seconds(winner, share_of(winner))
+    everything, seed = np.arange(plan.rows.n), derive(plan.seed, Stream.REFIT)
     with contextlib.suppress(OutOfTime):
         while wanted >= plan.rows.n or not problem.evaluator.data.pairwise:
-            everything, seed = np.arange(plan.rows.n), derive(plan.seed, Stream.REFIT)
             rows, start = thin(everything, wanted / plan.rows.n, seed, plan.rows), time.time()
             model = call_until(deadline, partial(refit, problem, selection, top_k, rows))
+            refitted = model, len(rows)
             if len(rows) == plan.rows.n:
-                return model
+                break
             # This fit shows how time grows with rows, and that may allow for another, larger one.
-            took, growth = (
-                max(time.time() - start, 1e-9),
-                max(len(rows) / max(n_used, 1), _WORTH_IT),
-            )
+            took = max(time.time() - start, 1e-9)
+            growth = max(len(rows) / max(n_used, 1), _WORTH_IT)
             power = max(math.log(took / max(seconds, 1e-9), growth), _LEAST_POWER)
             n_used, seconds, deadline = len(rows), took, pace.end + _OVERTIME * pace.seconds
             wanted = n_used * min(max(_seconds_left(pace), 0) / took, 1e3) ** (1 / power)
             if wanted < min(_WORTH_IT * n_used, plan.rows.n):
                 break
-    if model is not None:
-        warn(_too_short(pace.seconds, "was refitted on", n_used, plan.rows.n))
-        return model
-    own_rows = winner.record.n_train if winner.record else 0
-    warn(_too_short(pace.seconds, "is the winning trial's, with", own_rows, plan.rows.n))
-    evaluator = problem.evaluator.in_format(problem.format_of(winner.trial))
-    [model] = Replayer(problem, evaluator, None).models([FoldModel(winner, 0)])
-    return model
+    return refitted
+
+
+def _rows_of(entry: Entry) -> int:
+    return entry.record.n_train if entry.record else 0
 
 
 def _seconds_left(pace: Pace) -> float:

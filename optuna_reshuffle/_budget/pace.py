@@ -17,7 +17,7 @@ from optuna.trial import FrozenTrial
 from optuna_reshuffle._budget.costs import Costs, seconds_of
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle._study.sizes import largest, share_of
+from optuna_reshuffle._study.sizes import largest, largest_share, share_of
 from optuna_reshuffle._utils.deadline import Limits
 
 # A trial may take this share of the budget at first, and later this share of the time spent. Higher
@@ -124,7 +124,7 @@ class Outlook:
         complete = history.where(lambda entry: entry.complete and entry.record)
         self.ranked = sorted(largest(complete), key=lambda entry: -entry.score)
         self._n_complete = len(complete)
-        self.share = max(map(share_of, self.ranked))
+        self.share = largest_share(complete)
         self._best = self.costs.encoding.points([e.params for e in self.ranked[:_CONTENDERS]])
         self.can_cut_off = any(e.record and e.record.rounds for e in self.ranked[:_CONTENDERS])
         self._last = (seconds_of(complete[-1], pace.n_folds) or 0) + _overhead(complete[-1])

@@ -16,7 +16,7 @@ from optuna_reshuffle._gp.acquisition import log_ei
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._space.encoding import Axis, reflected
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.sizes import largest, share_of
@@ -129,7 +129,7 @@ def _candidates(centres: Array, categorical: Any, central: bool, rng: Generator)
     origin = centres[rng.integers(len(centres), size=_CANDIDATES)]
     moved = origin + _STEP * rng.standard_normal((_CANDIDATES, d)) * ~categorical
     redraw = np.isnan(origin) | (categorical & (rng.random((_CANDIDATES, d)) < 1 / max(d, 2)))
-    near = np.where(redraw, fresh, 1 - np.abs(1 - np.abs(moved) % 2))
+    near = np.where(redraw, fresh, reflected(moved))
     return np.vstack([np.where(np.isnan(centres), 0.5, centres), np.full(d, 0.5), anywhere, near])
 
 

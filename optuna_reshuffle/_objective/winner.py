@@ -25,7 +25,7 @@ from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._space.space import is_as_given
 from optuna_reshuffle._study import formats, records
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._study.sizes import share_of
+from optuna_reshuffle._study.sizes import largest_share
 from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle._utils.deadline import Limits
 
@@ -56,7 +56,7 @@ def select_winner(
     if selection := stored.reusable(study, history, key, problem.params):
         return selection
     # Finalists meet on as many rows as the largest trials had.
-    share = max((share_of(entry) for entry in history if entry.complete), default=1.0)
+    share = largest_share(history)
     selection = choose(history, problem.params, replace(confirmation, train_share=share))
     selection = replace(
         selection,

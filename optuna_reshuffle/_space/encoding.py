@@ -73,6 +73,11 @@ def inside(points: Array) -> NDArray[np.bool_]:
     return np.asarray(~(np.abs(points - 0.5) > 0.5 + 1e-9).any(axis=1))
 
 
+def reflected(points: Array) -> Array:
+    """Return the points mirrored back into the cube, so that none lands exactly on a bound."""
+    return np.asarray(1 - np.abs(1 - np.abs(points) % 2))
+
+
 class Encoding:
     def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
         self.names = list(space)

@@ -19,12 +19,17 @@ def share_of(entry: Entry) -> float:
     return records.train_share(entry.trial)
 
 
+def largest_share(history: History) -> float:
+    """Return the most that a complete trial trained on, or 0 if none is complete."""
+    return max((share_of(entry) for entry in history if entry.complete), default=0)
+
+
 def largest(history: History, within: float = 2) -> History:
     """Leave out the trials with under a `within`-th of the most rows, unless they scored best.
 
     More rows would only have helped such a trial.
     """
-    most = max((share_of(entry) for entry in history if entry.complete), default=0)
+    most = largest_share(history)
     best = max((e.score for e in history if share_of(e) * within >= most), default=math.inf)
     return history.where(lambda entry: share_of(entry) * within >= most or entry.score > best)
 

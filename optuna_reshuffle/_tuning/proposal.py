@@ -10,7 +10,7 @@ from optuna_reshuffle._gp.descent import descend
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.model import Posterior
 from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import Encoding, inside
+from optuna_reshuffle._space.encoding import Encoding, inside, reflected
 from optuna_reshuffle._study.surrogate import Surrogate
 
 _GLOBAL, _LOCAL = 120, 130  # candidates anywhere, and near the best points: more cost time
@@ -125,7 +125,7 @@ def _candidates(
     sizes = _LONGEST_STEP * (shortest / _LONGEST_STEP) ** rng.random((_LOCAL, 1))
     moved = origin + sizes * rng.standard_normal((_LOCAL, d)) * ~encoding.categorical
     # Clipping reaches a bound without gradient steps, but two workers could both land on it.
-    moved = np.clip(moved, 0, 1) if clip else 1 - np.abs(1 - np.abs(moved) % 2)
+    moved = np.clip(moved, 0, 1) if clip else reflected(moved)
     redraw = np.isnan(origin) | (rng.random((_LOCAL, d)) < 0.5 / d)
     candidates[_GLOBAL:] = np.where(redraw, candidates[_GLOBAL:], moved)
     return candidates

@@ -15,7 +15,7 @@ from scipy.special import log_ndtr
 from optuna_reshuffle._gp.hypervolume import Gaps, undominated
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import inside
+from optuna_reshuffle._space.encoding import inside, reflected
 from optuna_reshuffle._study.constraints import LIKELY, Slack, constraints_of
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.objectives import objectives_of
@@ -85,7 +85,7 @@ class Tradeoffs:
         anywhere = rng.random((_GLOBAL, len(self.encoding.axes)))
         near = self._moved(self._centres, _LOCAL, _STEPS[0], rng)
         # Reflected rather than clipped, or two workers could both land exactly on a bound.
-        points = self._legal(np.vstack([anywhere, 1 - np.abs(1 - np.abs(near) % 2)]))
+        points = self._legal(np.vstack([anywhere, reflected(near)]))
         values = self._acquisition(points)
         for step in _STEPS if polish else ():
             parents = points[np.argsort(-values, kind="stable")[:_PARENTS]]
