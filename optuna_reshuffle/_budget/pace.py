@@ -203,7 +203,8 @@ class Outlook:
         pace = self.pace
         share = _CONFIRMATION_SHARE if pace.ensemble is None else _BESIDE_ENSEMBLE
         fits = min(int(min(seconds, share * pace.seconds) / self._per_fit), pace.confirm_fits)
-        return fits if fits >= min(_LEAST_CONFIRMATION, pace.confirm_fits) else 0
+        least = max(_LEAST_CONFIRMATION, 2 * pace.n_folds)  # two models on all of a trial's folds
+        return fits if fits >= min(least, pace.confirm_fits) else 0
 
     @property
     def _per_fit(self) -> float:

@@ -13,6 +13,7 @@ from lightgbm import LGBMClassifier
 from optuna.distributions import FloatDistribution, IntDistribution
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import make_classification
+from sklearn.model_selection import KFold
 from xgboost import XGBClassifier
 
 from optuna_reshuffle import HaltonSampler, ReshufflingObjective, ReshufflingSearchCV
@@ -260,3 +261,10 @@ def test_the_headline_call_on_a_real_clock(binary, options):
     assert fitted.set_params(random_state=0).fit(*binary).score(*binary) > 0.7
     assert fitted.ensemble_.n_fits == 0
     assert [bool(params) for params in fitted.cv_results_["params"]] == [False, True, True, True]
+
+
+def test_a_baseline_on_many_fixed_folds_is_skipped_if_they_do_not_all_fit(clock):
+    options = {"cv": KFold(10), "reshuffle": False, "n_trials": 2, "baseline": True}
+    with pytest.warns(UserWarning, match="no time to compare"):
+        fitted = search(Slow(), X_SPACE, 1000, 90, **options)
+    assert fitted.selection_.gain is None
