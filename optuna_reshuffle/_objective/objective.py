@@ -50,8 +50,8 @@ class ReshufflingObjective:
         constraints: The least value of further scores, by such names: `{"precision": 0.8}`.
             Trials with constraints or several objectives are never pruned.
         early_stopping: Where XGBoost, LightGBM and CatBoost stop, if they are set to: on an
-            `"inner"` fifth of the training fold, or on the `"validation"` fold, which trains on
-            more rows but makes the score optimistic.
+            `"inner"` fifth of the training fold, capped on large tables, or on the `"validation"`
+            fold, which trains on more rows but makes the score optimistic.
         cache_bytes: How much of the trials' models to keep in memory for `ensemble`, by pickled
             size: 256 MiB by default, none with 0. It saves fits and never changes a result.
 
