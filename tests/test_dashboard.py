@@ -162,7 +162,8 @@ def test_a_search_is_followed_live_and_then_shows_its_own_result():
 
 def test_several_objectives_show_their_front():
     storage = InMemoryStorage()
-    study = optuna.create_study(storage=storage, directions=["maximize", "minimize"])
+    options = {"directions": ["maximize", "minimize"], "sampler": HaltonSampler(seed=0)}
+    study = optuna.create_study(storage=storage, **options)
     study.optimize(lambda trial: [line(trial)] * 2, 5, callbacks=[publish])
     assert "front of 5 configurations" in figures(storage)["front"]
     publish(study)

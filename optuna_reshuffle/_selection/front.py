@@ -117,7 +117,8 @@ def select_front(study: Study) -> Front:
         study: The study, with at least one complete trial whose values are all finite.
 
     Example:
-        >>> study = optuna.create_study(directions=["maximize", "minimize"])
+        >>> sampler = HaltonSampler(seed=0)
+        >>> study = optuna.create_study(directions=["maximize", "minimize"], sampler=sampler)
         >>> study.optimize(lambda trial: [trial.suggest_float("x", 0, 1)] * 2, n_trials=5)
         >>> len(select_front(study).points)
         5
