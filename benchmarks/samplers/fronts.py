@@ -96,6 +96,12 @@ def dtlz2(x):
     return radius * np.array([np.cos(a) * np.cos(b), np.cos(a) * np.sin(b), np.sin(a)])
 
 
+def four_bowls(x):
+    """Each objective is the squared distance to one corner of a tetrahedron."""
+    corners = 0.5 + 0.25 * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
+    return ((x[:3] - corners) ** 2).sum(axis=1) + ((x[3:] - 0.4) ** 2).sum()
+
+
 def gramacy(x):
     a, b = x
     wave = 1.5 - a - 2 * b - math.sin(2 * math.pi * (a**2 - 2 * b)) / 2
@@ -124,6 +130,18 @@ def two_bowls(x):
     return ((x - 0.3) ** 2).sum() / 0.8, ((x - 0.7) ** 2).sum() / 0.8
 
 
+def simplex(x):
+    """Its front is where all objectives sum to 1. There are two parameters more than it needs."""
+    shares = np.cumprod([1, *x[:-2]]) * (1 - np.append(x[:-2], 0))
+    return shares * (1 + 2 * ((x[-2:] - 0.35) ** 2).sum())
+
+
+def inverted_sphere(x):
+    a, b = x[:2] * math.pi / 2
+    unit = np.array([np.cos(a) * np.cos(b), np.cos(a) * np.sin(b), np.sin(a)])
+    return 1 - unit + ((x[2:] - 0.7) ** 2).sum()
+
+
 def gardner(x):
     a, b = 6 * x
     return math.cos(2 * a) * math.cos(b) + math.sin(a), math.cos(a + b) - 0.5
@@ -141,6 +159,9 @@ DEVELOPMENT = {
     "fonseca": Problem(fonseca, 3, 0.3421, (1, 1)),
     "zdt2": Problem(zdt2, 3, 1.21 - 2 / 3, (1.1, 1.1)),
     "two_bowls": Problem(two_bowls, 5, 1.21 - 1 / 6, (1.1, 1.1)),
+    "simplex3": Problem(simplex, 4, 1.1**3 - 1 / 6, (1.1,) * 3),
+    "simplex4": Problem(simplex, 5, 1.1**4 - 1 / 24, (1.1,) * 4),
+    "inverted_sphere": Problem(inverted_sphere, 5, math.pi * (1 / 6 + 0.075) + 0.031, (1.1,) * 3),
     "gardner": Problem(gardner, 2, -2),
     "bowl_beyond_plane": Problem(bowl_beyond_plane, 5, 0.2),
     "slope_in_ball": Problem(slope_in_ball, 4, 0.4),
@@ -149,6 +170,7 @@ REPORTED = {
     "branin_currin": Problem(branin_currin, 2, 59.36, (18, 6)),
     "zdt1": Problem(zdt1, 4, 1.21 - 1 / 3, (1.1, 1.1)),
     "dtlz2": Problem(dtlz2, 5, 1.1**3 - math.pi / 6, (1.1, 1.1, 1.1)),
+    "four_bowls": Problem(four_bowls, 5, 0.0487, (0.55,) * 4),  # the volume by Monte Carlo
     "gramacy": Problem(gramacy, 2, 0.5998),
     "branin_in_disk": Problem(branin_in_disk, 2, 0.397887),
     "hartmann_in_ball": Problem(hartmann_in_ball, 6, -3.322368),

@@ -26,9 +26,10 @@ _GLOBAL, _LOCAL = 250, 150  # first candidates anywhere, and near the front
 _CENTRES = 5  # points to search around where the front has fewer: more guard against luck
 _STEPS = (0.3, 0.15, 0.06, 0.02)  # of the rounds that refine the best candidates: more cost time
 _PARENTS, _CHILDREN = 6, 80  # in each such round
-# How far below the front's worst values volume still counts, in standard deviations of the scores.
-# More extends the front's ends, and less fills its middle.
-_REACH = 2.5
+# How far below the front's worst values volume still counts: at most so many ranges of the scores,
+# and at least so many standard deviations. More extends its ends, and less fills its middle.
+_MOST_REACH, _LEAST_REACH = 1.2, 0.1
+_BELOW_ALL = 2.5  # standard deviations, while there is no front: feasibility then matters most
 # Standard deviations by which proposals keep within a constraint. With fewer, more of them land so
 # near the boundary that they can never be shown to be feasible.
 _CAUTION = 1.0
@@ -73,11 +74,11 @@ class Tradeoffs:
         if self.any_feasible:
             tried, means = tried[likely], means[likely]
             front = undominated(means)
-            self._gaps = Gaps(means[front], means[front].min(axis=0) - _REACH)
+            self._gaps = Gaps(means[front], _reference(means, means[front]))
             runners_up = np.argsort(-means.sum(axis=1), kind="stable")[:_CENTRES]
             self._centres = tried[np.union1d(front, runners_up)]
         else:
-            self._gaps = Gaps(means[:0], means.min(axis=0) - _REACH)
+            self._gaps = Gaps(means[:0], means.min(axis=0) - _BELOW_ALL)
             self._centres = tried[np.argsort(-chances, kind="stable")[:_CENTRES]]
 
     def propose(self, rng: Generator, *, polish: bool) -> tuple[Array, float]:
@@ -122,3 +123,14 @@ class Tradeoffs:
         moves *= ~categorical & (draws <= np.maximum(rng.random(count), draws.min(axis=1))[:, None])
         redraw = np.isnan(origin) | (rng.random(shape) < step / shape[1])
         return np.where(redraw, rng.random(shape), origin + moves)
+
+
+def _reference(means: Array, front: Array) -> Array:
+    """Return the point above which volume counts.
+
+    A front that huddles in one corner must be drawn out. One that spans the scores must be filled
+    instead: with three objectives, a far point would send every trial to its rim.
+    """
+    ranges = np.ptp(means, axis=0)
+    spanned = np.mean(np.ptp(front, axis=0) / np.maximum(ranges, 1e-12))
+    return np.asarray(front.min(axis=0) - _MOST_REACH * ranges * (1 - spanned) ** 2 - _LEAST_REACH)

@@ -53,6 +53,15 @@ def test_proposals_spread_along_the_front():
     assert x.mean(axis=1).max() > 0.58
 
 
+def test_three_objectives_fill_the_front_and_not_just_its_rim():
+    def shares(trial):
+        a, b = point(trial)
+        return list(np.array([a * b, a * (1 - b), 1 - a]) + noise(trial, 0.02, 3))
+
+    later = np.array([trial.values for trial in trade(shares, 30, ["minimize"] * 3).trials[10:]])
+    assert (later.min(axis=1) > 0.05).sum() >= 8
+
+
 def test_four_objectives_find_what_suits_them_all():
     def objective(trial):
         x = point(trial, 4)
