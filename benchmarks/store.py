@@ -2,7 +2,12 @@
 
 import hashlib
 import json
+import warnings
 from pathlib import Path
+
+import optuna
+import sklearn
+from threadpoolctl import threadpool_limits
 
 import optuna_reshuffle
 
@@ -13,6 +18,14 @@ def code_version(*files):
     """Return a hash of the package and these files, so that results of other code never mix in."""
     package = sorted(Path(optuna_reshuffle.__file__).parent.rglob("*.py"))
     return hashlib.sha1(b"".join(p.read_bytes() for p in (*package, *files))).hexdigest()[:8]
+
+
+def quieten():
+    """Prepare a process for many small fits, each on one thread."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    warnings.simplefilter("ignore")  # extreme configurations do not converge
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
+    threadpool_limits(1)
 
 
 def read(name):

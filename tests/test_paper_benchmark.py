@@ -1,10 +1,10 @@
 """The reproduction of the paper: its searches against scikit-learn's, and its statistics."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from packaging.version import Version
 from scipy import stats
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -13,9 +13,10 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks import store
 from benchmarks.paper import design, ours, report, run, searches
+from benchmarks.paper.learners import LEARNERS, elastic_net
 from benchmarks.paper.task import Task
 from benchmarks.tuning.baselines import configurations
-from benchmarks.tuning.learners import LEARNERS, SPACES
+from benchmarks.tuning.learners import SPACES
 from benchmarks.tuning.tables import Sample
 
 N = 100
@@ -77,19 +78,36 @@ def test_the_winner_is_refitted_for_the_median_of_its_own_rounds(task, fits):
     assert rounds == np.median([train.sum() for train, _ in own])
 
 
+def test_an_early_result_is_that_of_a_shorter_search(task):
+    long, short = searches.partitions(task, 12), searches.partitions(task, 3)
+    for arm, runs in long.items():
+        assert [run["early"] for run in runs] == [run["test"] for run in short[arm]]
+
+
+@pytest.mark.filterwarnings("ignore:Objective did not converge")  # within one Newton step
+@pytest.mark.parametrize(("C", "l1_ratio"), [(0.05, 0.1), (0.2, 0.9), (1e3, 0.5)])
+def test_the_quick_elastic_net_is_scikit_learns(C, l1_ratio):
+    params = {"C": C, "l1_ratio": l1_ratio}
+    named = {"penalty": "elasticnet"} if Version(sklearn.__version__) < Version("1.8") else {}
+    saga = LogisticRegression(solver="saga", tol=1e-9, max_iter=10_000, **params, **named)
+    out, _ = elastic_net(Sample(X, y, N, 2), params, np.arange(N), None)
+    assert out == pytest.approx(saga.fit(X[:N], y[:N]).predict_proba(X), abs=2e-3)
+
+
 def test_a_peer_minimises(task, monkeypatch):
     from benchmarks.samplers.peers import PEERS
 
     losses = []
     monkeypatch.setitem(PEERS, "SMAC3", lambda _, observe, *a: losses.append(observe({"C": 1.0})))
     arms = searches.peer("SMAC3", task, 1)
-    assert losses == [-runs[0]["scores"][0] for runs in arms.values()]
+    assert losses == pytest.approx([-runs[0]["scores"][0] for runs in arms.values()], abs=1e-6)
 
 
 def test_the_diagnosis_sees_the_fits_of_the_stored_search(task, fits):
-    stored = searches.partitions(task, 10)
+    stored = searches.partitions(task, 40)
     fits.clear()
-    found = ours.diagnoses(task, 10, stored)
+    found = ours.diagnoses(task, 40, stored)
+    assert len(fits) <= 10
     assert {train.tobytes() for train, _ in fits} == {task.split("cv", 0)[0][0].tobytes()}
     assert [d["advice"] for d in found.values()] == ["reshuffle", "more_folds"]
 
@@ -98,9 +116,8 @@ def test_a_run_resumes_and_is_reported(fits, tmp_path, monkeypatch, capsys):
     features, target = make_classification(600, 4, flip_y=0.3, random_state=0)
     pd.DataFrame(features).assign(target=target).to_csv(tmp_path / "toy.csv", index=False)
     monkeypatch.setattr(store, "RESULTS", tmp_path)
-    monkeypatch.setattr(run, "sklearn", SimpleNamespace(__version__="1.8.0"))
-    monkeypatch.setattr(run, "quieten", lambda: None)
-    monkeypatch.setitem(design.LEAN["elastic_net"], 500, (3, 0.01))
+    monkeypatch.setattr(store, "quieten", lambda: None)
+    monkeypatch.setitem(design.LEAN["elastic_net"], 500, (3, 2, 0.01))
     command = f"run --data {tmp_path} --tables toy --learners elastic_net --sizes 500"
     for seeds in (1, 2):
         arguments = f"{command} --groups partitions ours diagnosis --seeds {seeds}"

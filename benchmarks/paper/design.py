@@ -10,21 +10,22 @@ from optuna.distributions import IntDistribution as Int
 from benchmarks.tuning.learners import SPACES
 
 TABLES = ("flights", "happy", "labsup", "lending", "credit")
-SIZES, SEEDS, TEST_ROWS = (500, 1000, 5000), 10, 5000
-# By size: the lean design's trials, and the CPU seconds of one of its fits, which set the order.
+SIZES, TEST_ROWS = (500, 1000, 5000), 5000
+# By size: the lean design's trials, its seeds, and the CPU seconds of a fit, which set the order.
 LEAN = {
-    "elastic_net": {500: (50, 0.012), 1000: (30, 0.025), 5000: (12, 0.17)},
-    "xgboost": {500: (50, 0.02), 1000: (30, 0.03), 5000: (12, 0.13)},
-    "catboost": {500: (30, 0.05), 1000: (15, 0.085), 5000: (10, 0.35)},
-    "mlp": {500: (12, 0.22), 1000: (10, 0.3), 5000: (5, 0.9)},
+    "elastic_net": {500: (200, 4, 0.004), 1000: (200, 3, 0.005), 5000: (100, 2, 0.015)},
+    "xgboost": {500: (200, 4, 0.02), 1000: (200, 2, 0.035), 5000: (60, 1, 0.11)},
+    "catboost": {500: (100, 2, 0.07), 1000: (60, 1, 0.1), 5000: (20, 1, 0.35)},
+    "mlp": {500: (48, 1, 0.19), 1000: (40, 1, 0.2), 5000: (12, 1, 0.8)},
 }
-PEERS, PEER_TRIALS = ("HEBO", "SMAC3"), 20
-HEBO_PROPOSALS = 4  # batches in a lean search: each takes seconds, however many points it has
-# Later seeds of cheap blocks narrow the intervals more than first seeds of dear ones. A larger
-# value has every learner and size represented sooner.
-SEED_DELAY = 3
-# 5-fold holdout costs as much as the other four schemes, and does not bear on the main claim.
-REPEATS_DELAY = 3
+PEERS = ("HEBO", "SMAC3")
+HEBO_BATCH = 5  # in a lean search: a proposal takes seconds, however many points it has
+# The lean design stops these early, and sets them against the other searches at that point.
+SHORT = ("repeats", *PEERS)
+
+
+def early(n_trials):
+    return max(n_trials // 4, 1)
 
 
 class Block(NamedTuple):
@@ -34,9 +35,10 @@ class Block(NamedTuple):
     seed: int
 
     def trials(self, full):
-        if self.group in PEERS:
-            return 250 if full else PEER_TRIALS
-        return 500 if full else LEAN[self.learner][self.n][0]
+        if full:
+            return 250 if self.group in PEERS else 500
+        trials = LEAN[self.learner][self.n][0]
+        return early(trials) if self.group in SHORT else trials
 
     def space(self, full):
         """The lean design leaves out the corners that would take most of its time."""
@@ -55,14 +57,18 @@ class Block(NamedTuple):
         return zlib.crc32(f"{table} {self.learner} {self.n} {self.seed}".encode()) >> 1
 
     def rank(self):
-        trials, seconds = LEAN[self.learner][self.n]
-        delay = REPEATS_DELAY if self.group == "repeats" else 1
-        return trials * seconds * (1 + SEED_DELAY * self.seed) * delay
+        """Every learner and size comes once before any comes again, the cheap ones first."""
+        trials, _, seconds = LEAN[self.learner][self.n]
+        return self.seed, trials * seconds, self.group != "partitions"
 
 
-def blocks(groups, learners=LEAN, sizes=SIZES, seeds=SEEDS):
-    every = product(groups, learners, sizes, range(seeds))
-    return sorted(map(Block._make, every), key=lambda b: (b.rank(), b.group != "partitions"))
+def blocks(groups, learners=LEAN, sizes=SIZES, seeds=None):
+    every = [
+        Block(group, learner, n, seed)
+        for group, learner, n in product(groups, learners, sizes)
+        for seed in range(seeds or LEAN[learner][n][1])
+    ]
+    return sorted(every, key=Block.rank)
 
 
 def jobs(blocks, tables, shard=0, n_shards=1):

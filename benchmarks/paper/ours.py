@@ -2,6 +2,7 @@
 
 import optuna
 
+from benchmarks.paper import design
 from benchmarks.tuning.baselines import configurations
 from benchmarks.tuning.cell import Classifier
 from benchmarks.tuning.metrics import Scorer, outputs
@@ -33,12 +34,16 @@ def winner_and_ensemble(task, n_trials):
 
 
 def diagnoses(task, n_trials, searches):
-    """Diagnose the first fixed and the first reshuffled of these stored holdout searches."""
+    """Diagnose the first fixed and the first reshuffled of these stored holdout searches.
+
+    It sees their early trials only, so that the rest can show whether going on paid.
+    """
+    tried, n_trials = configurations(task, n_trials), design.early(n_trials)
     if n_trials < LEAST_TRIALS:
         return {}
     fixed, reshuffled = (optuna.create_study(direction="maximize") for _ in range(2))
     scores = searches["random, holdout, reshuffled"][0]["scores"]
-    for params, score in zip(configurations(task, n_trials), scores, strict=True):
+    for params, score in zip(tried[:n_trials], scores[:n_trials], strict=True):
         fixed.enqueue_trial(params)
         trial = optuna.trial.create_trial(params=params, distributions=task.space, value=score)
         reshuffled.add_trial(trial)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from benchmarks import store
-from benchmarks.paper.design import SIZES, Block
+from benchmarks.paper.design import PEERS, SIZES, Block
 from benchmarks.paper.run import key, results_name
 from benchmarks.paper.searches import SPLITS
 
@@ -29,6 +29,8 @@ PAPER = pd.DataFrame(
 )
 CV = "random, 5-fold CV, fixed"
 FIXED, RESHUFFLED = (f"random, holdout, {splits}" for splits in SPLITS)
+OURS = ("our winner", "our ensemble")
+EARLY = {arm: f"{arm}, early" for arm in (CV, FIXED, RESHUFFLED)}
 TASK = ["learner", "n", "seed", "table"]
 MARGIN = 0.3  # the paper's own reshuffled holdout lies up to 0.27 below its 5-fold CV
 
@@ -46,9 +48,12 @@ def arm_scores(frame):
     scores = {}
     for row in frame[frame.group != "diagnosis"].to_dict("records"):
         task = scores.setdefault(tuple(row[name] for name in TASK), {})
-        task |= {arm: 100 * np.mean([s["test"] for s in runs]) for arm, runs in row["arms"].items()}
+        for arm, runs in row["arms"].items():
+            task[arm] = 100 * np.mean([run["test"] for run in runs])
+            if arm in EARLY:
+                task[EARLY[arm]] = 100 * np.mean([run["early"] for run in runs])
     table = pd.DataFrame(scores).T.rename_axis(TASK)
-    return table.reindex(columns=[*PAPER, "our winner", "our ensemble"])
+    return table.reindex(columns=[*PAPER, *OURS, *EARLY.values()])
 
 
 def interval(differences):
@@ -68,8 +73,8 @@ def verdict(differences):
     return "behind" if mean + width < 0 else "too wide to say"
 
 
-def beside_the_paper(scores):
-    pairs = [(arm, CV, arm) for arm in scores if arm != CV]
+def beside_the_paper(scores, full):
+    pairs = [(arm, CV, arm) for arm in (*PAPER, *OURS) if arm != CV]
     pairs += [(f"{s}, reshuffled", f"{s}, fixed", f"{s}: gain of reshuffling") for s in PUBLISHED]
     sizes = scores.index.get_level_values("n")
     line = {"search": f"{CV}: test AUC"}
@@ -78,7 +83,8 @@ def beside_the_paper(scores):
         line |= {f"paper, {n:,}": f"{PAPER[CV][n]:.2f}"}
     yield line | {"tasks": ", ".join(str(scores[CV][sizes == n].count()) for n in SIZES)}
     for arm, other, name in pairs:
-        differences, line = scores[arm] - scores[other], {"search": name}
+        short = not full and other == CV and arm.startswith(("random, 5-fold holdout", *PEERS))
+        differences, line = scores[arm] - scores[EARLY[CV] if short else other], {"search": name}
         for n in SIZES:
             paper = f"{PAPER[arm][n] - PAPER[other][n]:+.2f}" if arm in PAPER else ""
             line |= {f"{n:,} rows": shown(differences[sizes == n]), f"paper, {n:,}": paper}
@@ -94,6 +100,18 @@ def claim(scores):
             "claim": verdict(part[RESHUFFLED] - part[CV]),
             "our winner minus CV": shown(part["our winner"] - part[CV]),
             "our ensemble minus CV": shown(part["our ensemble"] - part[CV]),
+        }
+
+
+def by_length(scores):
+    """The paper's searches are longer than ours, so see where more trials lead."""
+    early = scores[list(EARLY.values())].set_axis(list(EARLY), axis=1)
+    for name, part in {"a quarter": early, "all": scores, "change": scores - early}.items():
+        yield {
+            "trials": name,
+            "fixed holdout minus CV": shown(part[FIXED] - part[CV]),
+            "reshuffled holdout minus CV": shown(part[RESHUFFLED] - part[CV]),
+            "reshuffled minus fixed holdout": shown(part[RESHUFFLED] - part[FIXED]),
         }
 
 
@@ -113,11 +131,11 @@ def diagnosis_check(frame, scores):
             d[splits]
             | {"measured": noise_share(arms["partitions"][task])}
             | {"gain": scores[remedy][task] - scores[search][task]}
+            | {"going on": scores[search][task] - scores[EARLY[search]][task]}
             for task, d in arms["diagnosis"].items()
             if d
         )
-        noisy = found.advice.isin(["reshuffle", "more_folds"])
-        for advice, part in found.groupby(found.advice.where(noisy, "stop or continue")):
+        for advice, part in found.groupby("advice"):
             yield {
                 "holdout": splits,
                 "advice": advice,
@@ -126,19 +144,22 @@ def diagnosis_check(frame, scores):
                 "share, measured": f"{part.measured.median():.2f}",
                 "measured share is 25% or more": (part.measured >= 0.25).sum(),
                 "gain of the remedy": shown(part.gain),
+                "gain of going on": shown(part["going on"]),
             }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="as given to the run")
-    rows = store.read(results_name(parser.parse_args().full))
+    full = parser.parse_args().full
+    rows = store.read(results_name(full))
     if not rows or (frame := balanced(rows)).empty:
         parser.error("no block is complete; run benchmarks.paper.run first")
     scores = arm_scores(frame)
     print(f"Other searches minus '{CV}':\n")
-    store.print_table(beside_the_paper(scores))
+    store.print_table(beside_the_paper(scores, full))
     store.print_table(claim(scores))
+    store.print_table(by_length(scores))
     if any(frame.arms[frame.group == "diagnosis"]):
         store.print_table(diagnosis_check(frame, scores))
     print(frame.pivot_table("seed", ["learner", "n"], "group", "nunique", fill_value=0), end="\n\n")

@@ -2,14 +2,8 @@
 
 import argparse
 import time
-import warnings
 from functools import partial
 from pathlib import Path
-
-import optuna
-import sklearn
-from packaging.version import Version
-from threadpoolctl import threadpool_limits
 
 from benchmarks import store
 from benchmarks.paper import design, ours, searches
@@ -40,7 +34,7 @@ def run(block, table, source, full, reference):
     if block.group == "diagnosis":
         options["searches"] = reference["arms"]
     elif block.group == "HEBO" and not full:
-        options["batch"] = n_trials // design.HEBO_PROPOSALS
+        options["batch"] = design.HEBO_BATCH
     arms = GROUPS[block.group](task, n_trials, **options)
     cost = {"trials": n_trials, "fits": len(task.fitted), "cpu": time.process_time() - start}
     return block._asdict() | {"table": table} | cost | {"arms": arms}
@@ -54,7 +48,7 @@ def parse():
     add("--groups", nargs="+", choices=GROUPS, default=list(RANDOM), help="of arms")
     add("--learners", nargs="+", choices=design.LEAN, default=list(design.LEAN))
     add("--sizes", nargs="+", type=int, choices=design.SIZES, default=design.SIZES)
-    add("--seeds", type=int, default=design.SEEDS, help="how many")
+    add("--seeds", type=int, help="how many, if not the lean design's; the paper has 10")
     add("--full", action="store_true", help="the paper's numbers of trials and whole spaces")
     add("--shard", nargs=2, type=int, default=(0, 1), metavar=("I", "OF"), help="I counts from 0")
     args = parser.parse_args()
@@ -63,21 +57,12 @@ def parse():
         parser.error(f"{args.data} lacks the tables {sorted(missing)}")
     if not 0 <= args.shard[0] < args.shard[1]:
         parser.error("--shard I OF needs 0 <= I < OF")
-    if "elastic_net" in args.learners and Version(sklearn.__version__) < Version("1.8"):
-        parser.error("elastic_net needs scikit-learn 1.8, as older ones would ignore its l1_ratio")
     return args, sources
-
-
-def quieten():
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")  # extreme configurations do not converge
-    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
-    threadpool_limits(1)
 
 
 def main():
     args, sources = parse()
-    quieten()
+    store.quieten()
     name, version = results_name(args.full), store.code_version(Path(ours.__file__))
     blocks = design.blocks(args.groups, args.learners, args.sizes, args.seeds)
     done = {key(row): row for row in store.read(name) if row.get("version", version) == version}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from benchmarks.paper import design
 from benchmarks.paper.task import FOLDS
 from benchmarks.tuning.baselines import configurations
 
@@ -9,8 +10,11 @@ SPLITS = ("fixed", "reshuffled")
 ALL = range(FOLDS)
 
 
-def search(task, optimise, scheme, folds, splits):
-    """Let `optimise(observe)` try configurations, scored on these folds of the scheme."""
+def search(task, optimise, scheme, folds, splits, early=None):
+    """Let `optimise(observe)` try configurations, scored on these folds of the scheme.
+
+    With `early`, also test what the search would have returned after so many trials.
+    """
     trials, fixed = [], task.split(scheme, 0)
 
     def observe(params):
@@ -19,9 +23,13 @@ def search(task, optimise, scheme, folds, splits):
         trials.append((float(np.mean(scores)), params, rounds))
         return trials[-1][0]
 
+    def test(tried):
+        _, params, rounds = max(tried, key=lambda trial: trial[0])
+        return task.test(task.refit(params, rounds))
+
     optimise(observe)
-    _, params, rounds = max(trials, key=lambda trial: trial[0])
-    return {"test": task.test(task.refit(params, rounds)), "scores": [t[0] for t in trials]}
+    found = {"test": test(trials), "scores": [round(trial[0], 6) for trial in trials]}
+    return found | ({"early": test(trials[:early])} if early else {})
 
 
 def random_search(task, n_trials):
@@ -32,11 +40,11 @@ def random_search(task, n_trials):
 
 def partitions(task, n_trials):
     """Each fold of 5-fold CV is also a holdout, so five holdout searches cost no further fold."""
-    optimise, arms = random_search(task, n_trials), {}
+    optimise, early, arms = random_search(task, n_trials), design.early(n_trials), {}
     for splits in SPLITS:
-        arms[f"random, 5-fold CV, {splits}"] = [search(task, optimise, "cv", ALL, splits)]
+        arms[f"random, 5-fold CV, {splits}"] = [search(task, optimise, "cv", ALL, splits, early)]
         arms[f"random, holdout, {splits}"] = [
-            search(task, optimise, "cv", [k], splits) for k in ALL
+            search(task, optimise, "cv", [k], splits, early) for k in ALL
         ]
     return arms
 

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 
-from benchmarks.tuning.learners import LEARNERS
+from benchmarks.paper.learners import LEARNERS
 from benchmarks.tuning.metrics import roc_auc
 
 FOLDS = 5
@@ -22,11 +23,12 @@ class Task:
         self.every_row = np.arange(len(sample.y))[:, None]
         self.tuning = replace(sample, X=sample.X[: sample.n], y=self.y)
         self.fitted, self.rounds = {}, defaultdict(list)
+        self.split = cache(self._split)
 
     def __deepcopy__(self, memo):
         return self
 
-    def split(self, scheme, draw):
+    def _split(self, scheme, draw):
         """Return five folds: a partition for "cv", else independent holdouts of a fifth."""
         seed = int(np.random.SeedSequence([self.seed, draw, scheme == "cv"]).generate_state(1)[0])
         if scheme == "cv":
