@@ -51,7 +51,9 @@ def run_hebo(function, observe, seed, n_trials, batch=1):
     import torch
     from hebo.design_space.design_space import DesignSpace
     from hebo.optimizers.hebo import HEBO
+    from pymoo.core.mixed import MixedVariableDuplicateElimination
 
+    MixedVariableDuplicateElimination._do = mark_duplicates
     np.random.seed(seed)  # noqa: NPY002 (HEBO draws from the global generators)
     torch.manual_seed(seed)
     specification = []
@@ -68,6 +70,17 @@ def run_hebo(function, observe, seed, n_trials, batch=1):
         optimiser.observe(rows, np.array(values))
 
 
+def mark_duplicates(_, points, others, marks):
+    """What pymoo finds by comparing all pairs, which would take half of HEBO's time."""
+    seen = set() if others is None else {frozenset(other.X.items()) for other in others}
+    for i in reversed(range(len(points))):
+        key = frozenset(points[i].X.items())
+        marks[i] = key in seen
+        if others is None:
+            seen.add(key)
+    return marks
+
+
 def on_grid(function, proposal):
     """Keep the active parameters, as plain values inside their ranges and on their steps."""
     params = {}
@@ -75,7 +88,7 @@ def on_grid(function, proposal):
         if not function.active(name, params):
             continue
         if isinstance(d, CategoricalDistribution):
-            params[name] = str(proposal[name])
+            params[name] = next(c for c in d.choices if str(c) == str(proposal[name]))
             continue
         value = float(proposal[name])
         if d.step:

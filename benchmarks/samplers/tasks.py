@@ -1,165 +1,121 @@
-"""Run optimisers on the stand-ins of real tasks, and rank them. `select` picks every winner."""
+"""Run optimisers on wide real tasks, and rank them. `select` picks every winner."""
 
 import argparse
 import itertools
 import time
-from functools import partial
 
 import numpy as np
 import optuna
 import pandas as pd
 
 from benchmarks import store
-from benchmarks.samplers.peers import PEERS, run_hebo
-from benchmarks.samplers.standin import N_SPLITS, names, standin
-from benchmarks.tuning import tables
+from benchmarks.samplers import live
+from benchmarks.samplers.peers import PEERS, make_sampler
+from benchmarks.tuning.regret import SEARCH, TASK, mean_and_margin, ratio
 from optuna_reshuffle import GPEISampler, select
 
-N_TRIALS, MEASURING_TRIALS = 50, 10
+N_TRIALS = 50
 OURS, BASELINE = "GPEISampler", "HaltonSampler"
+RIVALS = (BASELINE, "TPESampler", "GPSampler", "SMAC3", "HEBO")  # the slowest last
+NAMES = (OURS, "kernel_draws", *RIVALS)
 CAP = 2  # of a regret: otherwise a few diverged picks would decide each mean
-ABSURD = 1000  # a task with such a regret is left out of the uncapped means
-# Ours also reads which fold a trial had, so it needs the trials' attributes.
-VARIANTS = {OURS: {}, "kernel_draws": {"kernel_draws": 8}, "GPEISampler-by-5": {"batch": N_SPLITS}}
-OTHERS = {name: PEERS[name] for name in (BASELINE, "TPESampler", "GPSampler", "SMAC3", "HEBO")}
-OTHERS["HEBO-by-5"] = partial(run_hebo, batch=N_SPLITS)
+TRACED = 1  # seeds on which every trial of ours and of the baseline is tested
+STAGES = ["best tried", "later trials", "best observed", "winner"]
 
 
-def record(number, score, std_error):
-    """Return what `ReshufflingObjective(cv="rotating")` would have stored."""
-    return {
-        "split_seed": number,
-        "split_scheme": "rotating, reshuffled",
-        "split_traits": ["varies", "reshuffled", "partition", "in_turns"],
-        "split_hash": str(number % N_SPLITS),
-        "n_train": 400,
-        "n_validation": 100,
-        "split_format": 2,
-        "fold_scores": [score],
-    } | ({"fold_half_gap": std_error} if number < MEASURING_TRIALS else {})
+def search(peer, task, metric):
+    objective = task.objective(metric)
+    if peer in ("SMAC3", "HEBO"):
+        study = optuna.create_study(direction="maximize")
 
+        def observe(params):
+            study.enqueue_trial(params)
+            study.optimize(objective, n_trials=1)
+            return -study.get_trials(deepcopy=False)[-1].value
 
-def run_ours(task, seed, batch=1, **options):
-    study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=seed, **options))
-    for _ in range(N_TRIALS // batch):
-        asked = [(trial := study.ask(), task.suggest(trial)) for _ in range(batch)]
-        for trial, params in asked:
-            score, std_error = task.observe(params, seed, trial.number)
-            for key, value in record(trial.number, score, std_error).items():
-                trial.set_user_attr(key, value)
-            study.tell(trial, score)
+        PEERS[peer](task, observe, task.seed, N_TRIALS)
+        return study
+    drawing = peer == "kernel_draws"
+    sampler = (
+        GPEISampler(seed=task.seed, kernel_draws=8) if drawing else make_sampler(peer, task.seed)
+    )
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study.optimize(objective, n_trials=N_TRIALS)
     return study
 
 
-def run_other(peer, task, seed):
-    trials = []
-
-    def observe(params):
-        score, std_error = task.observe(params, seed, len(trials))
-        stored = {"value": score, "user_attrs": record(len(trials), score, std_error)}
-        distributions = {name: task.space[name] for name in params}
-        trials.append(optuna.create_trial(params=params, distributions=distributions, **stored))
-        return -score
-
-    OTHERS[peer](task, observe, seed, N_TRIALS)
-    study = optuna.create_study(direction="maximize")
-    study.add_trials(trials)
-    return study
+def run(peer, task, metric):
+    start = time.process_time() - task.seconds
+    study = search(peer, task, metric)
+    found = {"cpu": time.process_time() - task.seconds - start}
+    found["winner"] = task.test(select(study).params)[metric]
+    if peer in (OURS, BASELINE) and task.key["seed"] < TRACED:
+        tried = [task.test(trial.params)[metric] for trial in study.get_trials(deepcopy=False)]
+        found["best tried"], found["best observed"] = max(tried), tried[study.best_trial.number]
+        found["later trials"] = float(np.median(tried[N_TRIALS // 2 :]))
+    return found
 
 
-def run(peer, name, seed):
-    task, start = standin(name), time.process_time()
-    # Each task has its own seeds, or all would share one set of Halton points.
-    seed = 1000 * seed + task.identity % 1000
-    if peer in VARIANTS:
-        study = run_ours(task, seed, **VARIANTS[peer])
-    else:
-        study = run_other(peer, task, seed)
-    seconds = time.process_time() - start
-    tried = task.regrets([trial.params for trial in study.get_trials(deepcopy=False)])
+def regrets_of(names, tables):
+    """Return a row for each search and peer, with test scores turned into regrets."""
+    rows = [row | {"peer": name} for name in names for row in store.read(f"wide-{name}")]
+    if not (rows := [row for row in rows if row["table"] in tables]):
+        raise SystemExit("Nothing has run on these tables. Name some optimisers, and --data.")
+    runs = pd.DataFrame(rows).join(live.yardsticks(), on=SEARCH)
+    for stage in runs.columns.intersection(STAGES):
+        runs[stage] = (runs.best - runs[stage]) / runs.unit
+    return runs
+
+
+def against(peer, regrets):
+    pair = regrets[[OURS, peer]].dropna()
+    capped, form = pair.clip(upper=CAP), "{:.2f} ({:.2f} to {:.2f})"
     return {
-        "regret": tried[select(study).finalists[0].trial_number],
-        "best observed": tried[study.best_trial.number],
-        "best tried": tried.min(),
-        "later trials": np.median(tried[N_TRIALS // 2 :]),
-        "cpu": seconds,
+        "searches": len(pair),
+        "its regret": f"{capped[peer].mean():.2f}",
+        "ours": f"{capped[OURS].mean():.2f}",
+        "ours / its": form.format(*ratio(capped[OURS], capped[peer])),
+        "uncapped": form.format(*ratio(pair[OURS], pair[peer])),
     }
 
 
-def ratio(ours, theirs):
-    """Format a ratio of paired means, with a 95% interval from resampling runs."""
-    rows = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
-    ratios = ours.to_numpy()[rows].mean(axis=1) / theirs.to_numpy()[rows].mean(axis=1)
-    return "{:.2f} ({:.2f} to {:.2f})".format(
-        ours.mean() / theirs.mean(), *np.quantile(ratios, [0.025, 0.975])
+def report(tables):
+    runs = regrets_of(NAMES, tables)
+    regrets = runs.pivot(index=SEARCH, columns="peer", values="winner")
+    cpu, others = runs.groupby("peer").cpu.median(), [p for p in NAMES[1:] if p in regrets]
+    print(f"Ours takes {cpu[OURS]:.2g} CPU seconds a search, beside the fits.\n")
+    store.print_table(
+        {"peer": p} | against(p, regrets) | {"CPU s": f"{cpu[p]:.2g}"} for p in others
     )
-
-
-def report(tasks):
-    runs = pd.DataFrame(
-        row | {"peer": peer}
-        for peer in (*VARIANTS, *OTHERS)
-        for row in store.read(f"tasks-{peer}")
-        if row["task"] in tasks
-    )
-    regrets = runs.pivot(index=["task", "seed"], columns="peer", values="regret")
-    peers = list(runs.peer.unique())
-
-    absurd = sorted(set(runs.task[runs.regret > ABSURD]))
-    print(f"Left out of the uncapped ratio: {absurd}")
-
-    def against(peer, part=regrets):
-        pair = part[list({OURS, peer})].dropna()
-        capped, plain = pair.clip(upper=CAP), pair[~pair.index.isin(absurd, level="task")]
-        return {
-            "runs": len(pair),
-            "its regret": f"{capped[peer].mean():.2f}",
-            "ours": f"{capped[OURS].mean():.2f}",
-            "ours / its": ratio(capped[OURS], capped[peer]),
-            "uncapped": ratio(plain[OURS], plain[peer]),
-        }
-
-    def limits(part):
-        noise, floor = np.median([standin(t).limits(range(20)) for t in part.index.unique(0)], 0)
-        return {"noise": f"{noise:.2f}", "floor": f"{floor:.2f}"}
-
-    cpu = runs.groupby("peer").cpu.median()
-    store.print_table({"peer": p} | against(p) | {"CPU s": f"{cpu[p]:.2g}"} for p in peers)
-    for position in (1, 2):  # of the space and of the metric in a task's name
-        parts = regrets.groupby(lambda index, k=position: index[0].split("-")[k])
-        store.print_table({"tasks": k} | against(BASELINE, p) | limits(p) for k, p in parts)
-    stages = ["best tried", "later trials", "best observed", "regret"]
-    capped = runs[stages].clip(upper=CAP).groupby(runs.peer, sort=False).mean()
-    store.print_table(capped.round(2).reset_index().to_dict("records"))
+    parts = itertools.chain(*map(regrets.groupby, TASK))
+    store.print_table({"tasks": name} | against(BASELINE, part) for name, part in parts)
+    traced = runs.dropna(subset=STAGES).set_index("peer")[STAGES].clip(upper=CAP)
+    store.print_table(traced.groupby("peer").mean().round(2).reset_index().to_dict("records"))
     # The slower a peer, the fewer runs it has; each row ranks those that all its peers share.
-    rivals = [peer for peer in peers if peer not in VARIANTS]
+    rivals = [peer for peer in RIVALS if peer in regrets]
     for count in range(2, len(rivals) + 1):
         ranks = regrets[[OURS, *rivals[:count]]].dropna().rank(axis=1)
-        store.print_table(
-            [{"runs": len(ranks)} | dict(ranks.apply(store.with_interval, form=".2f"))]
-        )
+        shown = {p: "{:.2f} ± {:.2f}".format(*mean_and_margin(ranks[p])) for p in ranks}
+        store.print_table([{"searches": len(ranks)} | shown])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peers", nargs="*", help=f"of {[*VARIANTS, *OTHERS]}; none to report")
-    parser.add_argument("--tables", nargs="+", default=["report"])
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--every", type=int, default=1, help="run only every n-th task")
+    parser.add_argument("peers", nargs="*", help=f"of {', '.join(NAMES)}; none to report")
+    live.add_arguments(parser, seeds=10)
     args = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    tasks = names(tables.named(args.tables))
-    if unknown := set(args.peers) - {*VARIANTS, *OTHERS}:
+    if unknown := set(args.peers) - set(NAMES):
         parser.error(f"unknown peers: {sorted(unknown)}")
-    if not tasks:
-        parser.error("run benchmarks.samplers.anchors on these tables first")
     if not args.peers:
-        report(tasks)
-    for peer in args.peers:
-        done = {(row["seed"], row["task"]) for row in store.read(f"tasks-{peer}")}
-        for seed, name in itertools.product(range(args.seeds), tasks[:: args.every]):
-            if (seed, name) not in done:
-                store.append(f"tasks-{peer}", {"task": name, "seed": seed} | run(peer, name, seed))
+        return report(live.table_names(args))
+    store.quieten()
+    done = {(p, *(row[k] for k in SEARCH)) for p in args.peers for row in store.read(f"wide-{p}")}
+    for task in live.subsamples(args):
+        task.yardstick()
+        for peer, metric in itertools.product(args.peers, task.metrics):
+            key = task.key | {"metric": metric}
+            if (peer, *(key[k] for k in SEARCH)) not in done:
+                store.append(f"wide-{peer}", key | run(peer, task, metric))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,22 @@
-"""Pruners on 5-fold scores made from the real fits of `benchmarks.samplers.anchors`."""
+"""Pruners on real 5-fold scores of random configurations. All pruners share the fits."""
 
 import argparse
 import itertools
-import warnings
 
 import numpy as np
 import optuna
 import pandas as pd
 from optuna.pruners import HyperbandPruner, MedianPruner, WilcoxonPruner
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from benchmarks import store
-from benchmarks.samplers.anchors import SPREAD
-from benchmarks.samplers.wide import SPACES
-from benchmarks.tuning import tables
+from benchmarks.samplers import live
+from benchmarks.tuning.metrics import METRICS
+from benchmarks.tuning.regret import SEARCH, mean_and_margin
 from optuna_reshuffle import ReshufflingPruner
 
-N_TRIALS, N_SPLITS = 100, 5
+N_SPLITS = 5
+SCHEMES = ("shared", "reshuffled")
 PRUNERS = {
     "ReshufflingPruner": ReshufflingPruner,
     "MedianPruner": MedianPruner,
@@ -24,16 +25,17 @@ PRUNERS = {
 }
 
 
-def scores_of(anchors, seed):
-    """Return some configurations' true scores, and their fold scores under each scheme."""
-    rng = np.random.default_rng(seed)
-    chosen = anchors[rng.permutation(SPREAD)[:N_TRIALS]]
-    possible = chosen[:, 1:]
-    shared = possible[:, rng.permutation(possible.shape[1])[:N_SPLITS]]
-    # A new partition has new folds, but of the same rows, so their mean stays.
-    fresh = rng.permuted(possible, axis=1)[:, :N_SPLITS]
-    fresh += (shared - fresh).mean(axis=1, keepdims=True)
-    return chosen[:, 0], {"shared": shared, "reshuffled": fresh}
+def fold_scores(task, scheme):
+    """Return, by metric, the five scores of each of the yardstick's random configurations."""
+    splitter = StratifiedKFold if task.sample.n_classes else KFold
+    scores = {metric: [] for metric in task.metrics}
+    for number, params in enumerate(task.configurations(live.ANYWHERE)):
+        seed = task.seed + (1 + number if scheme == "reshuffled" else 0)
+        folds = splitter(N_SPLITS, shuffle=True, random_state=seed).split(task.rows, task.y)
+        held_out = [(task.fit(params, train)[rows], task.y[rows]) for train, rows in folds]
+        for metric, found in scores.items():
+            found.append([METRICS[metric](*pair) for pair in held_out])
+    return scores
 
 
 def record(scheme):
@@ -76,52 +78,53 @@ def search(folds, scheme, pruner):
     return fits, study.best_trial.number
 
 
-def searches(names, seeds, pruners):
-    tasks = [
-        (metric, np.array(scores))
-        for table, space in itertools.product(names, SPACES)
-        for anchors in store.read(f"anchors-{table}-{space}")
-        for metric, scores in anchors["scores"].items()
+def compared(task, scheme):
+    """Yield each pruner's search beside the unpruned one on the same folds."""
+    for metric, scores in fold_scores(task, scheme).items():
+        folds, tests = np.array(scores), task.yardstick()[metric]
+        unpruned = tests[folds.mean(axis=1).argmax()]
+        for name, pruner in PRUNERS.items():
+            fits, best = search(folds, scheme, pruner())
+            found = {"saved": 100 - 100 * fits / folds.size, "test": tests[best]}
+            yield task.key | {"metric": metric, "pruner": name, "unpruned": unpruned} | found
+
+
+def results(tables):
+    rows = [
+        search | {"folds": row["folds"]}
+        for row in store.read("pruning")
+        for search in row["searches"]
+        if search["table"] in tables
     ]
-    if not tasks:
-        raise SystemExit("Run benchmarks.samplers.anchors on these tables first.")
-    for seed, (number, (metric, anchors)) in itertools.product(range(seeds), enumerate(tasks)):
-        truths, schemes = scores_of(anchors, [seed, number])
-        unpruned = schemes["shared"].mean(axis=1).argmax()
-        for (scheme, folds), name in itertools.product(schemes.items(), pruners):
-            fits, best = search(folds, scheme, PRUNERS[name]())
-            change = truths[best] - truths[unpruned]
-            yield {
-                "folds": scheme,
-                "pruner": name,
-                "saved": 100 - 100 * fits / folds.size,
-                "same": 100 * (best == unpruned),
-                "regret": -change / (truths.max() - np.median(truths)),
-                "auc": 100 * change if metric == "roc_auc" else np.nan,
-            }
+    return pd.DataFrame(rows).join(live.yardsticks(), on=SEARCH).set_index(SEARCH)
+
+
+def report(tables):
+    for (scheme, name), part in results(tables).groupby(["folds", "pruner"], sort=False):
+        change = part.test - part.unpruned
+        auc = 100 * change.xs("roc_auc", level="metric")
+        yield {
+            "folds": scheme,
+            "pruner": f"`{name}`",
+            "searches": len(part),
+            "fits saved, %": "{:.0f} ± {:.0f}".format(*mean_and_margin(part.saved)),
+            "same winner": f"{(change == 0).mean():.0%}",
+            "change in regret": "{:+.3f} ± {:.3f}".format(*mean_and_margin(-change / part.unit)),
+            "change in AUC, points": "{:+.2f} ± {:.2f}".format(*mean_and_margin(auc)),
+        }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", default=["report"])
-    parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--pruners", nargs="+", choices=PRUNERS, default=list(PRUNERS))
+    live.add_arguments(parser, seeds=2)
     args = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")  # WilcoxonPruner is experimental
-    frame = pd.DataFrame(searches(tables.named(args.tables), args.seeds, args.pruners))
-    store.print_table(
-        {
-            "folds": scheme,
-            "pruner": f"`{name}`",
-            "searches": len(part),
-            "fits saved, %": store.with_interval(part.saved, ".0f"),
-            "same winner": f"{part.same.mean():.0f}%",
-            "change in regret": store.with_interval(part.regret, "+.3f"),
-            "change in AUC, points": store.with_interval(part.auc.dropna(), "+.2f"),
-        }
-        for (scheme, name), part in frame.groupby(["folds", "pruner"], sort=False)
-    )
+    store.quieten()
+    done = [row["task"] | {"folds": row["folds"]} for row in store.read("pruning")]
+    for task, scheme in itertools.product(live.subsamples(args), SCHEMES):
+        if task.key | {"folds": scheme} not in done:
+            searches = list(compared(task, scheme))
+            store.append("pruning", {"task": task.key, "folds": scheme, "searches": searches})
+    store.print_table(report(live.table_names(args)))
 
 
 if __name__ == "__main__":
