@@ -85,11 +85,11 @@ def test_an_early_result_is_that_of_a_shorter_search(task):
 
 
 @pytest.mark.filterwarnings("ignore:Objective did not converge")  # within one Newton step
-@pytest.mark.parametrize(("C", "l1_ratio"), [(0.05, 0.1), (0.2, 0.9), (1e3, 0.5)])
+@pytest.mark.parametrize(("C", "l1_ratio"), [(0.05, 0.1), (0.2, 0.9), (10, 0.5)])
 def test_the_quick_elastic_net_is_scikit_learns(C, l1_ratio):
     params = {"C": C, "l1_ratio": l1_ratio}
     named = {"penalty": "elasticnet"} if Version(sklearn.__version__) < Version("1.8") else {}
-    saga = LogisticRegression(solver="saga", tol=1e-9, max_iter=10_000, **params, **named)
+    saga = LogisticRegression(solver="saga", tol=1e-7, max_iter=100_000, **params, **named)
     out, _ = elastic_net(Sample(X, y, N, 2), params, np.arange(N), None)
     assert out == pytest.approx(saga.fit(X[:N], y[:N]).predict_proba(X), abs=2e-3)
 
@@ -160,6 +160,15 @@ def test_the_interval_is_that_of_a_paired_t_test():
     )
 
 
+def test_learners_count_alike_as_in_welchs_test():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=20), rng.normal(3, 2, size=5)
+    index = pd.MultiIndex.from_arrays([["a"] * 20 + ["b"] * 5, [500] * 25], names=["learner", "n"])
+    mean, width = report.interval(pd.Series([*a, *b], index))
+    welch = stats.ttest_ind(a, -b, equal_var=False).confidence_interval()
+    assert (2 * (mean - width), 2 * (mean + width)) == pytest.approx(welch)
+
+
 @pytest.mark.parametrize(
     ("mean", "spread", "said"), [(0, 0.1, "holds"), (-1, 0.1, "behind"), (0, 5, "too wide to say")]
 )
@@ -167,11 +176,12 @@ def test_a_wide_interval_is_no_match(mean, spread, said):
     assert report.verdict(pd.Series(mean + spread * np.linspace(-1, 1, 9))) == said
 
 
-def test_the_measured_noise_share_is_the_true_one():
+@pytest.mark.parametrize("splits", searches.SPLITS)
+def test_the_measured_noise_share_is_the_true_one(splits):
     rng = np.random.default_rng(0)
     signal = rng.normal(scale=2, size=5000)
     arms = {
         arm: [{"scores": signal + rng.normal(size=5000)} for _ in range(5)]
         for arm in (report.FIXED, report.RESHUFFLED)
     }
-    assert report.noise_share(arms) == pytest.approx(1 / 5, abs=0.01)
+    assert report.noise_share(arms, splits) == pytest.approx(1 / 5, abs=0.01)

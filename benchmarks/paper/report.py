@@ -10,6 +10,7 @@ from benchmarks import store
 from benchmarks.paper.design import PEERS, SIZES, Block
 from benchmarks.paper.run import key, results_name
 from benchmarks.paper.searches import SPLITS
+from benchmarks.tuning.tables import HALVES
 
 # Test AUC by size, fixed and reshuffled, read off the figures of Nagler et al. (2024).
 PUBLISHED = {
@@ -57,9 +58,15 @@ def arm_scores(frame):
 
 
 def interval(differences):
-    """Return the mean and the half-width of its 95% interval. Tasks are drawn independently."""
+    """Return the mean and the half-width of its 95% interval. Tasks are drawn independently.
+
+    As in the paper, each learner and size counts alike, however many tasks it has.
+    """
     values = differences.dropna()
-    return values.mean(), stats.t.ppf(0.975, len(values) - 1) * values.sem()
+    cells = values.groupby(["learner", "n"] if "learner" in values.index.names else lambda _: 0)
+    variances = cells.sem() ** 2 + 1e-100  # two arms can choose alike on every task
+    freedom = variances.sum() ** 2 / (variances**2 / (cells.size() - 1)).sum()  # Welch's
+    return cells.mean().mean(), stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum()) / len(cells)
 
 
 def shown(differences):
@@ -79,7 +86,7 @@ def beside_the_paper(scores, full):
     sizes = scores.index.get_level_values("n")
     line = {"search": f"{CV}: test AUC"}
     for n in SIZES:
-        line |= {f"{n:,} rows": f"{scores[CV][sizes == n].mean():.2f}"}
+        line |= {f"{n:,} rows": f"{scores[CV][sizes == n].groupby('learner').mean().mean():.2f}"}
         line |= {f"paper, {n:,}": f"{PAPER[CV][n]:.2f}"}
     yield line | {"tasks": ", ".join(str(scores[CV][sizes == n].count()) for n in SIZES)}
     for arm, other, name in pairs:
@@ -92,7 +99,9 @@ def beside_the_paper(scores, full):
 
 
 def claim(scores):
-    for name, part in [("all", scores), *scores.groupby("n"), *scores.groupby("learner")]:
+    unseen = scores[~scores.index.isin(HALVES["develop"], level="table")]
+    parts = [*scores.groupby("n"), *scores.groupby("learner"), ("not developed on", unseen)]
+    for name, part in [("all", scores), *parts]:
         yield {
             "tasks": f"{name} ({part[CV].count()})",
             "reshuffled minus fixed holdout": shown(part[RESHUFFLED] - part[FIXED]),
@@ -115,9 +124,12 @@ def by_length(scores):
         }
 
 
-def noise_share(arms):
-    """Measure it from each configuration's scores on two independent partitions."""
+def noise_share(arms, splits):
+    """Measure it from each configuration's scores on different folds."""
     fixed, fresh = (np.array([run["scores"] for run in arms[arm]]) for arm in (FIXED, RESHUFFLED))
+    if splits == "fixed":  # the fold's difficulty is the same for every trial
+        fixed -= fixed.mean(axis=1, keepdims=True)
+        return min(fixed.var(axis=0, ddof=1).mean() / fixed.var(), 1.0)
     noise = np.mean((fixed[:, None] - fresh) ** 2) / 2
     return min(noise / np.concatenate([fixed, fresh]).var(), 1.0)
 
@@ -129,7 +141,7 @@ def diagnosis_check(frame, scores):
     for splits, (remedy, search) in remedies.items():
         found = pd.DataFrame(
             d[splits]
-            | {"measured": noise_share(arms["partitions"][task])}
+            | {"measured": noise_share(arms["partitions"][task], splits)}
             | {"gain": scores[remedy][task] - scores[search][task]}
             | {"going on": scores[search][task] - scores[EARLY[search]][task]}
             for task, d in arms["diagnosis"].items()
