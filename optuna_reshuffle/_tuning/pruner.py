@@ -30,8 +30,8 @@ class ReshufflingPruner(BasePruner):
 
     A contender is as good as the third-best complete trial. The noise is estimated from how the
     fold scores of the better complete trials scatter; a fold's difficulty cancels where trials
-    share it, and most luck cancels where they cover the same rows. With a hand-written
-    objective, report the running mean at steps 0, 1, 2, ...
+    share it, and most luck cancels where they cover the same rows. Trials that broke a constraint
+    do not count. With a hand-written objective, report the running mean at steps 0, 1, 2, ...
 
     Args:
         risk: Prune when the trial's chance of being a contender falls below this.
@@ -65,7 +65,7 @@ def _chance(
     repartitioned: bool = False,
 ) -> float:
     """Return roughly the chance that these running means end up at `bar(sorted final means)`."""
-    finished = history.where(lambda entry: entry.complete or entry.pruned)
+    finished = history.where(lambda entry: (entry.complete or entry.pruned) and entry.feasible)
     curves = [c for entry in finished if (c := entry.curve) and math.isfinite(sum(c))]
     done, total = len(means), max(map(len, curves), default=0)
     running = np.array([curve for curve in curves if len(curve) == total])

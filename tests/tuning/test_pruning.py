@@ -6,6 +6,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.tree import ExtraTreeClassifier
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingPruner
+from tests.constrained import constrained_study
 from tests.helpers import X_SPACE, Bowl, luck, states, tune
 
 BUILT_IN = {
@@ -116,3 +117,21 @@ def test_a_hard_shared_fold_is_not_held_against_a_trial():
 
 def test_noiseless_ties_are_kept():
     assert set(states(scripted(np.full((9, 5), 0.1), ReshufflingPruner()))) == {"COMPLETE"}
+
+
+def test_infeasible_trials_set_no_bar():
+    def outcome(trial):
+        x = trial.suggest_float("x", 0, 1)
+        for step in range(5):
+            trial.report(x + 0.001 * np.random.default_rng([trial.number, step]).normal(), step)
+        return x, [x - 0.5]
+
+    def pruned(x):
+        trial = optuna.trial.create_trial(
+            state=optuna.trial.TrialState.RUNNING, intermediate_values={0: x}
+        )
+        return ReshufflingPruner().prune(study, trial)
+
+    study = constrained_study(outcome, 20)
+    assert not pruned(0.49)
+    assert pruned(0.1)
