@@ -9,7 +9,7 @@ from typing import Any
 
 from optuna import Study
 from optuna.study import StudyDirection
-from sklearn.metrics import get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._resampling.evaluate import FoldResult
@@ -99,7 +99,12 @@ def read_goals(scoring: Any, metric: Any, constraints: Any) -> tuple[Any, str | 
     elif not least and metric != PREDICT_TIME and not _names_time(scoring):
         return scoring, metric, Goals()
     names = list(metric) if listed else [metric] if metric else []
-    if callable(scoring) and names:  # it returns a dict
+    if callable(scoring) and names:  # it must return a dict
+        if type(scoring) is type(get_scorer("accuracy")):
+            raise ValueError(
+                f"scoring gives one score, so it needs a name beside {names[0]!r}. Write "
+                'scoring={"name": scorer}, and use that name in metric or constraints.'
+            )
         if PREDICT_TIME in (*names, *least):
             raise ValueError(f"For {PREDICT_TIME}, scoring must be names or a dict of scorers.")
         return scoring, names[0], _goals(names, least, {})

@@ -145,7 +145,7 @@ def refit(
     else:
         raise TypeError(
             "refit takes the result of select(), a finalist, one of a front's points or a trial, "
-            f"got {choice!r}."
+            f"got {type(choice).__name__}."
         )
     if top_k == 1:
         return evaluator.refit(*chosen[0])

@@ -38,6 +38,7 @@ class Confirmed(NamedTuple):
     table: ScoreTable  # of the folds that all of them were scored on
     ensemble_order: tuple[int, ...]
     n_fits: int
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,13 @@ class Confirmation:
             for i, row, error in zip(ranks, table.scores, table.errors, strict=True)
         ]
         order = self.order([results[i][:done] for i in ranks])
-        return Confirmed(ranked, table, tuple(ranked[i].trial_number for i in order), n_fits)
+        notes = [
+            f"The winner's {name} was the same on every fold, which understates the doubt about it."
+            for name in self.least
+            if len({result.metrics[name] for result in results[ranks[0]]}) == 1
+        ]
+        numbers = tuple(ranked[i].trial_number for i in order)
+        return Confirmed(ranked, table, numbers, n_fits, notes)
 
     def fixed_folds(self) -> Folds:
         return self._folds(self.plan.for_trial(0))

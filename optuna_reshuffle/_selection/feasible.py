@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_ndtr, stdtr
+from scipy.special import log_ndtr, ndtri, stdtr
 
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._selection.results import percent
 from optuna_reshuffle._selection.shortlist import Survey, survey_of
 from optuna_reshuffle._study.constraints import LIKELY, Constraint, Slack, constraints_of
-from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.history import History, Rescored
+from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.units import unit_of
 
@@ -32,6 +33,16 @@ class Feasibility:
         constraints = constraints_of(history.informative()) if history.constrained else {}
         self.names = list(constraints)
         self._logs = {name: log_ndtr(_margins(c, scored)) for name, c in constraints.items()}
+        self._taken_as_exact = [name for name, c in constraints.items() if _taken_as_exact(c)]
+
+    def notes(self, without: Collection[str] = ()) -> list[str]:
+        """Say for which constraints, but these, the chances leave out any noise."""
+        if not (names := [repr(name) for name in self._taken_as_exact if name not in without]):
+            return []
+        return [
+            f"Taken as free of noise: constraint {', '.join(names)}. To allow for noise, give a "
+            f"signed distance from the limit, in {_LEAST_FOR_SURROGATE} trials or more."
+        ]
 
     def chances(self, without: Collection[str] = ()) -> dict[int, float]:
         """Return, by trial number, the chance of meeting all constraints but these."""
@@ -113,19 +124,56 @@ def doubts(chance: float | None) -> list[str]:
     return [message]
 
 
-def _margins(constraint: Constraint, scored: History) -> Array:
-    """Return the standard deviations by which each trial's configuration is feasible."""
+def _repeats(constraint: Constraint) -> dict[str, list[float]]:
     repeats: dict[str, list[float]] = {}
     for entry in constraint.history:
         repeats.setdefault(entry.configuration, []).append(entry.score)
-    seen = np.array([np.mean(repeats.get(entry.configuration, math.nan)) for entry in scored])
-    history = constraint.history
-    if constraint.verdicts or len(history) < _LEAST_FOR_SURROGATE or not history.space:
-        # Those that fall short are ordered by how far. Of an untested one nothing is known.
-        short = -_CERTAIN - np.log1p(np.abs(seen) / constraint.typical)
-        return np.where(np.isnan(seen), 0, np.where(seen >= 0, _CERTAIN, short))
+    return repeats
+
+
+def _can_model(constraint: Constraint) -> bool:
+    return len(constraint.history) >= _LEAST_FOR_SURROGATE and bool(constraint.history.space)
+
+
+def _taken_as_exact(constraint: Constraint) -> bool:
+    """Verdicts alone cannot tell noise from an intricate boundary, unless a repeat differs."""
+    if not constraint.verdicts:
+        return not _can_model(constraint)
+    if any(min(slacks) < 0 <= max(slacks) for slacks in _repeats(constraint).values()):
+        return False
+    slacks = constraint.history.scores
+    return not (constraint.sampled and _can_model(constraint) and slacks.min() < 0 <= slacks.max())
+
+
+def _margins(constraint: Constraint, scored: History) -> Array:
+    """Return the standard deviations by which each trial's configuration is feasible."""
+    repeats = _repeats(constraint)
+    own = [np.array(repeats.get(entry.configuration, [math.nan])) for entry in scored]
+    seen = np.array([slacks.mean() for slacks in own])
+    # Those that fall short are ordered by how far. Of an untested one nothing is known.
+    short = -_CERTAIN - np.log1p(np.abs(seen) / constraint.typical)
+    plain = np.where(np.isnan(seen), 0, np.where(seen >= 0, _CERTAIN, short))
+    if _taken_as_exact(constraint):
+        return plain
+    if constraint.verdicts:
+        passed = np.array([np.mean(slacks >= 0) for slacks in own])
+        if _can_model(constraint):
+            margins = np.minimum(_passing(constraint, scored), ndtri(passed))
+        else:  # Laplace's rule of succession
+            margins = ndtri([(np.sum(slacks >= 0) + 1) / (len(slacks) + 2) for slacks in own])
+        return np.where(passed > 0, margins, plain)
     with one_blas_thread():
         slack = Slack(constraint)
         margins = slack.margin(slack.surrogate.features([e.params for e in scored]))
     # A model can take a step for noise, so it never vouches for what was seen to fall short.
     return np.where(seen < 0, np.minimum(margins, 0), margins)
+
+
+def _passing(constraint: Constraint, scored: History) -> Array:
+    """For noisy verdicts, being feasible means that one more trial would pass."""
+    verdicts = [Rescored(entry, 1.0 if entry.score >= 0 else -1.0) for entry in constraint.history]
+    with one_blas_thread():
+        surrogate = Surrogate(History(verdicts, 1))
+        mean, std = surrogate.predict([entry.params for entry in scored])
+    zero = surrogate.warp.forward(np.zeros(1))
+    return np.asarray((mean - zero) / np.hypot(std, surrogate.noise / surrogate.warp.unit))

@@ -147,7 +147,7 @@ def select_front(study: Study) -> Front:
         points,
         tuple(names or (f"objective {j}" for j in range(len(objectives)))),
         tuple(direction.name.lower() for direction in study.directions),
-        tuple(doubts(max(chances.values(), default=None))),
+        (*doubts(max(chances.values(), default=None)), *feasibility.notes()),
         len(scored),
     )
 

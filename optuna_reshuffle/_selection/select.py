@@ -52,8 +52,8 @@ def choose(
         if measured:  # the folds will have the last word on those
             rest = feasibility.chances(without=measured)
             finalists = [replace(f, chance_feasible=rest[f.trial_number]) for f in finalists]
-        ranked, table, order, n_fits = confirmation.run(finalists, folds, estimate.std_error)
-        scores, notes = sign * np.array(ranked[0].fold_scores), []
+        ranked, table, order, n_fits, notes = confirmation.run(finalists, folds, estimate.std_error)
+        scores = sign * np.array(ranked[0].fold_scores)
         estimate = from_table(survey, table, scores, validation_share(folds))
     else:
         ranked, order, n_fits = rebuilt(survey.candidates[:_FINALISTS]), (), 0
@@ -75,7 +75,11 @@ def choose(
                 gain = gain_over(untuned, scores, estimate, sign, validation_share(folds))
     if estimate.std_error == 0:
         notes.append(NO_SPREAD)
-    notes = [*doubts(ranked[0].chance_feasible), *notes]
+    notes = [
+        *doubts(ranked[0].chance_feasible),
+        *feasibility.notes(measured if count else ()),
+        *notes,
+    ]
     if feasibility.names:  # as `study.best_value` has it
         scored = scored.where(lambda entry: entry.feasible) or scored
     best = float(scored.scores.max())

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History, Rescored
 from optuna_reshuffle._study.surrogate import Surrogate
 
@@ -23,6 +24,7 @@ class Constraint:
 
     Attributes:
         verdicts: Whether the values say only which trials are feasible, and not by how much.
+        sampled: Whether they were scored on validation rows, and so depend on the split.
     """
 
     def __init__(self, history: History, name: str) -> None:
@@ -30,7 +32,7 @@ class Constraint:
         # As in Optuna, a trial that does not set a constraint meets it. But those from before the
         # constraint was added were never tested.
         entries = [e for e in history[first:] if e.complete or name in e.constraints]
-        given = np.array([entry.constraints.get(name, -math.inf) for entry in entries])
+        given = np.array([entry.constraints.get(name, -math.inf) for entry in entries], float)
         finite = given[np.isfinite(given)]
         sizes = np.abs(finite[finite != 0])
         typical = float(np.median(sizes)) if sizes.size else 1.0
@@ -48,6 +50,7 @@ class Constraint:
             typical = float(np.arcsinh(typical / early[0]))
         self.name, self.typical = name, typical
         self.verdicts = bool(floored) or len(set(finite.tolist())) <= 2
+        self.sampled = name in records.measured_constraints(history[first].trial)
         self.history = History(map(Rescored, entries, (-values).tolist()), 1)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -284,6 +284,11 @@ def constraints(trial: FrozenTrial) -> dict[str, float]:
     # Before Optuna 5 there is only the list that a sampler's constraints_func has left.
     listed = {str(i): v for i, v in enumerate(trial.system_attrs.get("constraints") or ())}
     return (own or {}) | getattr(trial, "constraints", listed)
+
+
+def measured_constraints(trial: FrozenTrial) -> Collection[str]:
+    """Return the names of the constraints that were scored on the trial's validation rows."""
+    return (trial.user_attrs.get(_SHORTFALLS) or ()) if "split_format" in trial.user_attrs else ()
 
 
 def _write(trial: BaseTrial, attrs: Mapping[str, Any]) -> None:

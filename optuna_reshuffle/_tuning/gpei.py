@@ -1,6 +1,7 @@
 """Bayesian optimisation for noisy scores."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class GPEISampler(BaseSampler):
             if not callable(constraints_func):
                 raise TypeError(f"constraints_func must be a function, got {constraints_func!r}.")
             # Only Optuna's own samplers can store the values where `study.best_trial` looks.
-            self._recorder = TPESampler(constraints_func=constraints_func)
+            self._recorder = TPESampler(constraints_func=partial(_as_floats, constraints_func))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_reading"}
@@ -167,6 +168,13 @@ class GPEISampler(BaseSampler):
     def _ready(self, finished: History) -> bool:
         enough = len(finished) >= max(self._n_startup_trials, 2)
         return enough and any(entry.complete for entry in finished)
+
+
+def _as_floats(function: Callable[[FrozenTrial], Any], trial: FrozenTrial) -> list[float]:
+    values = function(trial)
+    if np.ndim(values) != 1:
+        raise TypeError(f"constraints_func must return a list of numbers, got {values!r}.")
+    return [float(value) for value in values]
 
 
 def _check_ranges(recent: Sequence[Entry]) -> None:

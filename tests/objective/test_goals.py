@@ -7,6 +7,7 @@ import numpy as np
 import optuna
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -123,6 +124,30 @@ def test_the_winner_keeps_a_margin(confirm_fits):
     ]
 
 
+def test_one_lucky_split_does_not_prove_a_ceiling():
+    def capped(model, X, y):
+        """Like a recall of 1: a split reaches it half the time at x = 0.5."""
+        return min(1.5 - model.x + np.mean(y), 1.0)
+
+    X, y = luck(400, 1.0)
+    options = {"scoring": {"gain": lambda model, X, y: model.x, "capped": capped}, "metric": "gain"}
+    objective = ReshufflingObjective(
+        Bowl(), X_SPACE, X, y - y.mean(), constraints={"capped": 1}, **options
+    )
+    study = tune(objective, 60, sampler=HaltonSampler(seed=0))
+    assert (
+        max(t.value for t in study.trials if t.user_attrs["constraint_shortfalls"]["capped"] == 0)
+        > 0.5
+    )
+    assert 0.2 < objective.select(study, confirm_fits=0).params["x"] < 0.45
+
+
+def test_a_constraint_that_never_varies_is_pointed_out():
+    objective = limited_bowl(least=-1, scale=0)
+    selection = objective.select(tune(objective, 8), confirm_fits=10)
+    assert any("room was the same on every fold" in note for note in selection.notes)
+
+
 def test_confirmation_overrules_the_search():
     def lapsing(model, X, y):
         return limit - model.x
@@ -174,6 +199,11 @@ def test_a_callable_may_name_the_scores():
     for trial in trials:
         x = trial.params["x"]
         assert trial.values == [x, -x] if x < 0.5 else "down" in trial.user_attrs["failure"]
+
+
+def test_one_scorer_cannot_stand_for_several_names(binary):
+    with pytest.raises(ValueError, match="needs a name"):
+        ReshufflingObjective(SVC(), C_SPACE, *binary, scoring=get_scorer("f1"), metric=PAIR)
 
 
 def test_a_study_remembers_its_goals(binary):

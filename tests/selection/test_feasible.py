@@ -54,6 +54,24 @@ def test_an_exact_constraint_gives_optunas_winner(constraint, n_trials):
     assert selection.best_value == study.best_value
 
 
+@pytest.mark.parametrize("as_flag", [bool, lambda broke: 0.3 * broke], ids=["flag", "floored"])
+def test_a_flag_that_sometimes_breaks_is_not_certain(as_flag):
+    def function(trial):
+        k, luck = trial.suggest_int("k", 0, 3), np.random.default_rng(trial.number).random()
+        return k, [as_flag(luck < [0, 0, 0.4, 0.4][k])]
+
+    selection = select(constrained_study(function, 40))
+    assert selection.params["k"] == 1
+    assert not any("free of noise" in note for note in selection.notes)
+
+
+def test_a_flag_without_repeats_is_said_to_be_taken_as_exact():
+    flagged = select(constrained_study(rising(lambda x, _: [x > 0.6]), 12))
+    signed = select(constrained_study(rising(lambda x, _: [x - 0.6]), 12))
+    assert "Taken as free of noise" in repr(flagged)
+    assert "Taken as free of noise" not in repr(signed)
+
+
 def test_feasible_trials_far_below_the_rest_are_still_ranked():
     def function(trial):
         x = trial.suggest_float("x", 0, 1)

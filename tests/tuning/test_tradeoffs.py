@@ -116,6 +116,18 @@ def test_constraints_func_reaches_optuna_and_the_sampler(sqlite):
     assert 0.38 < study.best_value <= 0.4
 
 
+@pytest.mark.filterwarnings("ignore:.*constraints_func")
+def test_constraints_func_may_give_flags_but_must_give_a_list():
+    def flags(trial):
+        return [trial.params["x0"] < 0.4]
+
+    study = trade(lambda trial: point(trial, 1)[0], 14, ["minimize"], constraints_func=flags)
+    assert 0.4 <= select(study).params["x0"] < 0.55
+    for wrong in (None, 0.5, {"c": 1}):
+        with pytest.raises(TypeError, match="must return a list"):
+            trade(lambda trial: 0, 1, ["minimize"], constraints_func=lambda _, v=wrong: v)
+
+
 def test_proposals_depend_on_the_history_alone():
     whole, resumed = trade(two_bowls, 13), trade(two_bowls, 11)
     resumed.sampler = GPEISampler(seed=0)
