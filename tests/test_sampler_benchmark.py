@@ -14,6 +14,7 @@ from benchmarks.samplers import live, peers, tasks
 from benchmarks.samplers.functions import Function
 from benchmarks.tuning import pruning
 from benchmarks.tuning.learners import SPACES
+from benchmarks.tuning.regret import SEARCH
 
 
 def linear(sample, params, train):
@@ -69,3 +70,10 @@ def test_a_run_resumes_and_is_reported(task, tmp_path, monkeypatch, capsys):
 def test_a_peers_choice_keeps_its_type():
     function = Function(None, {"width": CategoricalDistribution([64, 128])}, None)
     assert peers.on_grid(function, {"width": np.int64(128)}) == {"width": 128}
+
+
+def test_mean_ranks_are_the_plain_ones_where_nothing_is_missing():
+    index = pd.MultiIndex.from_product([["a"], ["b"], ["c"], range(9)], names=SEARCH)
+    regrets = pd.DataFrame(np.random.default_rng(0).integers(3, size=(9, 4)), index)
+    found = [float(shown.split()[0]) for shown in tasks.mean_ranks(regrets).values()]
+    assert found == pytest.approx(regrets.rank(axis=1).mean().tolist(), abs=0.006)

@@ -11,13 +11,14 @@ import pandas as pd
 from benchmarks import store
 from benchmarks.samplers import live
 from benchmarks.samplers.peers import PEERS, make_sampler
-from benchmarks.tuning.regret import SEARCH, TASK, mean_and_margin, ratio
+from benchmarks.tuning.regret import SEARCH, SUBSAMPLE, TASK, ratio
 from optuna_reshuffle import GPEISampler, select
 
 N_TRIALS = 50
 OURS, BASELINE = "GPEISampler", "HaltonSampler"
 RIVALS = (BASELINE, "TPESampler", "GPSampler", "SMAC3", "HEBO")  # the slowest last
 NAMES = (OURS, "kernel_draws", *RIVALS)
+EXHAUSTIVE = "500 fits of 5-fold CV"  # the unpruned search of `benchmarks.tuning.pruning`
 CAP = 2  # of a regret: otherwise a few diverged picks would decide each mean
 TRACED = 1  # seeds on which every trial of ours and of the baseline is tested
 STAGES = ["best tried", "later trials", "best observed", "winner"]
@@ -59,6 +60,12 @@ def run(peer, task, metric):
 def regrets_of(names, tables):
     """Return a row for each search and peer, with test scores turned into regrets."""
     rows = [row | {"peer": name} for name in names for row in store.read(f"wide-{name}")]
+    rows += [
+        search | {"peer": EXHAUSTIVE, "winner": search["unpruned"], "cpu": 0}
+        for row in store.read("pruning")
+        for search in row["searches"]
+        if row["folds"] == "shared" and search["pruner"] == "MedianPruner"
+    ]
     if not (rows := [row for row in rows if row["table"] in tables]):
         raise SystemExit("Nothing has run on these tables. Name some optimisers, and --data.")
     runs = pd.DataFrame(rows).join(live.yardsticks(), on=SEARCH)
@@ -79,10 +86,30 @@ def against(peer, regrets):
     }
 
 
+def mean_ranks(regrets):
+    """A mean rank is 1 plus the share of searches lost to each other peer.
+
+    Each pair counts all searches that both have, so that a slow peer does not limit the rest.
+    """
+    values, cluster = regrets.to_numpy(), regrets.groupby(SUBSAMPLE).ngroup().to_numpy()
+    lost = (np.sign(values[:, :, None] - values[:, None, :]) + 1) / 2  # a half against itself
+    count = cluster.max() + 1
+    draws = np.random.default_rng(0).exponential(size=(1000, count))  # a Bayesian bootstrap
+    weights = np.vstack([np.ones(count), draws])[:, cluster]
+    shares = np.tensordot(weights, np.nan_to_num(lost), 1) / np.tensordot(weights, lost >= 0, 1)
+    ranks = 0.5 + shares.sum(axis=2)
+    return {
+        p: f"{r[0]:.2f} ± {1.96 * r[1:].std():.2f}" for p, r in zip(regrets, ranks.T, strict=True)
+    }
+
+
 def report(tables):
     runs = regrets_of(NAMES, tables)
     regrets = runs.pivot(index=SEARCH, columns="peer", values="winner")
-    cpu, others = runs.groupby("peer").cpu.median(), [p for p in NAMES[1:] if p in regrets]
+    cpu, others = (
+        runs.groupby("peer").cpu.median(),
+        [p for p in (*NAMES[1:], EXHAUSTIVE) if p in regrets],
+    )
     print(f"Ours takes {cpu[OURS]:.2g} CPU seconds a search, beside the fits.\n")
     store.print_table(
         {"peer": p} | against(p, regrets) | {"CPU s": f"{cpu[p]:.2g}"} for p in others
@@ -91,12 +118,9 @@ def report(tables):
     store.print_table({"tasks": name} | against(BASELINE, part) for name, part in parts)
     traced = runs.dropna(subset=STAGES).set_index("peer")[STAGES].clip(upper=CAP)
     store.print_table(traced.groupby("peer").mean().round(2).reset_index().to_dict("records"))
-    # The slower a peer, the fewer runs it has; each row ranks those that all its peers share.
-    rivals = [peer for peer in RIVALS if peer in regrets]
-    for count in range(2, len(rivals) + 1):
-        ranks = regrets[[OURS, *rivals[:count]]].dropna().rank(axis=1)
-        shown = {p: "{:.2f} ± {:.2f}".format(*mean_and_margin(ranks[p])) for p in ranks}
-        store.print_table([{"searches": len(ranks)} | shown])
+    ranked = regrets[[p for p in (OURS, *RIVALS) if p in regrets]]
+    parts = [("all", ranked), ("that all have", ranked.dropna()), *ranked.groupby("learner")]
+    store.print_table({"searches": name} | mean_ranks(part) for name, part in parts)
 
 
 def main():
