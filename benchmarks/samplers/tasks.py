@@ -120,6 +120,7 @@ def report(tables):
     store.print_table(traced.groupby("peer").mean().round(2).reset_index().to_dict("records"))
     ranked = regrets[[p for p in (OURS, *RIVALS) if p in regrets]]
     parts = [("all", ranked), ("that all have", ranked.dropna()), *ranked.groupby("learner")]
+    parts = [(name, part) for name, part in parts if len(part.dropna())]
     store.print_table({"searches": name} | mean_ranks(part) for name, part in parts)
 
 

@@ -2,12 +2,7 @@
 
 import argparse
 import itertools
-import warnings
 from pathlib import Path
-
-import optuna
-import sklearn
-from threadpoolctl import threadpool_limits
 
 from benchmarks import store
 from benchmarks.tuning import tables
@@ -43,10 +38,7 @@ def main():
     if not sources or set(names) - sources.keys():
         parser.error(f"give --data or --openml, and --tables among those found: {list(sources)}")
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")  # extreme configurations do not converge
-    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
-    threadpool_limits(1)
+    store.quieten()
     name = results_name()
     print(name, flush=True)
     pooled = {tuple(row[k] for k in KEY) for row in store.read(POOLS)}
