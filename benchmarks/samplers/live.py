@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import optuna
-import pandas as pd
 
 from benchmarks import store
 from benchmarks.samplers.functions import Function
@@ -15,7 +14,7 @@ from benchmarks.samplers.wide import SPACES
 from benchmarks.tuning import tables
 from benchmarks.tuning.cell import Classifier, Regressor
 from benchmarks.tuning.metrics import METRICS, Scorer, metrics_for
-from benchmarks.tuning.regret import SEARCH, TASK
+from benchmarks.tuning.regret import with_units
 from optuna_reshuffle import ReshufflingObjective
 
 ROWS = 500
@@ -88,14 +87,11 @@ class Live(Function):
 
 def yardsticks():
     """Return each search's `best` score, and its task's `unit`."""
-    sticks = pd.DataFrame(
+    return with_units(
         row | {"metric": metric, "best": max(scores), "median": np.median(scores[:ANYWHERE])}
         for row in store.read("wide-yardsticks")
         for metric, scores in row["scores"].items()
     )
-    sticks = sticks.drop_duplicates(SEARCH).set_index(SEARCH)
-    unit = (sticks.best - sticks["median"]).groupby(TASK).transform("mean")
-    return sticks[["best"]].assign(unit=unit)[unit > 0]
 
 
 def add_arguments(parser, seeds):

@@ -71,7 +71,7 @@ def run_hebo(function, observe, seed, n_trials, batch=1):
 
 
 def mark_duplicates(_, points, others, marks):
-    """What pymoo finds by comparing all pairs, which would take half of HEBO's time."""
+    """What pymoo finds by comparing all pairs, in linear time."""
     seen = set() if others is None else {frozenset(other.X.items()) for other in others}
     for i in reversed(range(len(points))):
         key = frozenset(points[i].X.items())

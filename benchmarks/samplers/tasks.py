@@ -16,7 +16,7 @@ from optuna_reshuffle import GPEISampler, select
 
 N_TRIALS = 50
 OURS, BASELINE = "GPEISampler", "HaltonSampler"
-RIVALS = (BASELINE, "TPESampler", "GPSampler", "SMAC3", "HEBO")  # the slowest last
+RIVALS = (BASELINE, "TPESampler", "GPSampler", "SMAC3", "HEBO")
 NAMES = (OURS, "kernel_draws", *RIVALS)
 EXHAUSTIVE = "500 fits of 5-fold CV"  # the unpruned search of `benchmarks.tuning.pruning`
 CAP = 2  # of a regret: otherwise a few diverged picks would decide each mean
@@ -106,10 +106,8 @@ def mean_ranks(regrets):
 def report(tables):
     runs = regrets_of(NAMES, tables)
     regrets = runs.pivot(index=SEARCH, columns="peer", values="winner")
-    cpu, others = (
-        runs.groupby("peer").cpu.median(),
-        [p for p in (*NAMES[1:], EXHAUSTIVE) if p in regrets],
-    )
+    cpu = runs.groupby("peer").cpu.median()
+    others = [p for p in (*NAMES[1:], EXHAUSTIVE) if p in regrets]
     print(f"Ours takes {cpu[OURS]:.2g} CPU seconds a search, beside the fits.\n")
     store.print_table(
         {"peer": p} | against(p, regrets) | {"CPU s": f"{cpu[p]:.2g}"} for p in others

@@ -23,12 +23,16 @@ def flatten(rows):
 
 def yardsticks(pools):
     """Return each search's `best` score, and its task's `unit`."""
-    sticks = pd.DataFrame(
+    return with_units(
         pool | {"metric": metric, "best": max(s["test"]), "median": np.median(s["test"])}
         for pool in pools
         for metric, s in pool["scores"].items()
     )
-    sticks = sticks.drop_duplicates(SEARCH).set_index(SEARCH)
+
+
+def with_units(searches):
+    """Turn rows with each search's `best` and `median` test score into yardsticks."""
+    sticks = pd.DataFrame(searches).drop_duplicates(SEARCH).set_index(SEARCH)
     unit = (sticks.best - sticks["median"]).groupby(TASK).transform("mean")
     return sticks[["best"]].assign(unit=unit)[unit > 0]
 

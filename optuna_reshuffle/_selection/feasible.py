@@ -124,13 +124,6 @@ def doubts(chance: float | None) -> list[str]:
     return [message]
 
 
-def _repeats(constraint: Constraint) -> dict[str, list[float]]:
-    repeats: dict[str, list[float]] = {}
-    for entry in constraint.history:
-        repeats.setdefault(entry.configuration, []).append(entry.score)
-    return repeats
-
-
 def _can_model(constraint: Constraint) -> bool:
     return len(constraint.history) >= _LEAST_FOR_SURROGATE and bool(constraint.history.space)
 
@@ -139,7 +132,7 @@ def _taken_as_exact(constraint: Constraint) -> bool:
     """Verdicts alone cannot tell noise from an intricate boundary, unless a repeat differs."""
     if not constraint.verdicts:
         return not _can_model(constraint)
-    if any(min(slacks) < 0 <= max(slacks) for slacks in _repeats(constraint).values()):
+    if any(min(slacks) < 0 <= max(slacks) for slacks in constraint.repeats.values()):
         return False
     slacks = constraint.history.scores
     return not (constraint.sampled and _can_model(constraint) and slacks.min() < 0 <= slacks.max())
@@ -147,8 +140,7 @@ def _taken_as_exact(constraint: Constraint) -> bool:
 
 def _margins(constraint: Constraint, scored: History) -> Array:
     """Return the standard deviations by which each trial's configuration is feasible."""
-    repeats = _repeats(constraint)
-    own = [np.array(repeats.get(entry.configuration, [math.nan])) for entry in scored]
+    own = [np.array(constraint.repeats.get(entry.configuration, [math.nan])) for entry in scored]
     seen = np.array([slacks.mean() for slacks in own])
     # Those that fall short are ordered by how far. Of an untested one nothing is known.
     short = -_CERTAIN - np.log1p(np.abs(seen) / constraint.typical)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,14 @@ class Constraint:
         self.verdicts = bool(floored) or len(set(finite.tolist())) <= 2
         self.sampled = name in records.measured_constraints(history[first].trial)
         self.history = History(map(Rescored, entries, (-values).tolist()), 1)
+
+    @cached_property
+    def repeats(self) -> dict[str, list[float]]:
+        """The slacks of each configuration."""
+        repeats: dict[str, list[float]] = {}
+        for entry in self.history:
+            repeats.setdefault(entry.configuration, []).append(entry.score)
+        return repeats
 
 
 class Slack:

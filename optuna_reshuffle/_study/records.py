@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -276,19 +276,19 @@ def write_constraints(trial: BaseTrial, shortfalls: Mapping[str, float]) -> None
 
 def constraints(trial: FrozenTrial) -> dict[str, float]:
     """Return the trial's constraints by name. It is feasible if none is above zero."""
+    # Before Optuna 5 there is only the list that a sampler's constraints_func has left.
+    listed = {str(i): v for i, v in enumerate(trial.system_attrs.get("constraints") or ())}
+    return measured_constraints(trial) | getattr(trial, "constraints", listed)
+
+
+def measured_constraints(trial: FrozenTrial) -> dict[str, float]:
+    """Return the constraints that were scored on the trial's validation rows."""
     own = trial.user_attrs.get(_SHORTFALLS) if "split_format" in trial.user_attrs else None
     if not isinstance(own, dict | None) or not all(map(is_number, (own or {}).values())):
         raise ValueError(
             f"Trial {trial.number} has a damaged record: its attribute {_SHORTFALLS!r} is {own!r}."
         )
-    # Before Optuna 5 there is only the list that a sampler's constraints_func has left.
-    listed = {str(i): v for i, v in enumerate(trial.system_attrs.get("constraints") or ())}
-    return (own or {}) | getattr(trial, "constraints", listed)
-
-
-def measured_constraints(trial: FrozenTrial) -> Collection[str]:
-    """Return the names of the constraints that were scored on the trial's validation rows."""
-    return (trial.user_attrs.get(_SHORTFALLS) or ()) if "split_format" in trial.user_attrs else ()
+    return own or {}
 
 
 def _write(trial: BaseTrial, attrs: Mapping[str, Any]) -> None:
