@@ -14,8 +14,8 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from optuna_reshuffle import GPEISampler, HaltonSampler, ReshufflingObjective, Selection
 from tests.helpers import X_SPACE, Bowl, python, states, tune
-from tests.released import stored
-from tests.released.stored import FOLDER, LABELS, LUCK, X
+from tests.released import stored_v0_1_0 as stored
+from tests.released.stored_v0_1_0 import FOLDER, LABELS, LUCK, X
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 REQUIRED = repr(inspect.Parameter.empty)
@@ -28,9 +28,12 @@ def assert_same(found, expected):
     assert [row[1] for row in found] == pytest.approx([row[1] for row in expected], rel=1e-4)
 
 
-def test_every_released_call_still_binds_and_keeps_its_defaults():
+@pytest.mark.parametrize("release", ["v0_1_0", "v0_2_0"])
+def test_every_released_call_still_binds_and_keeps_its_defaults(release):
     now = stored.interface()
-    for key, released in EXPECTED.items():
+    for key, released in json.loads(
+        (FOLDER.parent / release / "expected.json").read_text()
+    ).items():
         part, _, name = key.partition("/")
         if part != "interface":
             continue
