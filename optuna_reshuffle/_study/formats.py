@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 
 
 def is_number(value: Any) -> bool:
