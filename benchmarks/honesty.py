@@ -2,22 +2,27 @@
 
 import argparse
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import pandas as pd
 from optuna.distributions import FloatDistribution, IntDistribution
+from scipy.stats import randint
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import RandomizedSearchCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import store
-from optuna_reshuffle import GPEISampler, ReshufflingObjective, select
+from optuna_reshuffle import GPEISampler, ReshufflingObjective, ReshufflingSearchCV, select
 
 TREE = {
     "max_depth": IntDistribution(1, 20),
     "min_samples_leaf": IntDistribution(1, 30),
     "max_features": FloatDistribution(0.2, 1),
 }
+NEIGHBOURS = {"n_neighbors": randint(1, 31)}
 
 
 def results_of(objective, seed):
@@ -61,7 +66,65 @@ def pruned_noise(seed):
     return 0.0, {"winner, unconfirmed": select(study)}
 
 
-CASES = {random_labels: 80, five_positives: 20, pruned_noise: 80}
+def pruned_steps(seed):
+    rng = np.random.default_rng(seed)
+
+    def objective(trial):
+        trial.suggest_float("x", 0, 1)
+        value = rng.normal()
+        for step in range(3):
+            trial.report(value, step)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return value
+
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    study.optimize(objective, n_trials=50)
+    return 0.0, {"winner, unconfirmed": select(study)}
+
+
+def searches_of(model, X, y, scoring, seed):
+    options = {"scoring": scoring, "random_state": seed}
+    search = ReshufflingSearchCV(model, NEIGHBOURS, ensemble_size=20, confirm_fits=50, **options)
+    theirs = RandomizedSearchCV(model, NEIGHBOURS, **options).fit(X, y)
+    folds = theirs.cv_results_["std_test_score"][theirs.best_index_]
+    return {
+        "winner": search.fit(X, y).selection_,
+        "ensemble": search.ensemble_,
+        "`RandomizedSearchCV`": SimpleNamespace(score=theirs.best_score_, std_error=folds / 2),
+    }
+
+
+def copies(seed):
+    rng = np.random.default_rng(seed)
+    rows = np.append(np.arange(50, 1000), rng.integers(50, size=950))
+    X, y = rng.normal(size=(1000, 5))[rows], rows < 50
+    return 0.5, searches_of(KNeighborsClassifier(), X, y, "balanced_accuracy", seed)
+
+
+def dependent_rows(seed):
+    """Classes that come in runs, and say nothing of any later run."""
+    runs = np.convolve(np.random.default_rng(seed).normal(size=1019), np.ones(20), "valid")
+    X = np.arange(1000.0)[:, None]
+    return 0.5, searches_of(KNeighborsClassifier(), X, runs > 0, "balanced_accuracy", seed)
+
+
+def random_walk(seed):
+    X, y = np.arange(1000.0)[:, None], np.random.default_rng(seed).normal(size=1000).cumsum()
+    # Nothing predicts 200 further steps better than the last value does, to this mean error.
+    truth = -np.sqrt(2 / np.pi * np.arange(1, 201)).mean()
+    return truth, searches_of(KNeighborsRegressor(), X, y, "neg_mean_absolute_error", seed)
+
+
+CASES = {
+    random_labels: 80,
+    five_positives: 20,
+    pruned_noise: 80,
+    pruned_steps: 80,
+    copies: 20,
+    dependent_rows: 20,
+    random_walk: 20,
+}
 
 
 def report(case, n_runs):

@@ -26,7 +26,7 @@ space = {
 
 objective = ReshufflingObjective(estimator, space, X, y, cv="rotating", scoring="roc_auc")
 study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
-study.optimize(objective, n_trials=50, show_progress_bar=True)  # one fit per trial
+study.optimize(objective, n_trials=50)  # one fit per trial
 
 result = objective.ensemble(study)  # no further fits
 print(result)

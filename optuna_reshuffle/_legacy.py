@@ -13,6 +13,7 @@ from sklearn import config_context
 from sklearn.metrics import get_scorer_names
 
 from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._resampling import sources
 
 _OLD_MODULES = """choice objective pruner selection space splits
     evaluation evaluation.data evaluation.evaluator evaluation.scoring
@@ -59,6 +60,7 @@ def _find(name: str) -> Any:
     raise AttributeError(name)
 
 
+vars(sources)["_draw_scheme"] = id  # pickles of release 0.2.0 name it; it is never called
 _module = types.ModuleType(__name__)
 _module.__dict__.update(__getattr__=_find, __path__=[])
 sys.modules.update({f"{__package__}.{old}": _module for old in _OLD_MODULES.split()})

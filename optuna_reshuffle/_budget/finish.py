@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
+from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._budget.pace import ENOUGH_ROUNDS, EnsembleCost, Outlook, Pace
 from optuna_reshuffle._fitting.blend import Blend
 from optuna_reshuffle._fitting.outputs import PROBABILITIES, Sampling
 from optuna_reshuffle._fitting.recipe import Recipe
+from optuna_reshuffle._objective.fitted import member_params, with_rounds
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.replay import FoldModel, Replayer
 from optuna_reshuffle._objective.winner import refit
@@ -49,25 +51,36 @@ def ensemble_cost(problem: Problem, size: int) -> EnsembleCost:
 
 def timely_refit(
     problem: Problem, outlook: Outlook, study: Study, selection: Selection, top_k: int
-) -> Any:
-    """Refit on as many rows as there is time for, or else return the winning trial's own model."""
+) -> tuple[Any, Selection]:
+    """Refit on as many rows as there is time for, or else return the winning trial's own model.
+
+    The selection comes back with the boosting rounds that there was time for.
+    """
     pace, plan = outlook.pace, problem.plan
     history = History.read(study, "ReshufflingSearchCV")
     [winner] = history.where(lambda entry: entry.number == selection.trial_number)
-    if refitted := _refit(problem, outlook, winner, selection, top_k):
-        model, n_used = refitted
+    if refitted := _refit(problem, outlook, history, winner, selection, top_k):
+        model, n_used, selection = refitted
         if n_used < plan.rows.n:
             warn(_too_short(pace.seconds, "was refitted on", n_used, plan.rows.n))
-        return model
+        return model, selection
     warn(_too_short(pace.seconds, "is the winning trial's, with", _rows_of(winner), plan.rows.n))
-    evaluator = problem.evaluator.in_format(problem.format_of(winner.trial))
-    [model] = Replayer(problem, evaluator, None).models([FoldModel(winner, 0)])
-    return model
+    [model] = Replayer(problem, None).models([FoldModel(winner, 0)])
+    first, *others = selection.finalists
+    if first.rounds and winner.record:
+        params = member_params(problem, winner.trial, 0)
+        first = replace(first, params=params, rounds=winner.record.rounds[0])
+    return model, replace(selection, finalists=(first, *others))
 
 
 def _refit(
-    problem: Problem, outlook: Outlook, winner: Entry, selection: Selection, top_k: int
-) -> tuple[Any, int] | None:
+    problem: Problem,
+    outlook: Outlook,
+    history: History,
+    winner: Entry,
+    selection: Selection,
+    top_k: int,
+) -> tuple[Any, int, Selection] | None:
     """Return the largest refit that finishes in time and its number of rows, if any does."""
     pace, plan, n_fits = outlook.pace, problem.plan, min(top_k, len(selection.finalists))
     deadline, n_used = pace.end + _OVERTIME * pace.seconds, _rows_of(winner)
@@ -81,8 +94,9 @@ def _refit(
     # If none seems to fit, the estimate may still be wrong.
     share = next((s for s in shares if spare[s] >= least), shares[-1])
     factor = float(np.clip(spare[share], least, outlook.more_rounds(winner)))
-    finalists = (_with_rounds(problem, finalist, factor) for finalist in selection.finalists)
-    selection = replace(selection, finalists=tuple(finalists))
+    trials, finalists = {entry.number: entry.trial for entry in history}, selection.finalists
+    scaled = (_scaled(problem, trials[f.trial_number], f, factor) for f in finalists)
+    selection = replace(selection, finalists=tuple(scaled))
     refitted, wanted = None, share * plan.rows.n
     seconds = n_fits * factor * outlook.refit_seconds(winner, share_of(winner))
     everything, seed = np.arange(plan.rows.n), derive(plan.seed, Stream.REFIT)
@@ -90,7 +104,7 @@ def _refit(
         while wanted >= plan.rows.n or not problem.evaluator.data.pairwise:
             rows, start = thin(everything, wanted / plan.rows.n, seed, plan.rows), time.time()
             model = call_until(deadline, partial(refit, problem, selection, top_k, rows))
-            refitted = model, len(rows)
+            refitted = model, len(rows), selection
             if len(rows) == plan.rows.n:
                 break
             # This fit shows how time grows with rows, and that may allow for another, larger one.
@@ -114,11 +128,11 @@ def _seconds_left(pace: Pace) -> float:
     return max(_AIM * left, (left + _OVERTIME * pace.seconds) / 2)
 
 
-def _with_rounds(problem: Problem, finalist: Finalist, factor: float) -> Finalist:
-    if not finalist.rounds:
+def _scaled(problem: Problem, trial: FrozenTrial, finalist: Finalist, factor: float) -> Finalist:
+    if not finalist.rounds or factor == 1:
         return finalist
-    most = problem.evaluator.round_limit(finalist.params) or finalist.rounds
-    return replace(finalist, rounds=min(math.ceil(finalist.rounds * factor), most))
+    most = problem.evaluator.round_limit(problem.params(trial)) or finalist.rounds
+    return with_rounds(problem, trial, finalist, min(math.ceil(finalist.rounds * factor), most))
 
 
 def _too_short(seconds: float, how: str, n_used: int, n: int) -> str:

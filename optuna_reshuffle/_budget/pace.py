@@ -16,6 +16,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._budget.costs import Costs, seconds_of
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.blocks import levelled
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.sizes import largest, largest_share, share_of
 from optuna_reshuffle._utils.deadline import Limits
@@ -121,7 +122,7 @@ class Outlook:
 
     def __init__(self, pace: Pace, history: History) -> None:
         self.pace, self.costs = pace, Costs(history, pace.cheap, pace.n_folds)
-        complete = history.where(lambda entry: entry.complete and entry.record)
+        complete = levelled(history.where(lambda entry: entry.complete and entry.record))
         self.ranked = sorted(largest(complete), key=lambda entry: -entry.score)
         self._n_complete = len(complete)
         self.share = largest_share(complete)

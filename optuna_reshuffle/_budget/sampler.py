@@ -17,7 +17,9 @@ from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.threads import one_blas_thread
 from optuna_reshuffle._space.conditions import Conditions
 from optuna_reshuffle._space.encoding import Axis, reflected
+from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.blocks import levelled
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.sizes import largest, share_of
 from optuna_reshuffle._study.surrogate import Surrogate
@@ -46,8 +48,9 @@ class ThriftySampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        finished = _read(study).informative()
-        return finished.space if timed(finished) else {}
+        history = _read(study)
+        finished = history.informative()
+        return finished.space if timed(finished) and not self._untried(history) else {}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -70,6 +73,9 @@ class ThriftySampler(BaseSampler):
         """Guess a cheap value. If the guesses take too long, try each end of the unknown ranges."""
         history, axis = _read(study), Axis(param_distribution)
         others = history.where(lambda e: e.number != trial.number and param_name in e.params)
+        for name, choice in self._untried(others):
+            if name == param_name:
+                return choice
         cut_off = n_overdue(others)
         known = cheap_unit(param_name, axis, self._pace.cheap)
         if len(others) > cut_off:  # a failure, or another worker has the guess
@@ -79,11 +85,15 @@ class ThriftySampler(BaseSampler):
         first = 0.25 if isinstance(param_distribution, IntDistribution) else 0.5
         return axis.param((first, 0, 1, 0)[min(cut_off, 3)])
 
+    def _untried(self, history: History) -> list[tuple[str, Any]]:
+        """A branch's cost is unknown until it is tried, so the cost model would never dare it."""
+        return [] if self._pace.cheap else untried_branches([entry.trial for entry in history])
+
     def _propose(self, finished: History, share: float, rng: Generator) -> dict[str, Any]:
         outlook, pace = Outlook(self._pace, finished), self._pace
         # How long a trial takes is the cost model's business, and says nothing of its score.
         scored = finished.where(lambda entry: not records.out_of_time(entry.trial))
-        scored = largest(scored, _RELEVANT)
+        scored = largest(levelled(scored), _RELEVANT)
         surrogate = Surrogate(scored, space=finished.space, most=_MOST_MODELLED, lazy=True)
         encoding, posterior = surrogate.encoding, surrogate.posterior
         everything = encoding.points([entry.params for entry in finished[-_MOST_MODELLED:]])

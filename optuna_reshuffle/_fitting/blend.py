@@ -1,5 +1,6 @@
 """Score averages of stored outputs with the user's scorer, without a model."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,8 +29,9 @@ class Blend:
     @classmethod
     def of(cls, evaluator: Evaluator, outputs: Sequence[Outputs]) -> "Blend | None":
         """Return the first recipe for trials' models that the scorer can score, if there is one."""
-        for recipe in recipes(outputs, of_trials=True):
-            blend = cls(evaluator, recipe, outputs[0].classes)
+        judges = evaluator.for_averages(), evaluator
+        for judge, recipe in itertools.product(judges, recipes(outputs, of_trials=True)):
+            blend = cls(judge, recipe, outputs[0].classes)
             members = (outputs[i] for i in recipe.members)
             if any(math.isfinite(blend.scorer(o.rows)(recipe.values(o))) for o in members):
                 return blend
@@ -74,9 +76,10 @@ class Blend:
         if not weights.any():
             return None
         # A scorer of labels or of two classes' ranks cannot tell sharp probabilities from timid.
-        if score(np.sqrt(values) / np.sqrt(values).sum(axis=1, keepdims=True)) == score(values):
+        exact = values.astype(float)
+        if score(np.sqrt(exact) / np.sqrt(exact).sum(axis=1, keepdims=True)) == score(exact):
             return None
-        calibration = Calibration.fit(values, self._truth(rows), weights)
+        calibration = Calibration.fit(exact, self._truth(rows), weights)
         return calibration if score(calibration(values)) > score(values) else None
 
     @cached_property
@@ -85,9 +88,7 @@ class Blend:
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        data = self.evaluator.data
-        weights = np.asarray(data.metadata.get("sample_weight", 1), dtype=float)
-        return np.broadcast_to(weights, data.rows.n)
+        return self.evaluator.weights
 
     def _truth(self, rows: Indices) -> np.ndarray:
         """Return the rows' numbers, or the columns of their classes."""
@@ -97,10 +98,22 @@ class Blend:
     def _users_scorer(self, rows: Indices) -> Callable[[np.ndarray], float | None]:
         # The stand-in never reads X, so one column of a precomputed kernel will do.
         X, y, metadata = self.evaluator.data.take(rows, rows[:1])
-        stand_in = _Classifier if self.classes.size else _Regressor
-        return lambda values: self.evaluator.try_score(
-            stand_in(X, self.recipe.method, values, self.classes), X, y, metadata
-        )
+        return lambda values: self.evaluator.try_score(self.stand_in(X, values), X, y, metadata)
+
+    def stand_in(self, X: Any, values: np.ndarray) -> Any:
+        kind = _Classifier if self.classes.size else _Regressor
+        return kind(X, self.recipe.method, values, self.classes)
+
+
+def why_unscored(evaluator: Evaluator, outputs: Sequence[Outputs]) -> str:
+    """Return the scorer's error or result for an average of the first model."""
+    blend = Blend(evaluator, next(recipes(outputs[:1])), outputs[0].classes)
+    X, y, metadata = evaluator.data.take(outputs[0].rows, outputs[0].rows[:1])
+    model = blend.stand_in(X, blend.recipe.values(outputs[0]))
+    try:
+        return str(evaluator.scoring.score(evaluator.scoring.metric, model, X, y, metadata))
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
 
 
 class _Average(BaseEstimator):

@@ -1,88 +1,161 @@
-"""Notice rows that are copies of one another, which let a model validate on what it has seen."""
+"""Find rows that are copies of one another, which would let a model validate on what it has seen.
 
-import math
+Equal rows are not always copies: in a table of a few yes/no columns, all rows have equals. The
+difference is that chance also produces near misses, which agree on only some of the columns. So
+each row's number of equals is compared with the number that its near misses predict.
+
+Stored studies replay through this code, so the sets that `Copies.codes` gives must never change.
+"""
+
+import zlib
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import pdtrc
 
-from optuna_reshuffle._fitting.data import take
-from optuna_reshuffle._fitting.fingerprint import as_text, columns
-from optuna_reshuffle._resampling.plan import Plan
-from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._fitting.fingerprint import as_text, flat_columns
+from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._resampling.sources import Rows
 
-_MOST_ROWS = 200_000  # in the sample: more notice rarer copies in large tables, and take longer
-_MOST_CELLS = 3_000_000  # likewise, for wide tables
-_LEAST_SHARE = 0.1  # of rows with a copy: fewer hardly move a score
-_LEAST_REPEATED = 30  # different rows with a copy: fewer may be a toy table, or blank rows
-_MOST_COPIES = 20  # per row on average: with more, the columns just have few values
-_FOLDS_CHECKED = 20  # of fixed folds, to see whether they already keep copies together
+Hashes = NDArray[np.uint64]
+
+_BANDS = 8  # runs of columns that are compared as one, which bounds the time and the memory
+_MOST_SETS = 20_000  # of equal rows, for which chance is worked out
+_SLACK = 3  # related columns make rows equal more often than predicted, so allow this factor
+_SIGNIFICANCE = 1e-4
+_UNUSUAL = 0.01  # a row is, if chance gives it fewer equals than this
+_FEW_ROWS = 10  # a table with fewer distinct rows is taken for a list of categories
+_MANY_VALUES = 100  # a table of one column with fewer values is taken for categories too
 
 
-def warn_of_copies(plan: Plan) -> None:
-    """Warn if many rows repeat, target included, and chance does not explain it."""
-    rows = plan.rows
-    if rows.groups is not None or 0 in getattr(rows.X, "shape", ()):
-        return
-    cells = rows.X.nnz if sparse.issparse(rows.X) else math.prod(getattr(rows.X, "shape", ()))
-    size = min(rows.n, _MOST_ROWS, max(_MOST_CELLS * rows.n // max(cells, 1), 1000))
-    sample = np.sort(np.random.default_rng(0).choice(rows.n, size, replace=False))
-    left, right = _half_keys(take(rows.X, sample))
-    keys = left + right + (0 if rows.y is None else sum(_half_keys(rows.y[sample], seed=1)))
-    counts = np.unique(keys, return_counts=True)[1]
-    repeated = np.count_nonzero(counts > 1)
-    # A sample holds a row's copy only as often as it holds any row.
-    least = max(_LEAST_SHARE * len(counts) * size / rows.n, _LEAST_REPEATED)
-    if repeated < least or size > _MOST_COPIES * len(counts):
-        return
-    # Where rows agree by chance, many more agree on half of the columns. Copies have no such near
-    # misses. Nor does chance make every count a multiple of the same number.
-    near_misses = len(counts) - max(len(np.unique(left)), len(np.unique(right)))
-    if (repeated > 4 * near_misses or np.gcd.reduce(counts) > 1) and _parted(plan, sample, keys):
-        warn(
-            "Many rows are exact copies of other rows. Copies leak across splits, so scores are "
-            "too high and favour models that memorise. Drop them, or pass groups= with one label "
-            "for all copies of a row."
+class Copies:
+    """The equal rows of a table, target included."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._n, zero = rows.n, np.zeros(rows.n, dtype=np.uint64)
+        bands = _bands(rows.X, rows.n)
+        self._features = sum(bands, zero)
+        target = _scrambled(sum(_bands(rows.y, rows.n), zero), salt=-1)
+        # For each set of equal rows: its first row, its size, and the size that chance explains.
+        self._first, self._sizes = np.empty((2, 0), dtype=np.intp)
+        self._by_chance = np.empty(0)
+        if np.diff(np.sort(self._features + target)).all():
+            return
+        _, self._first, self._sizes = np.unique(
+            self._features + target, return_index=True, return_counts=True
         )
+        # In a large table, chance is worked out for the largest sets and a sample of the others.
+        # The sets are in the order of their hashes, so the first ones are a random sample.
+        largest = np.argsort(-self._sizes, kind="stable")[:_MOST_SETS]
+        self._weights = np.zeros(len(self._sizes))  # how many sets each stands for in the test
+        self._weights[:_MOST_SETS] = 1
+        if self._sizes[largest[-1]] == 1:  # all sets of several rows are among the largest
+            self._weights *= len(self._sizes) / len(largest)
+            self._weights[self._sizes > 1] = 1
+        asked = np.union1d(largest, np.arange(len(largest)))
+        first, sizes = self._first[asked], self._sizes[asked]
+        expected = _expected_equals(bands, target, first, sizes, len(self._sizes))
+        blank = self._features[first] == 0  # all zero or missing, which is nobody's copy
+        self._by_chance = np.zeros(len(self._sizes))
+        self._by_chance[asked] = np.where(blank, sizes, _SLACK * expected)
+
+    @property
+    def exist(self) -> bool:
+        """Whether there are more sets of some size than chance explains."""
+        if len(self._sizes) < _FEW_ROWS:
+            return False
+        # Where many rows are equal by chance, copies stand out only among the unusual rows.
+        tested = self._weights > 0
+        for among in (tested & (self._by_chance < _UNUSUAL), tested):
+            size = 2
+            while found := np.count_nonzero(self._sizes[among] >= size):
+                expected = self._weights[among] @ pdtrc(size - 2, self._by_chance[among])
+                if pdtrc(found - 1, expected) < _SIGNIFICANCE:
+                    return True
+                size *= 2
+        return False
+
+    def codes(self) -> Indices:
+        """Return one number per row, which is the same only for a copied row and its equals.
+
+        Equal features suffice for that. Otherwise a model would train on only those equals whose
+        target contradicts the row that it is validated on.
+        """
+        copied = self._features[self._first[self._sizes - 1 > self._by_chance]]
+        _, first, which = np.unique(self._features, return_index=True, return_inverse=True)
+        is_copied = np.zeros(len(first), dtype=bool)
+        is_copied[np.searchsorted(self._features[first], np.sort(copied))] = True
+        originals = np.where(is_copied[which], first[which], np.arange(self._n))
+        return np.asarray((np.cumsum(originals == np.arange(self._n)) - 1)[originals])
 
 
-def _parted(plan: Plan, sample: NDArray[np.intp], keys: NDArray[np.float64]) -> bool:
-    """Whether copies land on both sides of a fold that holds anything out."""
-    return plan.holds_out and (
-        plan.traits.varies
-        or any(
-            np.intersect1d(keys[np.isin(sample, train)], keys[np.isin(sample, held)]).size
-            for train, held in plan.for_trial(0).folds[:_FOLDS_CHECKED]
-        )
-    )
+def _expected_equals(
+    bands: list[Hashes], target: Hashes, rows: Indices, sizes: Indices, n_sets: int
+) -> NDArray[np.float64]:
+    """Return for these rows the most equals that any of a few models of chance predicts."""
+    n, features = len(target), sum(bands, np.zeros_like(target))
+
+    def sharing(hashes: Hashes) -> NDArray[np.float64]:
+        """Return how many rows of the table have each of these rows' hash."""
+        ordered, own = np.sort(hashes), hashes[rows]
+        return np.asarray(ordered.searchsorted(own, "right") - ordered.searchsorted(own), float)
+
+    # All bands are independent, unless one is as good as an id, which no chance repeats.
+    expected = np.full(len(rows), float(n))
+    for band in bands:
+        n_values = np.count_nonzero(np.diff(np.sort(band))) + 1
+        is_id = n_values > max(0.9 * n_sets, _MANY_VALUES * (len(bands) == 1))
+        expected *= (sharing(band) - is_id * sizes) / n
+    # The two sides of a cut are independent, whatever goes on within each.
+    same_features = sharing(features)
+    cuts = ((left, features - left, same_features) for left in accumulate(bands[:-1]))
+    for left, right, both in chain(cuts, [(features, target, sizes)]):
+        only_left, only_right = sharing(left) - both, sharing(right) - both
+        neither = n - both - only_left - only_right
+        expected = np.maximum(expected, only_left * only_right / np.maximum(neither, 1))
+    return expected
 
 
-def _half_keys(values: Any, seed: int = 0) -> list[NDArray[np.float64]]:
-    """Return for each half of the columns one number per row, equal only for equal rows."""
+def _bands(values: Any, n: int) -> list[Hashes]:
+    """Return a hash of each row's values in each band of columns that is not blank.
+
+    It is a sum to which zeros add nothing, so that sparse and dense tables agree.
+    """
+    bands = np.zeros((_BANDS, n), dtype=np.uint64)
     if sparse.issparse(values):
-        table = sparse.csr_array(values, dtype=float).sorted_indices()
-        table.data = _levelled(table.data)
-        table = table[:, np.unique(table.indices)]
-    else:
-        table = np.array([_levelled(_numbers(column)) for column in columns(values)], ndmin=2).T
-        table = table[:, (table != table[:1]).any(axis=0)]
-    factors, half = np.random.default_rng(seed).uniform(1, 2, table.shape[1]), table.shape[1] // 2
-    # No matrix product, whose rounding depends on a row's position.
-    return [
-        np.ravel((table[:, part] * factors[part]).sum(axis=1)) + np.zeros(table.shape[0])
-        for part in (slice(half), slice(half, None))
-    ]
+        cells = values.tocoo(copy=True)
+        cells.sum_duplicates()
+        band = cells.col.astype(np.intp) * _BANDS // cells.shape[1]
+        np.add.at(bands, (band, cells.row), _scrambled(_bits(cells.data), cells.col))
+    elif values is not None:
+        table = list(flat_columns(values))
+        for j, column in enumerate(table):
+            bands[j * _BANDS // len(table)] += _scrambled(_bits(column), j)
+    return [band for band in bands if band.any()]
 
 
-def _numbers(column: NDArray[Any]) -> NDArray[np.float64]:
-    if column.dtype.kind in "fiubmM":
-        return column.astype(float)
-    codes: dict[str, int] = {}
-    return np.array([codes.setdefault(as_text(value), len(codes)) for value in column], dtype=float)
+def _bits(column: NDArray[Any]) -> Hashes:
+    if column.dtype.kind not in "fiub":
+        texts = [value if type(value) is str else as_text(value) for value in column]
+        numbers = {text: _number(text) for text in set(texts)}
+        column = np.fromiter(map(numbers.get, texts), float, len(texts))
+    return np.asarray(np.where(np.isnan(column), 0, column) + np.float64(0), "f8").view(np.uint64)
 
 
-def _levelled(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Bring numbers to a similar size, so that none is lost in a sum."""
-    fraction, exponent = np.frexp(np.nan_to_num(numbers, nan=-math.e))
-    return np.asarray(fraction + math.pi * exponent)
+def _number(text: str) -> float:
+    try:
+        return float(text or 0)
+    except ValueError:
+        data = text.encode("utf-8", "surrogatepass")
+        return zlib.crc32(data) * 2**20 + zlib.adler32(data) % 2**20 + 0.5
+
+
+def _scrambled(bits: Hashes, salt: Any) -> Hashes:
+    """Spread each value over all 64 bits, in another way for each salt. Zero stays zero."""
+    odd = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+    bits = (bits ^ (bits >> np.uint64(32))) * odd * (2 * np.asarray(salt) + 1).astype(np.uint64)
+    bits = (bits ^ (bits >> np.uint64(29))) * odd
+    return np.asarray(bits ^ (bits >> np.uint64(32)))

@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_objec
 from optuna_reshuffle._fitting.models import library, steps
 from optuna_reshuffle._fitting.queries import weights_per_query
 from optuna_reshuffle._fitting.routing import fit_arguments, fit_method, route, routing_enabled
+from optuna_reshuffle._fitting.rules import Rules
 
 
 class Delivery:
@@ -21,10 +22,10 @@ class Delivery:
         native: What the Pipeline's own routing takes, if that delivers all of `routed`.
     """
 
-    def __init__(self, model: Any, metadata: Mapping[str, Any], first_format: bool) -> None:
-        self.routed = fit_arguments(model, metadata, first_format=first_format)
-        self.native = {} if first_format else self._routable(model, metadata)
-        self._first_format = first_format
+    def __init__(self, model: Any, metadata: Mapping[str, Any], rules: Rules) -> None:
+        self.routed = fit_arguments(model, metadata, rules)
+        self.native = self._routable(model, metadata) if rules.uses_own_fit else {}
+        self._rules = rules
         *_, (_, last) = steps(model)
         if library(last) == "xgboost":
             arguments, requested = self.routed[-1]
@@ -46,7 +47,7 @@ class Delivery:
             for key, value in arguments.items()
         }
         inputs = _inputs_to_transform(model)
-        if self._first_format and (stopping or requesting):
+        if not self._rules.uses_own_fit and (stopping or requesting):
             self._fit_steps(model, X, y, [{} for _ in inputs])
         elif self.native or not (prefixed or stopping):
             model.fit(X, *target, **self.native)

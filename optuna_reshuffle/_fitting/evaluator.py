@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+import threading
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -12,22 +13,34 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
+from sklearn.metrics import get_scorer
 
+from optuna_reshuffle._fitting.boosters.base import Booster
 from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import scorer_name
 from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.delivery import Delivery
-from optuna_reshuffle._fitting.models import configure, library, overwrites_input, steps
+from optuna_reshuffle._fitting.models import (
+    configure,
+    library,
+    overwrites_input,
+    seeded,
+    steps,
+    with_params,
+)
 from optuna_reshuffle._fitting.outputs import sampled_outputs
 from optuna_reshuffle._fitting.queries import Queries
 from optuna_reshuffle._fitting.routing import fit_method, routing_enabled
+from optuna_reshuffle._fitting.rules import LATEST, rules_of
 from optuna_reshuffle._fitting.scoring import Scoring, takes_keyword
 from optuna_reshuffle._fitting.stopping import (
+    Criterion,
     Part,
     check_reach,
     find_booster,
     fit_stopping,
     fix_rounds,
+    unprefixed,
 )
 from optuna_reshuffle._fitting.wrappers import innermost
 from optuna_reshuffle._resampling.evaluate import FoldResult
@@ -42,11 +55,21 @@ _MOST_STOPPING_ROWS = 5000  # with the same trade-off; more if they would hold f
 
 
 class Evaluator:
+    """`ready_made` says that the space is ours, and so is any early stopping that it turns on."""
+
+    rules, _ready_made = LATEST, False
     _limits = Limits()
     _refit_rows: Indices | None = None
 
     def __init__(
-        self, estimator: Any, data: Data, scoring: Scoring, plan: Plan, early_stopping: str
+        self,
+        estimator: Any,
+        data: Data,
+        scoring: Scoring,
+        plan: Plan,
+        early_stopping: str,
+        *,
+        ready_made: bool = False,
     ) -> None:
         check_choice("early_stopping", early_stopping, ("inner", "validation"))
         # XGBoost refuses labels with a gap, which a training fold without some class would have.
@@ -61,13 +84,25 @@ class Evaluator:
         self._stop_on_validation = early_stopping == "validation"
         # scikit-learn's settings are per thread, and trials may run in other threads.
         self._config = get_config()
-        self.first_format = False
+        self._ready_made = ready_made
 
     def in_format(self, format: int) -> "Evaluator":
         """Return a twin that fits as studies of this stored format do, so that they replay."""
         twin = copy.copy(self)
-        twin.first_format = format == 1
+        twin.rules = rules_of(format)
         twin.data, twin.scoring = self.data.in_format(format), self.scoring.in_format(format)
+        return twin
+
+    def on(self, plan: Plan) -> "Evaluator":
+        """Return a twin for another plan of the same rows."""
+        twin = copy.copy(self)
+        twin.plan, twin._cutter = plan, self._queries.kept_whole(plan) if self._queries else plan
+        return twin
+
+    def for_averages(self) -> "Evaluator":
+        """Return a twin that applies the members' own `score` method to an average."""
+        twin = copy.copy(self)
+        twin.scoring = self.scoring.for_averages()
         return twin
 
     def until(self, limits: Limits) -> "Evaluator":
@@ -90,7 +125,7 @@ class Evaluator:
             check_reach(model, metadata, spare="catboost")
             if not metadata:
                 return
-            delivery = Delivery(model, metadata, self.first_format)
+            delivery = Delivery(model, metadata, self.rules)
             routed = [arguments for arguments, _ in delivery.routed]
             scored = [
                 self.scoring.arguments(name, model, metadata) for name in self.scoring.scorers
@@ -108,7 +143,7 @@ class Evaluator:
         """Return the most rounds that a booster which stops early may train for, else None."""
         with config_context(**self._config):
             model = self._configure(params, 0)
-            booster = find_booster(model, self.data.metadata, self.first_format)
+            booster = find_booster(model, self.data.metadata, self.rules)
         return booster.round_limit() if booster else None
 
     def score(self, params: Mapping[str, Any], fold: Fold, seed: int, **wanted: Any) -> FoldResult:
@@ -133,9 +168,9 @@ class Evaluator:
         with config_context(**self._config):
             start = time.perf_counter()
             model = self._configure(params, seed)
-            if not self.first_format:
+            if self.rules.looks_into_wrappers:
                 check_reach(model, self.data.metadata)
-            model, rounds, fitted_on = self._fit(
+            model, rounds, fitted_on, derived = self._fit(
                 model, train, seed, cutoff, stop=validation if self._stop_on_validation else None
             )
             fitted = time.perf_counter()
@@ -160,13 +195,20 @@ class Evaluator:
         times = fitted - start, scored - fitted
         kept = (model, fitted_on if self.data.pairwise else None) if keep_model else None
         return FoldResult(
-            score, metrics, *times, rounds, error, outputs, kept, on_train, cutoff.reached
+            score, metrics, *times, rounds, error, outputs, kept, on_train, cutoff.reached, derived
         )
 
+    @property
+    def weights(self) -> np.ndarray:
+        """The weight that the optimised scorer gives each row: 1, unless it is passed any."""
+        with config_context(**self._config):
+            passed = self.scoring.arguments(self.scoring.metric, self.estimator, self.data.metadata)
+        return np.broadcast_to(np.asarray(passed.get("sample_weight", 1), float), self.data.rows.n)
+
     def try_score(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float | None:
-        """Return the optimised score of an ensemble, or None if the scorer cannot give one."""
+        """Return the optimised score of any model, or None if the scorer cannot give one."""
         score = math.nan
-        with config_context(**self._config), _optional("score an ensemble"):
+        with config_context(**self._config), _optional("score a model"):
             score = self.scoring.score(self.scoring.metric, model, X, y, metadata)
         return score if math.isfinite(score) else None
 
@@ -180,22 +222,62 @@ class Evaluator:
             else:
                 everything = self._refit_rows
                 X, y, metadata = self._take(everything, everything)
-            if booster := find_booster(model, metadata, self.first_format):
+            if booster := find_booster(model, metadata, self.rules, stopped=bool(rounds)):
                 if rounds is None or booster.needs_pilot(rounds):
-                    pilot, found, _ = self._fit(
-                        self._configure(params, seed), everything, seed, Cutoff()
-                    )
-                    booster.adopt(innermost(pilot))
+                    found, derived = self._pilot(params, everything, whole=rounds is None)
+                    booster.adopt(derived)
                     rounds = rounds or found
                 metadata = fix_rounds(booster, rounds or 1, metadata)
-            Delivery(model, metadata, self.first_format).fit(model, X, y, stopping=bool(booster))
+            Delivery(model, metadata, self.rules).fit(model, X, y, stopping=bool(booster))
         return model
 
+    def fixed_settings(
+        self,
+        params: Mapping[str, Any],
+        rounds: int,
+        derived: Mapping[str, Any] | None,
+        seed: int | None = None,
+    ) -> dict[str, Any]:
+        """Return what to add to `params`, so that a plain `fit` gives a booster that stopped early.
+
+        That is its rounds, stopping switched off, the seeds (by default the refit's), and what
+        CatBoost has `derived`. Where a trial did not store that, a fit of one round shows it.
+        """
+        with config_context(**self._config):
+            model = with_params(self.estimator, params)
+            before = model.get_params()
+            seeded(
+                model, derive(self.plan.seed, Stream.REFIT) if seed is None else seed, self.rules
+            )
+            if not (booster := find_booster(model, self.data.metadata, self.rules, stopped=True)):
+                return {}
+            if derived is None and booster.needs_pilot(rounds):
+                _, derived = self._pilot(params, np.arange(self.data.rows.n), whole=False)
+            booster.adopt(unprefixed(derived or {}))
+            booster.fix_rounds(rounds)
+        after = model.get_params()
+        prefix = next((f"{name}__" for name, part in after.items() if part is booster.model), "")
+        changed = {
+            name: value
+            for name, value in after.items()
+            # CatBoost hands out copies of its lists, so identity alone cannot tell.
+            if value is not before.get(name) and repr(value) != repr(before.get(name))
+        }
+        return changed | {prefix + name: rounds for name in booster.round_names()}
+
+    def _pilot(
+        self, params: Mapping[str, Any], rows: Indices, *, whole: bool
+    ) -> tuple[int | None, dict[str, Any]]:
+        """Return the best rounds of a fit, `whole` or of one round, and what it derived."""
+        seed, cutoff = derive(self.plan.seed, Stream.REFIT), Cutoff(rounds=None if whole else 1)
+        _, rounds, _, derived = self._fit(self._configure(params, seed), rows, seed, cutoff)
+        return rounds, derived
+
     def _configure(self, params: Mapping[str, Any], seed: int) -> Any:
-        return configure(self.estimator, params, seed, first_format=self.first_format)
+        return configure(self.estimator, params, seed, self.rules)
 
     def _take(self, rows: Indices, train: Indices) -> Part:
-        if self._queries is None or self.first_format:
+        if self._queries is None or not self.rules.keeps_queries_in_order:
             return self.data.take(rows, train)
         rows = np.sort(rows)
         X, y, metadata = self.data.take(rows, train)
@@ -214,23 +296,38 @@ class Evaluator:
 
     def _fit(
         self, model: Any, train: Indices, seed: int, cutoff: Cutoff, stop: Indices | None = None
-    ) -> tuple[Any, int | None, Indices]:
-        """Return the fitted model, its best rounds if it stops early, and the rows it saw."""
-        booster = find_booster(model, self.data.metadata, self.first_format)
+    ) -> tuple[Any, int | None, Indices, dict[str, Any]]:
+        """Return the fitted model, its best rounds, if any, its rows and derived settings."""
+        booster = find_booster(model, self.data.metadata, self.rules)
         if booster is None:
             X, y, metadata = self._take(train, train)
-            Delivery(model, metadata, self.first_format).fit(model, X, y)
-            return model, None, train
+            Delivery(model, metadata, self.rules).fit(model, X, y)
+            return model, None, train, {}
         if stop is None:
             share = booster.own_share() or self._stopping_share(len(train))
             train, stop = self._cutter.cut(train, share, derive(seed, Stream.STOPPING))
-        scorer = self.scoring.scorers[self.scoring.metric]
-        name = None if self.first_format else scorer_name(scorer, booster.model)
-        parts = self._take(train, train), self._take(stop, train)
-        return *fit_stopping(model, *parts, name, self.first_format, cutoff), train
+        training, stopping = self._take(train, train), self._take(stop, train)
+        criterion = self._criterion(booster, stopping)
+        model, rounds = fit_stopping(model, training, stopping, criterion, self.rules, cutoff)
+        return model, rounds, train, booster.derived(innermost(model))
+
+    def _criterion(self, booster: Booster, stop: Part) -> Criterion:
+        scoring, (_, y, metadata) = self.scoring, stop
+        scorer = scoring.scorers[scoring.metric]
+        timed = getattr(scorer, "__name__", "") == "neg_predict_time"  # which favours one round
+        switched_on_by_us = self._ready_made and not find_booster(
+            self.estimator, self.data.metadata, self.rules
+        )
+        return Criterion(
+            name=scorer_name(scorer, booster.model),
+            weights=scoring.arguments(scoring.metric, booster.model, metadata).get("sample_weight"),
+            score=None if timed else lambda model, X: self.try_score(model, X, y, metadata),
+            only_predicts=scorer is None or type(scorer) is type(get_scorer("accuracy")),
+            overrules=switched_on_by_us and self.rules.follows_exactly,
+        )
 
     def _stopping_share(self, n_train: int) -> float:
-        if self.first_format:
+        if not self.rules.caps_stopping_rows:
             return STOPPING_SHARE
         return min(STOPPING_SHARE, self.plan.enough_rows(_MOST_STOPPING_ROWS) / n_train)
 
@@ -253,14 +350,32 @@ class Evaluator:
         return abs(first - second) / 2 if math.isfinite(first - second) else None
 
 
+_optional_work = threading.local()
+
+
+class _ByThread(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return getattr(_optional_work, "running", False)
+
+
+class _InOptionalWork(Warning, metaclass=_ByThread):
+    """As a filter, matches any warning of a thread that is inside `_optional`.
+
+    Threads that overlap can leave each other's filters behind, and this one then hides nothing.
+    """
+
+
 @contextlib.contextmanager
 def _optional(action: str) -> Iterator[None]:
     """For work that a user's model or scorer need not support. -W error must not change it."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore", category=_InOptionalWork):
+            _optional_work.running = True
             yield
     except Exception as error:
         logger.debug("Could not %s: %r", action, error)
+    finally:
+        _optional_work.running = False
 
 
 def _too_rare(plan: Plan, row: int, for_training: bool) -> str:

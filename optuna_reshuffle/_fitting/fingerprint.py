@@ -1,6 +1,8 @@
 """A hash of data that ignores its container, so a study can tell when it gets other data."""
 
+import datetime
 import hashlib
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -43,6 +45,12 @@ def columns(values: Any) -> Iterator[Any]:
         yield from array.reshape(len(array), -1).T
 
 
+def flat_columns(table: Any) -> Iterator[Any]:
+    """As `columns`, but a polars column of arrays or structs gives one for each of its parts."""
+    for column in columns(table):
+        yield from column.reshape(len(column), -1).T
+
+
 def _is_table(rows: list[Any] | tuple[Any, ...]) -> bool:
     flat = isinstance(rows[0], list | tuple | np.ndarray) and all(map(np.isscalar, rows[0]))
     return flat and all(hasattr(row, "__len__") and len(row) == len(rows[0]) for row in rows)
@@ -64,6 +72,11 @@ def _canonical(column: Any) -> bytes | memoryview:
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
+    # NumPy counts durations among the integers, but turns only some units into numbers.
+    if isinstance(value, np.timedelta64) and isinstance(value.item(), datetime.timedelta):
+        return repr(float(value / np.timedelta64(1, "ns")))
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        return hex(value)
     if isinstance(value, int | float | np.integer | np.floating | np.bool_):
         return "" if value != value else repr(float(value))
     if value is None or type(value).__name__ == "NAType":

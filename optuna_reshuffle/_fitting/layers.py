@@ -24,7 +24,7 @@ def coded(model: Any, classes: np.ndarray) -> Any:
     steps = model.predict, partial(np.searchsorted, classes), methodcaller("reshape", -1, 1)
     codes = np.arange(len(classes))
     same = KNeighborsClassifier(1).fit(np.repeat(codes, 2)[:, None], np.repeat(codes, 2))
-    return _chain(steps, same)
+    return _chain(steps, same, model)
 
 
 def with_probabilities(model: Any, classes: np.ndarray) -> Any:
@@ -34,7 +34,7 @@ def with_probabilities(model: Any, classes: np.ndarray) -> Any:
     placement = np.equal.outer(np.asarray(model.classes_), classes).astype(float)
     steps = model.predict_proba, methodcaller("dot", placement), partial(np.maximum, _TINY), np.log
     undo_log = np.eye(len(classes)) if len(classes) > 2 else np.array([[-1.0, 1.0]])
-    return _chain(steps, _linear(undo_log, classes))
+    return _chain(steps, _linear(undo_log, classes), model)
 
 
 def with_margins(model: Any, classes: np.ndarray, scale: float = 1.0) -> Any:
@@ -42,7 +42,7 @@ def with_margins(model: Any, classes: np.ndarray, scale: float = 1.0) -> Any:
     placement = np.equal.outer(classes, np.asarray(model.classes_)).astype(float)
     matrix = placement if len(classes) > 2 else placement[1:, 1:] - placement[1:, :1]
     steps = model.decision_function, methodcaller("reshape", -1, len(matrix))
-    return _chain(steps, _linear(matrix * scale, classes))
+    return _chain(steps, _linear(matrix * scale, classes), model)
 
 
 def on_columns(model: Any, columns: Indices) -> Any:
@@ -58,7 +58,8 @@ def sharpened(model: Any, slope: float, shift: np.ndarray, X: Any, y: Any) -> An
         layer = _chain([clip, logit], _linear(np.array([[slope]]), codes, np.diff(shift)))
     else:
         layer = _chain([clip, np.log], _linear(slope * np.eye(len(shift)), codes, shift))
-    return StackingClassifier([("average", model)], FrozenEstimator(layer), cv="prefit").fit(X, y)
+    stack = StackingClassifier([("average", model)], FrozenEstimator(layer), cv="prefit")
+    return stack.set_output(transform="default").fit(X, y)
 
 
 def _linear(matrix: np.ndarray, classes: np.ndarray, shift: np.ndarray | None = None) -> Any:
@@ -68,5 +69,10 @@ def _linear(matrix: np.ndarray, classes: np.ndarray, shift: np.ndarray | None = 
     return layer
 
 
-def _chain(functions: Any, last: Any) -> Any:
-    return make_pipeline(*map(FunctionTransformer, functions), last)
+def _chain(functions: Any, last: Any, model: Any = None) -> Any:
+    """Return a Pipeline that passes on plain arrays, and has the input features of `model`."""
+    steps = [FunctionTransformer(f).set_output(transform="default") for f in functions]
+    for name in ("n_features_in_", "feature_names_in_"):
+        if hasattr(model, name):
+            setattr(steps[0], name, getattr(model, name))
+    return make_pipeline(*steps, last)

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from optuna_reshuffle._fitting.rules import LATEST, Rules
 from optuna_reshuffle._fitting.seeding import PLAIN, members, seed_everywhere, seed_random_states
 from optuna_reshuffle._utils.checks import nearest, warn
 
@@ -88,14 +89,20 @@ def check_estimator(estimator: Any) -> Any:
     return fresh(estimator)
 
 
-def configure(
-    estimator: Any, params: Mapping[str, Any], seed: int, *, first_format: bool = False
-) -> Any:
+def configure(estimator: Any, params: Mapping[str, Any], seed: int, rules: Rules = LATEST) -> Any:
     """Return an unfitted copy with `params` set and every unset source of randomness seeded."""
+    return seeded(with_params(estimator, params), seed, rules)
+
+
+def with_params(estimator: Any, params: Mapping[str, Any]) -> Any:
     model = fresh(estimator)
     if params:  # a hand-written set_params may expect some
         model.set_params(**{name: fresh(value) for name, value in params.items()})
-    (seed_random_states if first_format else seed_everywhere)(model, seed)
+    return model
+
+
+def seeded(model: Any, seed: int, rules: Rules) -> Any:
+    (seed_everywhere if rules.seeds_every_part else seed_random_states)(model, seed)
     return model
 
 

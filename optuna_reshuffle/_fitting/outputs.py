@@ -46,7 +46,9 @@ def _soft_output(model: Any, X: Any, method: str) -> dict[str, np.ndarray]:
         settings = last_step(model).get_params().items()
         if any(k.endswith("decision_function_shape") and v == "ovo" for k, v in settings):
             return {}
-    values = np.asarray(getattr(model, method)(X), dtype=float)
+    values = np.asarray(getattr(model, method)(X))
+    if method == MARGINS or values.dtype != np.float32:  # log loss depends on the precision
+        values = values.astype(float)
     per_class = values.shape[1:] == classes.shape or (values.ndim == 1 and len(classes) == 2)
     return {method: values} if per_class else {}
 
@@ -73,7 +75,8 @@ def outputs_of(
     `lean` saves passes over X: it stops at the first method from which the labels follow.
     """
     if not is_classifier(model):
-        labels = np.ravel(model.predict(X))
+        labels = np.asarray(model.predict(X))  # of several columns where it predicts quantiles
+        labels = labels.ravel() if labels.size == len(rows) else labels
         return Outputs(rows, {"predict": labels.astype(float)}, {"predict"}, np.empty(0), labels)
     own_rule = isinstance(last_step(model), FixedThresholdClassifier | TunedThresholdClassifierCV)
     outputs: dict[str, np.ndarray] = {}

@@ -54,7 +54,7 @@ class Queries:
                 f"The queries in {self.key!r} have rows on both sides of a split. To keep them "
                 "whole, pass each row's query as groups= too."
             )
-        if plan.rows.groups is None:
+        if plan.rows.group_values is None:
             plan = copy.copy(plan)
             plan.rows = replace(plan.rows, groups=self.codes)
         return plan

@@ -10,14 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
 
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, columns_from
 from optuna_reshuffle._fitting.scoring import Scoring
 
 Metric = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
-
-_EPSILON = np.finfo(float).eps
 
 
 def _accuracy(y: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Any:
@@ -38,7 +35,8 @@ def _f1_macro(y: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Any:
 
 
 def _neg_log_loss(y: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Any:
-    given = values[np.arange(len(y)), y].clip(_EPSILON, 1 - _EPSILON)
+    least = np.finfo(values.dtype).eps
+    given = values[np.arange(len(y)), y].clip(least, 1 - least)
     return weights @ np.log(given) / weights.sum()
 
 
@@ -69,7 +67,8 @@ def _neg_absolute_error(y: np.ndarray, values: np.ndarray, weights: np.ndarray) 
 
 def _r2(y: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Any:
     left = _neg_squared_error(y, values, weights)
-    whole = _neg_squared_error(y, weights @ y / weights.sum(), weights)
+    mean = weights @ y / weights.sum() if np.ptp(y) else y  # which rounding must not move
+    whole = _neg_squared_error(y, mean, weights)
     return math.nan if len(y) < 2 else 1 - left / whole if whole else float(not left)
 
 
@@ -94,8 +93,6 @@ def quick_metric(scoring: Scoring, method: str, n_classes: int) -> Metric | None
         known |= _OF_PROBABILITIES
     if method in (PROBABILITIES, MARGINS) and n_classes == 2:
         known["roc_auc"] = _roc_auc
-    scorer, name = scoring.scorers[scoring.metric], scoring.description
-    if scorer is None:
+    if scoring.scorers[scoring.metric] is None:
         return _accuracy if n_classes else _r2
-    # A user's function may have the same name.
-    return known[name] if name in known and type(scorer) is type(get_scorer(name)) else None
+    return known.get(scoring.name or "")

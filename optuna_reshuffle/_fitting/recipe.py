@@ -7,9 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_softmax, softmax
-from sklearn.ensemble import StackingClassifier, VotingClassifier, VotingRegressor
+from sklearn.ensemble import (
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Perceptron
+from sklearn.linear_model import LinearRegression, Perceptron
 
 from optuna_reshuffle._fitting import layers
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, SOFT_METHODS, Outputs
@@ -56,20 +61,27 @@ class Recipe:
         models, outputs = [models[i] for i in self.members], [outputs[i] for i in self.members]
         classes = outputs[0].classes
         voters = [self._adapted(*pair) for pair in zip(models, outputs, strict=True)]
+        shares = np.full(len(models), 1 / len(models)) if weights is None else weights
+        if self.method == "predict" and outputs[0].labels.ndim > 1:  # which a vote cannot average
+            identity, mean = np.eye(outputs[0].labels.shape[1]), LinearRegression()
+            mean.coef_, mean.intercept_ = np.hstack([identity * share for share in shares]), 0.0
+            stack = StackingRegressor(_named(voters), FrozenEstimator(mean), cv="prefit")
+            return stack.set_output(transform="default").fit(X, y)
         if self.method == "predict":
             return _vote(VotingRegressor([], weights=weights), models, voters, X, y)
         if self.method != MARGINS:
+            if weights is not None:  # in the members' precision, which their scores depend on
+                weights = list(np.array(weights, dtype=np.result_type(*map(self.values, outputs))))
             voting = "hard" if self.method == VOTE else "soft"
             return _vote(VotingClassifier([], voting=voting, weights=weights), models, voters, X, y)
         # A majority vote has no decision function, and so no AUC. Add margins in a fixed layer.
-        shares = np.full(len(models), 1 / len(models)) if weights is None else weights
         identity, layer = np.eye(len(classes) if len(classes) > 2 else 1), Perceptron()
         layer.coef_ = np.hstack(
             [identity * _scale(o) * share for o, share in zip(outputs, shares, strict=True)]
         )
         layer.intercept_, layer.classes_ = np.zeros(len(identity)), np.arange(len(classes))
         stack = StackingClassifier(_named(voters), FrozenEstimator(layer), cv="prefit")
-        return stack.set_params(stack_method=self.method).fit(X, y)
+        return stack.set_params(stack_method=self.method).set_output(transform="default").fit(X, y)
 
     def _adapted(self, model: Any, outputs: Outputs) -> Any:
         """Return the member with one output per class, in the order that the ensemble expects."""

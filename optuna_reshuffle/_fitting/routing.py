@@ -8,6 +8,7 @@ from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
 from optuna_reshuffle._fitting.models import steps
+from optuna_reshuffle._fitting.rules import Rules
 
 
 def routing_enabled() -> bool:
@@ -48,7 +49,7 @@ def fit_method(step: Any) -> str:
 
 
 def fit_arguments(
-    model: Any, metadata: Mapping[str, Any], *, first_format: bool = False
+    model: Any, metadata: Mapping[str, Any], rules: Rules
 ) -> list[tuple[dict[str, Any], bool]]:
     """Return `route`'s result for each step. Plain names are the last step's by default."""
     all_steps = list(steps(model))
@@ -59,7 +60,7 @@ def fit_arguments(
     result = []
     for position, (prefix, step) in enumerate(all_steps, 1):
         last = position == len(all_steps)
-        method = "fit" if last or first_format else fit_method(step)
+        method = "fit" if last or not rules.uses_own_fit else fit_method(step)
         arguments, requested = route(step, method, plain, for_last if last else {})
         for key, value in metadata.items():
             if "__" in key and key.startswith(prefix):

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from optuna_reshuffle._fitting.class_order import with_sorted_classes
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.routing import route
+from optuna_reshuffle._fitting.score_name import score_name
 from optuna_reshuffle._utils.checks import check_choice, warn
 from optuna_reshuffle._utils.labels import label
 
@@ -33,6 +34,7 @@ class Scoring:
     Attributes:
         metric: The name of the optimised score.
         description: What is optimised, as a study remembers it.
+        name: scikit-learn's name for the optimised scorer, or None if it is the user's own.
         several: Whether scores have names of their own, under which trials store them.
         returns_dict: Whether those come from one callable, so that only its results name them.
         entry: What `IfNamed` asked for, else None.
@@ -76,6 +78,9 @@ class Scoring:
         if self.returns_dict and self.entry is None:
             self.description += f"[{metric!r}]"
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
+        own = {"accuracy": "accuracy", "R²": "r2"}.get(score_name(estimator) or "")
+        self.name = own if chosen is None else _standard_name(chosen)
+        self._own_score = None if own else getattr(type(last_step(estimator)), "score", None)
         self._standard = {name for name, s in scoring.items() if isinstance(s, str | None)}
         self.needs_every_class = any(
             _NEEDS_EVERY_CLASS.search(label(scorer)) and "labels=" not in label(scorer)
@@ -88,13 +93,17 @@ class Scoring:
             if weighted
             and not takes_keyword(_metric(scorer) or last_step(estimator).score, "sample_weight")
         }
-        for name in self._unweighted:
+        # CatBoost's own score takes no weights, but scikit-learn has the same metric.
+        self._instead = {
+            name: get_scorer(own) for name in self._unweighted if own and not self.scorers[name]
+        }
+        for name in self._unweighted - self._instead.keys():
             warn(f"The scorer {name!r} takes no sample_weight, so its scores are unweighted.")
 
     def in_format(self, format: int) -> "Scoring":
         """Return a twin that scores as studies of this stored format do, so that they replay."""
         twin = copy.copy(self)
-        twin._sorts_classes = format > 1
+        twin._sorts_classes, twin._instead = format > 1, self._instead if format > 2 else {}
         return twin
 
     def scores(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> dict[str, float]:
@@ -110,7 +119,7 @@ class Scoring:
     def _call(
         self, name: str, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]
     ) -> dict[str, float]:
-        scorer, arguments = self.scorers[name], self.arguments(name, model, metadata)
+        scorer, arguments = self._scorer(name), self.arguments(name, model, metadata)
         target = () if y is None and (scorer is None or not _needs_y(scorer)) else (y,)
         # With routing on, a Pipeline would ask again for the request that `route` has settled.
         settings = {"enable_metadata_routing": bool(arguments.keys() - {"sample_weight"})}
@@ -136,13 +145,29 @@ class Scoring:
     def arguments(self, name: str, model: Any, metadata: Mapping[str, Any]) -> dict[str, Any]:
         if not metadata:
             return {}
-        weighted = "sample_weight" in metadata and name not in self._unweighted
+        weighted = "sample_weight" in metadata and name not in self._unweighted - {*self._instead}
         default = {"sample_weight": metadata["sample_weight"]} if weighted else {}
-        if self.scorers[name] is None:  # a ranker's own score needs to know the queries
+        if self._scorer(name) is None:  # a ranker's own score needs to know the queries
             wanted = inspect.signature(last_step(model).score).parameters.keys() & _QUERIES
             plain = {key.rpartition("__")[2]: value for key, value in metadata.items()}
             default |= {key: plain[key] for key in wanted & plain.keys()}
-        return route(self.scorers[name] or last_step(model), "score", metadata, default)[0]
+        return route(self._scorer(name) or last_step(model), "score", metadata, default)[0]
+
+    def for_averages(self) -> "Scoring":
+        """Return a twin that judges an average by its members' own `score`, which it lacks."""
+        twin = copy.copy(self)
+        if self._own_score and self.scorers[self.metric] is None:
+            twin.scorers = self.scorers | {self.metric: self._own_score}
+        return twin
+
+    def _scorer(self, name: str) -> Any:
+        return self._instead.get(name, self.scorers[name])
+
+
+def _standard_name(scorer: Any) -> str | None:
+    if isinstance(scorer, str) or type(scorer) is not type(get_scorer("r2")):
+        return scorer if isinstance(scorer, str) else None
+    return next((n for n in get_scorer_names() if repr(get_scorer(n)) == repr(scorer)), None)
 
 
 def _number(score: Any) -> float:

@@ -1,34 +1,62 @@
 """Fit a model whose booster stops early, on rows that it is not trained on."""
 
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-from optuna_reshuffle._fitting.boosters import stopping_booster
-from optuna_reshuffle._fitting.boosters.base import Booster
+from optuna_reshuffle._fitting.boosters import adapter
+from optuna_reshuffle._fitting.boosters.base import Arguments, Booster
 from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
-from optuna_reshuffle._fitting.boosters.metrics import native_metric
+from optuna_reshuffle._fitting.boosters.metrics import moves_in_steps, native_metric
 from optuna_reshuffle._fitting.delivery import Delivery
 from optuna_reshuffle._fitting.models import fresh, last_step, library
-from optuna_reshuffle._fitting.wrappers import arriving, innermost, out_of_reach, standing_in
+from optuna_reshuffle._fitting.rules import LATEST, Rules
+from optuna_reshuffle._fitting.wrappers import (
+    StandIn,
+    arriving,
+    innermost,
+    out_of_reach,
+    put,
+    standing_in,
+)
 
 Part = tuple[Any, Any, dict[str, Any]]  # X, y and metadata of some rows
+Stopped = tuple[Any, int]  # a fitted model and its best number of rounds
+
+_SPACING = 8  # the scorer's rounds lie an eighth apart: closer ones cost more calls
+_GROWTH = 3  # times as many rounds for the next try: less means more tries, more wastes rounds
 
 
-def find_booster(model: Any, metadata: Mapping[str, Any], first_format: bool) -> Booster | None:
-    """Return the adapter of the model's final booster, if that needs rows to stop on."""
-    step = last_step(model) if first_format else innermost(model)
+class Criterion(NamedTuple):
+    """The search's scorer, as early stopping needs to know it."""
+
+    name: str  # from `scorer_name`
+    weights: Any  # that the scorer gives to the stopping rows, or None
+    score: Callable[[Any, Any], float | None] | None  # of a model and X; None if it cannot judge
+    only_predicts: bool  # so that it can take the booster and preprocessed rows for the Pipeline
+    overrules: bool  # a metric that is set on the booster
+
+
+def find_booster(
+    model: Any, metadata: Mapping[str, Any], rules: Rules, *, stopped: bool = False
+) -> Booster | None:
+    """Return the adapter of the model's final booster, if that needs rows to stop on.
+
+    `stopped` says that it did in the trials, although stopping may have been switched off since.
+    """
+    step = innermost(model) if rules.looks_into_wrappers else last_step(model)
     if library(step) is None:
         return None
-    given = Delivery(model, metadata, first_format).routed[-1][0]
-    return stopping_booster(step, _unprefixed(given), first_format)
+    booster = adapter(step, unprefixed(Delivery(model, metadata, rules).routed[-1][0]), rules)
+    return booster if booster and (stopped or booster.stops_early()) else None
 
 
 def check_reach(model: Any, metadata: Mapping[str, Any], *, spare: str | None = None) -> None:
     """Refuse a booster that is set to stop where we cannot give it rows, unless from `spare`."""
     for step, holder in out_of_reach(model):
-        given = {k: v for k, v in _unprefixed(metadata).items() if k.startswith("eval_")}
-        booster = stopping_booster(step, given, first_format=False)
-        if booster and not booster.own_share() and library(step) != spare:
+        given = {k: v for k, v in unprefixed(metadata).items() if k.startswith("eval_")}
+        booster = adapter(step, given, LATEST)
+        if booster and booster.stops_early() and not booster.own_share() and library(step) != spare:
             name, outer = type(step).__name__, type(holder).__name__
             raise ValueError(
                 f"{name} cannot stop early inside {outer}, which fits it on rows or targets of "
@@ -38,45 +66,117 @@ def check_reach(model: Any, metadata: Mapping[str, Any], *, spare: str | None = 
 
 
 def fit_stopping(
-    model: Any, train: Part, stop: Part, scorer: str | None, first_format: bool, cutoff: Cutoff
-) -> tuple[Any, int]:
-    """Return the fitted model and its best number of rounds. Stop by `scorer` if possible."""
-    (X, y, metadata), (X_stop, y_stop, metadata_stop) = train, stop
-    delivery = Delivery(model, metadata, first_format)
-    # A wrapper changes the target or the labels, so the booster's metric is not the scorer's.
-    scorer = scorer if innermost(model) is last_step(model) else None
+    model: Any, train: Part, stop: Part, criterion: Criterion, rules: Rules, cutoff: Cutoff
+) -> Stopped:
+    """Stop by a native metric that equals the scorer, else by the scorer, else by the loss."""
+    (X, y, metadata), (X_given, y_given, metadata_stop) = train, stop
+    delivery, wrapped = Delivery(model, metadata, rules), innermost(model) is not last_step(model)
     # A Pipeline would hand an eval_set to the booster without preprocessing it.
     with standing_in(model) as (shell, seen):
         delivery.fit(shell, X, y, stopping=True)
-        X_stop, y_stop = arriving(shell, X_stop, y_stop)
+        X_stop, y_stop = arriving(shell, X_given, y_given)
         keys = {id(value): key for key, value in metadata.items()}
         watched = {
             name: metadata_stop[key]
             for name, value in seen.arguments_.items()
             if (key := keys.get(id(value), name)) in metadata_stop
         }
-        unfitted = seen.booster
-
-        def attempt(metric: str | None) -> Booster:
-            booster = stopping_booster(fresh(unfitted), dict(seen.arguments_), first_format)
-            if booster is None:
-                raise ValueError(f"{type(model).__name__}.fit gives its booster an eval_set.")
-            arguments, booster.cutoff = watched, cutoff
-            if metric and scorer and booster.can_follow():
-                arguments = booster.follow(metric, scorer, y_stop, watched)
-            booster.fit(seen.X_, seen.y_, X_stop, y_stop, arguments)
-            return booster
-
-        booster = attempt(native_metric(scorer, unfitted, seen.y_, y_stop))
-        if booster.following and len(set(booster.curve())) == 1 and not cutoff.reached:
-            # With small steps or a rare class, no label changes for many rounds. The loss does.
-            booster = attempt(None)
-        rounds, seen.booster = booster.best_rounds(), booster.model
-        if not booster.can_cut_back() and not first_format:
-            booster = type(booster)(fresh(unfitted), dict(seen.arguments_), first_format)
-            booster.fix_rounds(rounds)
-            seen.booster = booster.model.fit(seen.X_, seen.y_, **booster.arguments)
+        trainer = _Trainer(seen, (X_stop, y_stop, watched), rules, cutoff)
+        booster, metric, stopped = trainer.new(), None, None
+        follows = rules.follows_scorer and (criterion.overrules or not booster.has_own_metric())
+        other_weights = (
+            rules.follows_exactly and watched.get("sample_weight") is not criterion.weights
+        )
+        # A wrapper changes the target or the labels, so the booster's metric is not the scorer's.
+        if follows and booster.is_plain() and not wrapped and not other_weights:
+            metric = native_metric(criterion.name, booster.model, seen.y_, y_stop, rules)
+        if follows and rules.follows_exactly and booster.can_be_led():
+            if metric and moves_in_steps(metric):
+                stopped = trainer.by_labels(booster, metric, criterion.name)
+            elif not metric and (score := criterion.score):
+                if criterion.only_predicts and not wrapped:
+                    stopped = trainer.by_scorer(lambda cut: score(cut, X_stop))
+                else:
+                    stopped = trainer.by_scorer(lambda cut: score(put(shell, cut), X_given))
+        seen.booster, rounds = stopped or trainer.by_library(booster, metric, criterion.name)
     return seen.booster if shell is seen else model, rounds
+
+
+class _Trainer:
+    """The ways to find the best round of the booster whose place `seen` has taken."""
+
+    def __init__(self, seen: StandIn, stop: Part, rules: Rules, cutoff: Cutoff) -> None:
+        self._seen, self._stop, self._rules, self._cutoff = seen, stop, rules, cutoff
+
+    def new(self) -> Booster:
+        booster = adapter(fresh(self._seen.booster), dict(self._seen.arguments_), self._rules)
+        if booster is None:
+            raise ValueError("The model's own fit gives its booster an eval_set.")
+        return booster
+
+    def by_library(self, booster: Booster, metric: str | None, scorer: str) -> Stopped:
+        """Let the library stop, on this native metric or else on the booster's own."""
+        seen, cutoff = self._seen, self._cutoff
+        self._watch(booster, metric, scorer)
+        booster.fit(seen.X_, seen.y_, (lambda done, _: cutoff.after(done)) if cutoff else None)
+        if booster.following and len(set(booster.curve())) == 1 and not cutoff.reached:
+            return self.by_library(self.new(), None, scorer)  # the loss always moves
+        rounds = booster.best_rounds()
+        if not booster.can_cut_back() and self._rules.trains_again_to_cut_back:
+            booster = self.new()
+            booster.fix_rounds(rounds)
+            booster.fit(seen.X_, seen.y_, None)
+        return booster.model, rounds
+
+    def by_labels(self, booster: Booster, metric: str, scorer: str) -> Stopped:
+        """Stop on a native accuracy or error rate, with our own patience."""
+        patience, sign = booster.patience(), -1 if "error" in metric else 1
+        booster.fix_rounds(booster.round_limit())
+        self._watch(booster, metric, scorer)
+        booster.fit(
+            self._seen.X_,
+            self._seen.y_,
+            lambda done, value: patience.over(done, sign * value) or self._cutoff.after(done),
+        )
+        return booster.cut_back(patience.best), patience.best
+
+    def by_scorer(self, score: Callable[[Any], float | None]) -> Stopped | None:
+        """Score the model cut back to more and more rounds. Return None if none has a score.
+
+        No library can hand a scorer the model while it trains. So it trains ahead, and where the
+        score still gains at its last round, it trains again for longer, to the same first rounds.
+        """
+        booster = self.new()
+        patience, limit = booster.patience(), booster.round_limit()
+        done = trained = 0
+        while done < limit:
+            if done == trained:
+                if self._cutoff.after(trained):
+                    break
+                wanted = _GROWTH * max(trained, patience.warm_up) + patience.rounds
+                booster, trained = self._train(trained, min(wanted, limit), limit)
+            done = min(done + 1 + done // _SPACING, trained)
+            found = score(booster.cut_back(done))
+            if patience.over(done, math.nan if found is None else found):
+                break
+        return (booster.cut_back(patience.best), patience.best) if patience.best else None
+
+    def _train(self, least: int, wanted: int, limit: int) -> tuple[Booster, int]:
+        """Return a booster and its rounds: `wanted`, or if time is up, more than `least`."""
+        booster, cutoff = self.new(), self._cutoff
+        booster.fix_rounds(limit)  # not `wanted`, since CatBoost derives settings from it
+        booster.fit(
+            self._seen.X_,
+            self._seen.y_,
+            lambda done, _: done >= wanted or (done > least and cutoff.after(done)),
+        )
+        return booster, cutoff.reached or wanted
+
+    def _watch(self, booster: Booster, metric: str | None, scorer: str) -> None:
+        X_stop, y_stop, watched = self._stop
+        if metric:
+            watched = booster.follow(metric, scorer, y_stop, watched)
+        booster.watch(self._seen.y_, X_stop, y_stop, watched)
 
 
 def fix_rounds(booster: Booster, rounds: int, metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,5 +187,5 @@ def fix_rounds(booster: Booster, rounds: int, metadata: Mapping[str, Any]) -> di
     return {key: changed.get(key.rpartition("__")[2], value) for key, value in metadata.items()}
 
 
-def _unprefixed(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def unprefixed(arguments: Mapping[str, Any]) -> Arguments:
     return {key.rpartition("__")[2]: value for key, value in arguments.items()}

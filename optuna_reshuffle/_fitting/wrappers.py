@@ -80,8 +80,8 @@ class _Arrived(Exception):
 def standing_in(model: Any) -> Iterator[tuple[Any, StandIn]]:
     """Yield the model with a stand-in, whose `booster` takes its place again afterwards."""
     stand_in = StandIn(innermost(model))
-    yield _put(model, stand_in), stand_in
-    _put(model, stand_in.booster)
+    yield put(model, stand_in), stand_in
+    put(model, stand_in.booster)
 
 
 def arriving(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
@@ -107,13 +107,14 @@ def _wrapped(step: Any) -> str | None:
     return next((name for kind, name in _WRAPPERS.items() if isinstance(step, kind)), None)
 
 
-def _put(model: Any, new: Any) -> Any:
+def put(model: Any, new: Any) -> Any:
+    """Return the model with `new` in the booster's place."""
     if isinstance(model, Pipeline):
         name, step = model.steps[-1]
-        model.steps = [*model.steps[:-1], (name, _put(step, new))]
+        model.steps = [*model.steps[:-1], (name, put(step, new))]
     elif wrapped := _wrapped(model):
         for attribute in vars(model).keys() & {wrapped, f"{wrapped}_"}:
-            setattr(model, attribute, _put(getattr(model, attribute), new))
+            setattr(model, attribute, put(getattr(model, attribute), new))
     else:
         return new
     return model

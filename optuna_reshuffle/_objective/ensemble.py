@@ -9,27 +9,30 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
+from optuna.trial import FrozenTrial
 from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
 from optuna_reshuffle._fitting.averaging import check_averaging
-from optuna_reshuffle._fitting.blend import Blend
+from optuna_reshuffle._fitting.blend import Blend, why_unscored
 from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.outputs import Outputs, Sampling, outputs_of
 from optuna_reshuffle._fitting.score_name import score_name
 from optuna_reshuffle._objective.cache import kept_folds
+from optuna_reshuffle._objective.fitted import member_params
 from optuna_reshuffle._objective.goals import is_timed
+from optuna_reshuffle._objective.notes import at_least_sampling_error, notes_on
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.replay import FoldModel, Replayer
-from optuna_reshuffle._objective.winner import notes_on_rows
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._selection.crossfit import bootstrap_error, cross_fit
 from optuna_reshuffle._selection.ensemble import Ensemble, Member
 from optuna_reshuffle._selection.feasible import feasible_trials
 from optuna_reshuffle._selection.members import Candidate, distinct, out_of_bag, pick
 from optuna_reshuffle._selection.select import NO_SPREAD, choose, fitting_the_space
+from optuna_reshuffle._study.blocks import levelled
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import check_integer, warn
@@ -77,11 +80,12 @@ def build_ensemble(
     With `last_use`, the cache is about to be dropped, and the members are not copied out of it.
     """
     check_ensemble(problem, size)
-    evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
+    problem = problem.of_study(study)
+    evaluator = problem.evaluator
     history = History.read(study, "ensemble", allow_constraints=True)
     trials = history.where(lambda e: among is None or e.number in among)
     trials = feasible_trials(history, fitting_the_space(trials.scored(), problem.params))
-    pool = _Pool(Replayer(problem, evaluator, n_jobs))
+    pool = _Pool(Replayer(problem, n_jobs))
     models, plausible = pool.candidates(trials)
     blend = pool.blend(models)
     if blend.recipe.caveat:
@@ -94,7 +98,13 @@ def build_ensemble(
         Candidate(model.entry.number, own.rows, values, model.entry in plausible)
         for model, own, values in zip(models, outputs, blend.comparable(outputs), strict=True)
     ]
-    picks = pick(candidates, np.ones(problem.plan.rows.n, dtype=bool), size, blend)
+    picks = pick(
+        candidates,
+        np.ones(problem.plan.rows.n, dtype=bool),
+        size,
+        blend,
+        problem.plan.traits.in_blocks,
+    )
     weights = {models[i]: count / size for i, count in Counter(picks).most_common()}
     # Copies, so that nothing done to the result reaches a cache that is used again.
     fitted = [m if last_use else copy.deepcopy(m) for m in pool.replayer.models(list(weights))]
@@ -108,15 +118,25 @@ def build_ensemble(
         model = recipe.build(fitted, pool.outputs(list(weights)), X, y, list(weights.values()))
         if calibration := blend.calibration(*out_of_bag(candidates, picks)):
             model = calibration.build(model, X, y)
-    pool.check_own_score(fitted[0], next(iter(weights)))
+    if blend.evaluator.scoring.scorers[evaluator.scoring.metric] is None:
+        pool.check_own_score(fitted[0], next(iter(weights)))
     members = tuple(
         Member(
-            e.number, fold, weight, problem.params(e.trial), type(last_step(m)).__name__, e.value
+            e.number,
+            fold,
+            weight,
+            member_params(problem, e.trial, fold),
+            type(last_step(m)).__name__,
+            e.value,
         )
         for ((e, fold), weight), m in zip(weights.items(), fitted, strict=True)
     )
     rows, predictions, score, error, curve = cross_fit(candidates, picks, blend, problem.plan)
-    notes = list(notes_on_rows(evaluator, max(share_of(entry) for entry, _ in weights)))
+    # Margins were centred so that members compare. The model keeps their offsets.
+    predictions += np.mean(
+        [blend.recipe.values(outputs[i]).mean() - candidates[i].values.mean() for i in picks]
+    )
+    notes = []
     record = models[0].entry.record
     if record and len(rows) < min(_FEW_ROWS, record.n_folds * record.n_validation / 2):
         single = choose(trials)
@@ -125,9 +145,31 @@ def build_ensemble(
             f"The members held out only {len(rows)} rows, so the score is that of the best single "
             "configuration, over all folds."
         )
-    notes += [NO_SPREAD] * (error == 0)
+    elif problem.plan.traits.in_blocks and (single := choose(trials)).score < score:
+        # Members were chosen on the neighbours of the rows that score them, which flatters.
+        curve = {n: own - score + single.score for n, own in curve.items()}
+        score = single.score
+    error, share = (
+        at_least_sampling_error(problem, score, error),
+        max(share_of(e) for e, _ in weights),
+    )
+    notes = [*notes_on(problem, history, share, score, error), *notes, *[NO_SPREAD] * (error == 0)]
     counts = pool.replayer.n_fits, len(history.informative())
     return Ensemble(model, score, error, members, rows, predictions, curve, *counts, tuple(notes))
+
+
+class EarlyCheck:
+    """A callback that refuses, after the first trial, models or a scorer that suit no average."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._done = problem, False
+
+    def __call__(self, study: Study, trial: FrozenTrial) -> None:
+        if not self._done and (entry := Entry(trial, 1)).complete:
+            self._done = True
+            _Pool(Replayer(self._problem.of_study(study), None)).blend(
+                [FoldModel(entry, entry.n_folds - 1)]
+            )
 
 
 class _Pool:
@@ -143,7 +185,7 @@ class _Pool:
 
     def candidates(self, trials: History) -> tuple[list[FoldModel], set[Entry]]:
         """Return the models to choose from, and the trials that are not clearly below the best."""
-        ranked = [e for e in trials if e.record and e.record.scores]
+        ranked = [e for e in levelled(trials) if e.record and e.record.scores]
         ranked.sort(key=lambda entry: -entry.score)
         if not ranked or not (record := ranked[0].record):
             raise ValueError("No complete trial of this study ran through ReshufflingObjective.")
@@ -153,7 +195,8 @@ class _Pool:
         models = [FoldModel(entry, fold) for entry in ranked[:most] for fold in folds]
         if few_rows := record.n_validation < _MANY_ROWS:
             self.outputs(models)  # together, so that workers can share the replays
-        plausible, noise = {ranked[0]}, 0.0
+        # The rows of a block depend on each other, so they cannot show what is clearly worse.
+        plausible, noise = {ranked[0]}, math.inf if self.plan.traits.in_blocks else 0.0
         for entry in ranked[1:most]:
             gap = ranked[0].score - entry.score
             if gap > _CLEARLY * noise:
@@ -185,13 +228,13 @@ class _Pool:
             return blend
         raise ValueError(
             "The scorer cannot score an average: it must use only the model's predict, "
-            "predict_proba or decision_function, on the X that it is given. Use a single winner."
+            "predict_proba or decision_function, on the X that it is given. Use a single winner. "
+            f"It gave: {why_unscored(self.evaluator, self.outputs(models))}"
         )
 
     def check_own_score(self, fitted: Any, model: FoldModel) -> None:
-        """Without `scoring`, an average is judged as scikit-learn's models are by default."""
-        scoring = self.evaluator.scoring
-        if scoring.scorers[scoring.metric] is not None or score_name(fitted):
+        """Where its members' own `score` cannot judge an average, accuracy or R² does."""
+        if score_name(fitted):
             return
         rows = self._held_out(model)[:_TRIED_ROWS]
         X, y, _ = self.evaluator.data.take(rows, np.arange(self.plan.rows.n))
@@ -206,9 +249,12 @@ class _Pool:
     def _held_out(self, model: FoldModel) -> Indices:
         """Return the rows to predict. Trials with one split share the cost of drawing it."""
         r = model.entry.record
-        key = f"{r.hash} {r.n_validation}" if r else "", model.fold
+        in_blocks = self.plan.traits.in_blocks
+        key = f"{r.fold_key} {in_blocks or r.n_validation}" if r else "", model.fold
         if key not in self._rows:
-            (_, rows), _ = self.replayer.fold(model)
+            (_, rows), seed = self.replayer.fold(model)
+            if in_blocks:  # their borders move, so models compare only on the rows that stay
+                rows = self.plan.shared(self.plan.at(seed).folds[0][1])
             self._rows[key] = self.sampling.of(distinct(rows))
         return self._rows[key]
 

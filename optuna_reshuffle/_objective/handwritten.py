@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from optuna import Study
 
 from optuna_reshuffle._fitting.data import check_rows
-from optuna_reshuffle._objective.splits import describe
+from optuna_reshuffle._fitting.planner import Planner
+from optuna_reshuffle._objective.splits import HOLDOUT, describe
 from optuna_reshuffle._resampling.evaluate import FoldResult
-from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._selection import stored
 from optuna_reshuffle._selection.confirm import Confirmation
 from optuna_reshuffle._selection.results import Selection
-from optuna_reshuffle._selection.select import choose, own_params
+from optuna_reshuffle._selection.select import choose
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._utils.labels import label
 
 
@@ -27,7 +29,7 @@ def select(
     X: Any = None,
     y: Any = None,
     *,
-    cv: Any = "holdout",
+    cv: Any = None,
     reshuffle: bool = True,
     seed: int = 0,
     groups: Any = None,
@@ -76,14 +78,17 @@ def select(
         )
     if not isinstance(baseline, Mapping | None):
         raise TypeError(f"baseline must be a dict of untuned parameters, got {baseline!r}.")
-    plan = Plan(cv, check_rows(X, y, groups, classifying=None), reshuffle=reshuffle, seed=seed)
+    rows = check_rows(X, y, groups, classifying=None)
+    planner = Planner(cv, HOLDOUT, rows, reshuffle=reshuffle, seed=seed)
+    plan = planner.plan(study_records.together(study_records.read_setup(study)))
     study_records.check_setup(study, describe(plan), claim=False)
     score = partial(_score, evaluate)
     confirmation = Confirmation(score, plan, confirm_fits, n_jobs, history.sign, baseline)
     key = stored.key_of(history, (label(evaluate), plan.seed, confirm_fits, label(baseline)))
-    if store and (selection := stored.reusable(study, history, key, own_params)):
+    if store and (selection := stored.reusable(study, history, key, fitted_params)):
         return selection
-    selection = choose(history, own_params, confirmation)
+    selection = choose(history, fitted_params, confirmation)
+    selection = replace(selection, notes=(*planner.notes(plan), *selection.notes))
     if store:
         stored.save(study, selection, key)
     return selection

@@ -35,7 +35,8 @@ class ReshufflingObjective:
         X: The features: an array, data frame, sparse matrix or list.
         y: The target, if there is one.
         cv: A name from `list_splitters()`, a `make_splitter` result, a number of folds, a
-            scikit-learn splitter (a copy is reseeded) or a list of index pairs.
+            scikit-learn splitter (a copy is reseeded) or a list of index pairs. None is
+            `"holdout"`, or `"contiguous"` where neighbouring rows depend on each other.
         scoring: A scorer's name, a callable `(model, X, y)`, or a list or dict of several.
             None uses the estimator's `score`.
         reshuffle: False gives every trial the same splits.
@@ -67,7 +68,7 @@ class ReshufflingObjective:
         X: Any,
         y: Any = None,
         *,
-        cv: Any = "holdout",
+        cv: Any = None,
         scoring: Any = None,
         reshuffle: bool = True,
         seed: int = 0,
@@ -107,7 +108,8 @@ class ReshufflingObjective:
         Raises:
             ValueError: If the stored seed no longer gives the stored hash of the indices.
         """
-        return copied(split_of(trial, self._problem.plan, self._problem.format_of(trial)))
+        problem = self._problem.of_trial(trial)
+        return copied(split_of(trial, problem.plan, problem.format))
 
     def select(
         self,

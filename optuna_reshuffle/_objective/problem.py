@@ -1,15 +1,18 @@
 """A tuning problem: the objective and the search class are two ways to use one."""
 
+import copy
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from optuna import Study
 from optuna.trial import BaseTrial, Trial
+from sklearn import config_context
+from sklearn.metrics import get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from optuna_reshuffle._fitting.averaging import can_average
-from optuna_reshuffle._fitting.copies import warn_of_copies
 from optuna_reshuffle._fitting.data import check_data, check_rows
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.fingerprint import fingerprint
@@ -22,15 +25,18 @@ from optuna_reshuffle._fitting.models import (
     settings,
     steps,
 )
+from optuna_reshuffle._fitting.planner import Planner
 from optuna_reshuffle._fitting.score_name import score_name
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._objective.cache import ModelCache
 from optuna_reshuffle._objective.goals import Goals, neg_predict_time
-from optuna_reshuffle._objective.splits import describe
-from optuna_reshuffle._resampling.plan import Plan
+from optuna_reshuffle._objective.splits import HOLDOUT, describe
+from optuna_reshuffle._resampling.registry import Splitter
+from optuna_reshuffle._resampling.traits import Together
 from optuna_reshuffle._space.ready import VERSIONS, ReadySpace
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study import formats, records, study_records
+from optuna_reshuffle._utils.checks import warn
 
 _SPACE_VERSION = "space version"
 
@@ -39,7 +45,7 @@ class Problem:
     """Estimator, space, data, scorers and plan, checked once. See `ReshufflingObjective`.
 
     Attributes:
-        identity: What a study remembers, and must not change while it runs.
+        format: The stored format, whose rules of fitting it follows.
         goals: Further objectives and constraints.
         cache: The trials' models, for an ensemble.
     """
@@ -62,9 +68,10 @@ class Problem:
         early_stopping: str,
         cache_bytes: int = 0,
         goals: Goals | None = None,
+        default_cv: str = HOLDOUT,
     ) -> None:
         estimator = check_estimator(estimator)
-        if isinstance(space, str) and space == "auto":
+        if auto := isinstance(space, str) and space == "auto":
             space = ReadySpace(estimator)
         self.space = space if isinstance(space, Space) else Space(space)
         examples = list(self.space.examples())
@@ -93,15 +100,26 @@ class Problem:
         scorers = Scoring(model, scoring, metric, "sample_weight" in data.metadata)
         if neg_predict_time in scorers.scorers.values() and not hasattr(model, "predict"):
             raise TypeError(f"{type(model).__name__} has no predict method to be timed.")
-        self.plan = Plan(cv, data.rows, reshuffle=reshuffle, seed=seed)
-        self.evaluator = Evaluator(estimator, data, scorers, self.plan, early_stopping)
+        self.planner = Planner(cv, default_cv, data.rows, reshuffle=reshuffle, seed=seed)
+        self.plan, self.format = self.planner.plan(), formats.FORMAT
+        if auto:  # some ranges depend on the folds and the weights
+            self.space = space = ReadySpace(estimator, None, self.plan, data.metadata)
+        self.evaluator = Evaluator(
+            estimator,
+            data,
+            scorers,
+            self.plan,
+            early_stopping,
+            ready_made=isinstance(space, ReadySpace),
+        )
         for params in chosen_steps:
             self.evaluator.check_metadata(params)
-        warn_of_copies(self.plan)
+        self.planner.warn_if_copies_are_parted()
         self.cache = ModelCache(cache_bytes)
         if self.goals.objectives or not can_average(self.evaluator):
             self.cache = ModelCache(0)
-        self.identity = describe(self.plan) | {
+        self._splits = describe(self.plan)
+        self._fitting: dict[str, Any] = {
             "X": fingerprint(data.rows.X),
             "sample_weight": fingerprint(data.metadata.get("sample_weight")),
             "scoring": scorers.description + self.goals.description,
@@ -112,36 +130,96 @@ class Problem:
         name = score_name(model) if scorers.scorers[scorers.metric] is None else None
         self._for_display = {study_records.SCORE_NAME: name} if name else {}
         if self.goals.objectives:
-            self.identity[study_records.OBJECTIVES] = list(self.goals.objectives)
-        if isinstance(space, ReadySpace):
-            self.identity[_SPACE_VERSION] = space.version
+            self._fitting[study_records.OBJECTIVES] = list(self.goals.objectives)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What a study remembers, and must not change while it runs."""
+        ready = {_SPACE_VERSION: self.space.version} if isinstance(self.space, ReadySpace) else {}
+        return self._splits | self._fitting | ready
+
+    @property
+    def identity_for_names(self) -> dict[str, Any]:
+        """The same for all versions of a ready-made space, so that a stored study is found."""
+        return self.identity | ({_SPACE_VERSION: 1} if isinstance(self.space, ReadySpace) else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "planner" in state:
+            vars(self).update(state)
+            return
+        # Release 0.2.0 pickled other parts, so the problem is built again from its arguments.
+        old, plan = state["evaluator"], state["plan"]
+        scorers, rows, source = dict(old.scoring.scorers), old.data.rows, plan._source
+        if old.scoring.description in get_scorer_names():
+            scorers[old.scoring.metric] = old.scoring.description
+        named = old.scoring.several and not old.scoring.returns_dict
+        with config_context(**old._config), warnings.catch_warnings(action="ignore"):
+            Problem.__init__(
+                self,
+                old.estimator,
+                state["space"],
+                rows.X,
+                rows.target,
+                cv=source.draw.args[0] if isinstance(source.draw.args[0], Splitter) else source,
+                scoring=scorers if named else scorers[old.scoring.metric],
+                reshuffle=plan.traits.reshuffled,
+                seed=plan.seed,
+                groups=rows.group_values,
+                sample_weight=None,
+                fit_params=old.data.metadata,
+                metric=old.scoring.metric if old.scoring.several else None,
+                early_stopping=state["identity"]["early_stopping"],
+                cache_bytes=state["cache"].max_bytes,
+                goals=state["goals"],
+            )
 
     def params(self, trial: BaseTrial) -> dict[str, Any]:
         """Return a trial's parameters, with copies of the user's objects."""
         return {name: fresh(value) for name, value in self.space.rebuild(trial).items()}
 
-    def format_of(self, trial: BaseTrial) -> int:
-        """Return the format, and so the rules of fitting, under which a trial runs or ran."""
+    def of_trial(self, trial: BaseTrial) -> "Problem":
+        """Return the problem with the rules and splits under which a trial runs or ran."""
         if isinstance(trial, Trial):
-            return self.check_study(trial.study, claim=True)
-        return record.format if (record := records.read(trial)) else formats.FORMAT
+            return self.of_study(trial.study, claim=True)
+        record = records.read(trial)
+        return self._under(record.format, record.traits.together) if record else self
 
-    def check_study(self, study: Study, *, claim: bool) -> int:
-        """Refuse a study of another problem, and return its stored format."""
+    def of_study(self, study: Study, *, claim: bool = False) -> "Problem":
+        """Return the problem as a study began it, or refuse a study of another problem.
+
+        With `claim`, a new study is marked as this problem's.
+        """
         if not isinstance(study, Study):
             raise TypeError(f"Expected an optuna.Study, got {type(study).__name__}.")
         self.goals.check_directions(study)
-        if isinstance(self.space, ReadySpace) and len(VERSIONS) > 1:
-            self._follow_version(study)
-        setup = self.identity | self.space.contents() | self._for_display
-        return study_records.check_setup(study, setup, claim=claim)
+        problem = self
+        if setup := study_records.read_setup(study):
+            self._follow_version(setup.get(_SPACE_VERSION))
+            problem = self._under(setup["format"], study_records.together(setup))
+        setup = problem.identity | self.space.contents() | self._for_display
+        study_records.check_setup(study, setup, claim=claim)
+        if claim and self.planner.needed - problem.plan.traits.together:
+            warn([*self.planner.notes(problem.plan)][-1])
+        return problem
 
-    def _follow_version(self, study: Study) -> None:
+    def _under(self, format: int, together: Together | None) -> "Problem":
+        plan = self.planner.plan(together)
+        if format == self.format and plan is self.plan:
+            return self
+        twin = copy.copy(self)
+        twin.format, twin.evaluator = format, self.evaluator.in_format(format)
+        if plan is not self.plan:
+            twin.plan, twin._splits, twin.evaluator = plan, describe(plan), twin.evaluator.on(plan)
+        return twin
+
+    def _follow_version(self, version: Any) -> None:
         """A study goes on with the ready-made space that it began with."""
-        version = (study_records.read_setup(study) or {}).get(_SPACE_VERSION)
-        if version != self.identity[_SPACE_VERSION] and version in list(VERSIONS):
-            self.space = ReadySpace(self.evaluator.estimator, version)
-            self.identity[_SPACE_VERSION] = version
+        ready = isinstance(self.space, ReadySpace) and version in list(VERSIONS)
+        if ready and version != self.identity[_SPACE_VERSION]:
+            evaluator = self.evaluator
+            self.space = ReadySpace(
+                evaluator.estimator, version, self.plan, evaluator.data.metadata
+            )
 
 
 def _needs_columns(model: Any) -> bool:

@@ -37,8 +37,8 @@ def _fit(evaluator: Evaluator, params: Any, fold: Fold, seed: int, cut_off: int 
 class Replayer:
     """`n_fits` counts the models that it had to fit."""
 
-    def __init__(self, problem: Problem, evaluator: Evaluator, n_jobs: int | None) -> None:
-        self.problem, self.evaluator, self.n_jobs = problem, evaluator, n_jobs
+    def __init__(self, problem: Problem, n_jobs: int | None) -> None:
+        self.problem, self.evaluator, self.n_jobs = problem, problem.evaluator, n_jobs
         # Even with the cache off, a member should not be fitted twice in one call.
         self.cache = problem.cache if problem.cache.max_bytes else ModelCache(CACHE_BYTES)
         self.n_fits = 0
@@ -49,7 +49,7 @@ class Replayer:
         """Return the rows of a model's fold, and its seed."""
         if self._drawn is None or self._drawn[0] is not model.entry:
             trial, problem = model.entry.trial, self.problem
-            self._drawn = model.entry, split_of(trial, problem.plan, problem.format_of(trial))
+            self._drawn = model.entry, split_of(trial, problem.plan, problem.format)
         split = self._drawn[1]
         return split.folds[model.fold], split.seed
 

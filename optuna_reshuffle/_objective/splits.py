@@ -7,12 +7,14 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial
 
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.fingerprint import fingerprint
+from optuna_reshuffle._fitting.planner import Planner
 from optuna_reshuffle._resampling.folds import Folds
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._resampling.subsample import Subsample
 from optuna_reshuffle._study import formats, records, study_records
 
+HOLDOUT = "holdout"  # the default scheme in users' own studies, as in Nagler et al.
 _LONGEST_LIST = 1000  # of folds: a list is handier, but leave-one-out would fill the memory
 
 
@@ -21,7 +23,7 @@ def trial_splits(
     X: Any,
     y: Any = None,
     *,
-    cv: Any = "holdout",
+    cv: Any = None,
     reshuffle: bool = True,
     seed: int = 0,
     groups: Any = None,
@@ -35,7 +37,7 @@ def trial_splits(
 
     Args:
         trial: The running trial, or a stored one.
-        X: The features; only a scikit-learn splitter looks at more than their length.
+        X: The features, in which copies and dependent neighbours are looked for.
         y: The target.
         cv: The scheme, as for `ReshufflingObjective`.
         reshuffle: False gives every trial the same splits.
@@ -49,10 +51,13 @@ def trial_splits(
     Example:
         >>> [(train, validation)] = trial_splits(optuna.create_study().ask(), X, y)
     """
-    plan = Plan(cv, check_rows(X, y, groups, classifying=None), reshuffle=reshuffle, seed=seed)
-    format = formats.FORMAT
+    rows = check_rows(X, y, groups, classifying=None)
+    planner, format = Planner(cv, HOLDOUT, rows, reshuffle=reshuffle, seed=seed), formats.FORMAT
     if isinstance(trial, Trial):
+        plan = planner.plan(study_records.together(study_records.read_setup(trial.study)))
         format = study_records.check_setup(trial.study, describe(plan), claim=True)
+    else:
+        plan = planner.plan(record.traits.together if (record := records.read(trial)) else None)
     return copied(split_of(trial, plan, format))
 
 
@@ -66,12 +71,14 @@ def copied(split: Split) -> Sequence[Fold]:
 def describe(plan: Plan) -> dict[str, Any]:
     """Return what must stay the same for the splits of one study to be comparable."""
     rows = plan.rows
-    setup = {
+    setup: dict[str, Any] = {
         "rows": rows.n,
         "y": fingerprint(rows.y),
         "groups": fingerprint(rows.groups),
         "scheme": plan.description,
     }
+    if plan.traits.together:
+        setup[study_records.TOGETHER] = sorted(plan.traits.together)
     if not plan.traits.reshuffled:
         setup["fixed split (from cv and seed)"] = plan.for_trial(0).hash
     return setup

@@ -14,7 +14,7 @@ from optuna_reshuffle._objective.cache import kept_folds, trial_key
 from optuna_reshuffle._objective.goals import is_timed
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.splits import split_of
-from optuna_reshuffle._resampling.evaluate import FoldResult
+from optuna_reshuffle._resampling.evaluate import FoldResult, median_rounds
 from optuna_reshuffle._resampling.plan import Split
 from optuna_reshuffle._resampling.subsample import Subsample
 from optuna_reshuffle._study import marks, records
@@ -39,9 +39,8 @@ def run_trial(
 
     `raises` says whether a failed fit ends the study. By default, only if nothing else has worked.
     """
-    format = problem.format_of(trial)
-    split = split_of(trial, problem.plan, format, subsample)
-    evaluator = problem.evaluator.in_format(format)
+    problem = problem.of_trial(trial)
+    split, evaluator = split_of(trial, problem.plan, problem.format, subsample), problem.evaluator
     if isinstance(trial, FrozenTrial):
         return problem.goals.values(_replay(evaluator, problem.space.rebuild(trial), trial, split))
     records.clear_results(trial)
@@ -49,7 +48,8 @@ def run_trial(
     start = time.time()
     try:
         evaluator = evaluator.until(limits) if limits else evaluator
-        return _run(problem, evaluator, trial, split, results, train_scores, raises)
+        params = problem.space.suggest(trial)
+        return _run(problem, evaluator, trial, params, split, results, train_scores, raises)
     except OutOfTime:
         records.write_out_of_time(trial, time.time() - start)
         raise TrialPruned("It took longer than the time budget allows.") from None
@@ -58,18 +58,20 @@ def run_trial(
         raise
     finally:
         records.write_results(trial, results)
+        if rounds := median_rounds([result.rounds for result in results if result.rounds]):
+            records.write_fixed(trial, evaluator.fixed_settings(params, rounds, results[0].derived))
 
 
 def _run(
     problem: Problem,
     evaluator: Evaluator,
     trial: BaseTrial,
+    params: dict[str, Any],
     split: Split,
     results: list[FoldResult],
     train_scores: bool,
     raises: bool | None,
 ) -> Any:
-    params = problem.space.suggest(trial)
     if problem.space.function:  # a dict was checked on construction
         check_names(evaluator.estimator, params)
         evaluator.check_metadata(params)

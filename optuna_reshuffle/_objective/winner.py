@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 from optuna import Study
 from optuna.trial import BaseTrial, FixedTrial
 
 from optuna_reshuffle._fitting.averaging import average, member_order
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.models import configure, last_step
+from optuna_reshuffle._objective.fitted import fixed_settings, with_rounds
 from optuna_reshuffle._objective.goals import is_timed
+from optuna_reshuffle._objective.notes import at_least_sampling_error, notes_on
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._resampling.evaluate import median_rounds
 from optuna_reshuffle._resampling.schemes import Indices
@@ -21,15 +22,14 @@ from optuna_reshuffle._selection import stored
 from optuna_reshuffle._selection.confirm import Confirmation
 from optuna_reshuffle._selection.front import FrontPoint
 from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._selection.select import choose
+from optuna_reshuffle._selection.select import NO_SPREAD, choose
 from optuna_reshuffle._space.space import is_as_given
-from optuna_reshuffle._study import formats, records
+from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.sizes import largest_share
 from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle._utils.deadline import Limits
 
-_FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
 _NEAR_LIMIT = 0.95  # of the most rounds: the best round can precede the last by chance
 
 
@@ -45,7 +45,8 @@ def select_winner(
     deadline: float = math.inf,
 ) -> Selection:
     """Without `for_averaging`, no predictions are kept and the ensemble order stays empty."""
-    evaluator = problem.evaluator.in_format(problem.check_study(study, claim=False))
+    problem = problem.of_study(study)
+    evaluator = problem.evaluator
     for_averaging = for_averaging and not is_timed(evaluator.scoring)
     confirmation = confirmation_of(
         problem, evaluator.until(Limits(deadline)), confirm_fits, n_jobs, baseline, for_averaging
@@ -53,17 +54,25 @@ def select_winner(
     history, scoring = History.read(study, "select", allow_constraints=True), evaluator.scoring
     settings = problem.plan.seed, confirm_fits, baseline, for_averaging, list(scoring.scorers)
     key = stored.key_of(history, settings)
-    if selection := stored.reusable(study, history, key, problem.params):
-        return selection
+    trials = {entry.number: entry.trial for entry in history}
+
+    def fitted(finalist: Finalist) -> Finalist:
+        return with_rounds(problem, trials[finalist.trial_number], finalist, finalist.rounds)
+
+    if selection := stored.reusable(study, history, key, problem.params, fitted):
+        return _with_limits(problem, history, selection)
     # Finalists meet on as many rows as the largest trials had.
     share = largest_share(history)
     selection = choose(history, problem.params, replace(confirmation, train_share=share))
     selection = replace(
         selection,
-        finalists=tuple(replace(f, family=_family(evaluator, f)) for f in selection.finalists),
-        notes=(*_notes(evaluator, selection.finalists[0], share), *selection.notes),
+        finalists=tuple(
+            replace(fitted(f), family=_family(evaluator, f)) for f in selection.finalists
+        ),
+        notes=(*_notes(evaluator, selection.finalists[0]), *selection.notes),
         metric=scoring.metric if scoring.several else scoring.description,
     )
+    selection = _with_limits(problem, history, selection)
     if store:
         stored.save(study, selection, key)
     return selection
@@ -93,22 +102,18 @@ def _family(evaluator: Evaluator, finalist: Finalist) -> str:
     return type(last_step(configure(evaluator.estimator, finalist.params, 0))).__name__
 
 
-def notes_on_rows(evaluator: Evaluator, share: float) -> Iterator[str]:
-    """Yield what limits any score of these rows, where trials trained on `share` of a fold."""
-    rows = evaluator.plan.rows
-    if share < 1:
-        yield (
-            f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
-            "for a model with more."
-        )
-    if rows.classifying and rows.labels is not None:
-        counts = np.bincount(rows.labels)
-        if counts.min() < _FEW_ROWS and counts.min() * len(counts) * 2 < rows.n:
-            yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
+def _with_limits(problem: Problem, history: History, selection: Selection) -> Selection:
+    """Return the selection with no less than the rows' own sampling error, and with notes."""
+    error = at_least_sampling_error(problem, selection.score, selection.std_error)
+    notes = (
+        *notes_on(problem, history, largest_share(history), selection.score, error),
+        *selection.notes,
+    )
+    kept = (note for note in dict.fromkeys(notes) if note != NO_SPREAD or not error)
+    return replace(selection, std_error=error, notes=tuple(kept))
 
 
-def _notes(evaluator: Evaluator, winner: Finalist, share: float) -> Iterator[str]:
-    yield from notes_on_rows(evaluator, share)
+def _notes(evaluator: Evaluator, winner: Finalist) -> Iterator[str]:
     limit = winner.rounds and evaluator.round_limit(winner.params)
     if winner.rounds and limit and winner.rounds >= _NEAR_LIMIT * limit:
         yield (
@@ -135,13 +140,18 @@ def refit(
     elif isinstance(choice, Finalist):
         chosen = [(choice.params, choice.rounds)]
     elif isinstance(choice, FrontPoint):
-        trial = FixedTrial(choice.params, choice.trial_number)
-        untuned = is_as_given(choice.params) and not problem.space.function
-        chosen = [({} if untuned else problem.params(trial), choice.rounds)]
+        drawn = choice.params if choice._drawn is None else choice._drawn
+        untuned = is_as_given(drawn) and not problem.space.function
+        params = {} if untuned else problem.params(FixedTrial(drawn, choice.trial_number))
+        fixed = {
+            k: v for k, v in choice.params.items() if k not in drawn or repr(v) != repr(drawn[k])
+        }
+        chosen = [(params | fixed, choice.rounds)]
     elif isinstance(choice, BaseTrial):
         record = records.read(choice)
-        evaluator = evaluator.in_format(record.format if record else formats.FORMAT)
-        chosen = [(problem.space.rebuild(choice), median_rounds(record.rounds if record else []))]
+        evaluator = problem.of_trial(choice).evaluator
+        params = problem.space.rebuild(choice) | fixed_settings(problem, choice)
+        chosen = [(params, median_rounds(record.rounds if record else []))]
     else:
         raise TypeError(
             "refit takes the result of select(), a finalist, one of a front's points or a trial, "

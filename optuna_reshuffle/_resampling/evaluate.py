@@ -20,6 +20,7 @@ class FoldResult:
     fitted: tuple[Any, Indices | None] | None = None  # likewise the model, and a kernel's columns
     train_metrics: dict[str, float] = field(default_factory=dict)  # by scorer, if asked for
     cut_off: int | None = None  # the rounds after which a booster's time was up
+    derived: dict[str, Any] = field(default_factory=dict)  # settings that a booster chose itself
 
 
 Evaluate: TypeAlias = Callable[[Mapping[str, Any], Fold, int], FoldResult]  # the int is a seed

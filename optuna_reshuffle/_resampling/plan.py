@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from optuna_reshuffle._resampling import schemes
 from optuna_reshuffle._resampling.folds import Folds, compact, hash_folds
+from optuna_reshuffle._resampling.registry import make_splitter
 from optuna_reshuffle._resampling.schemes import Fold, Indices
-from optuna_reshuffle._resampling.sources import Rows, make_source
+from optuna_reshuffle._resampling.sources import Rows, coded, draw_scheme, make_source
 from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
@@ -59,7 +60,11 @@ class Plan:
                 "so scores say how well a model fits its training rows, not how it does on others."
             )
         traits = source.declared or self._shown_traits(reshuffle)
-        self.traits = replace(traits, reshuffled=bool(reshuffle and traits.varies))
+        self.traits = replace(
+            traits,
+            reshuffled=bool(reshuffle and traits.varies),
+            copies_together=bool(rows.n_copies),
+        )
         self.description = f"{source.name}, {'reshuffled' if self.traits.reshuffled else 'fixed'}"
         # The sides that must hold every class: as many as some seed can manage.
         self._sides = next(
@@ -86,8 +91,11 @@ class Plan:
         if not self.traits.in_turns:
             return self._choose(self._draw, Stream.SPLIT, number if reshuffled else 0)
         n_splits = self._source.options["n_splits"]
-        n_rounds = self._source.options["n_rounds"] if reshuffled else schemes.TURNS // n_splits
-        position, turn = divmod(number, n_splits * n_rounds)
+        if self.traits.in_blocks:  # each trial moves the borders
+            position, turn = number, number % n_splits
+        else:
+            n_rounds = self._source.options["n_rounds"] if reshuffled else schemes.TURNS // n_splits
+            position, turn = divmod(number, n_splits * n_rounds)
         base = self._choose(self._draw, Stream.SPLIT, position if reshuffled else 0)
         # The partition is already drawn; `at` would give the same fold for this seed.
         fold = base.folds[(turn - base.seed % schemes.TURNS) % n_splits]
@@ -100,11 +108,12 @@ class Plan:
     def confirmation(self, round_: int) -> Split:
         """Return fresh folds for finalists: a partition if built in, else the user's scheme."""
         draw = self._draw
-        if self._source.declared and self.traits.varies:
+        if self._source.declared and self.traits.varies and not self.traits.in_blocks:
             rows, wanted = self.rows, self._source.options.get("n_splits", _CONFIRMATION_FOLDS)
             units = rows.n if rows.groups is None else int(rows.groups.max()) + 1
             for n_splits in range(min(wanted, units), 1, -1):
-                partition = partial(_kfold, rows, self._source.labels, n_splits)
+                kfold = make_splitter("kfold", n_splits=n_splits)
+                partition = partial(draw_scheme, kfold, rows, self._source.labels)
                 if self._can_complete(partition, self._sides):
                     draw = partition
                     break
@@ -112,10 +121,14 @@ class Plan:
 
     def cut(self, within: Indices, share: float, seed: int) -> Fold:
         """Split some rows again, keeping groups whole, and classes balanced or rows in order."""
-        labels, groups = (
-            None if codes is None else schemes.encode(codes[within])
-            for codes in (self._source.labels, self.rows.groups)
-        )
+        labels, groups = coded(self._source.labels, within), coded(self.rows.groups, within)
+        if self.traits.in_blocks:
+            n_units = len(within) if groups is None else int(groups.max()) + 1
+            n_splits = max(min(round(1 / share), n_units), 2)
+            options: dict[str, Any] = {"labels": labels, "groups": groups, "n_splits": n_splits}
+            [(kept, cut), *_] = schemes.contiguous(len(within), seed=seed, **options)
+            if len(cut) and self.n_classes(within[kept]) == self.n_classes(within):
+                return within[kept], within[cut]
         if not self.traits.varies and not self._source.shuffles:
             kept, cut = _tail(within, groups, share, whole_groups=not self.traits.ordered)
             # Without a time order to keep, rows sorted by class are better cut at random.
@@ -132,6 +145,19 @@ class Plan:
             if self.n_classes(within[kept]) == self.n_classes(within):
                 break
         return within[kept], within[cut]
+
+    def shared(self, validation: Indices) -> Indices:
+        """Return those of a fold's rows that all other trials of that fold validate on too."""
+        return validation[self._cores[validation]] if self.traits.in_blocks else validation
+
+    @cached_property
+    def _cores(self) -> Any:
+        rows, labels = self.rows, self._source.labels
+        used = np.arange(rows.n) if rows.unused is None else np.flatnonzero(~rows.unused)
+        cores, n_splits = np.zeros(rows.n, dtype=bool), self._source.options["n_splits"]
+        codes = coded(labels, used), coded(rows.groups, used)
+        cores[used] = schemes.block_cores(len(used), *codes, n_splits)
+        return cores
 
     def enough_rows(self, usual: float) -> float:
         """Return how many rows give a precise score: the usual number, unless a class is rare."""
@@ -220,7 +246,3 @@ def _tail(within: Indices, groups: schemes.Codes, share: float, *, whole_groups:
     ends = np.cumsum(np.bincount(groups))
     last = groups >= max(int(np.sum(ends <= len(within) * (1 - share))), 1)
     return within[~last], within[last]
-
-
-def _kfold(rows: Rows, labels: schemes.Codes, n_splits: int, seed: int) -> list[Fold]:
-    return schemes.kfold(rows.n, seed=seed, labels=labels, groups=rows.groups, n_splits=n_splits)

@@ -18,6 +18,7 @@ _TRAITS: dict[Scheme, Traits] = {
     schemes.kfold: Traits(varies=True, partition=True),
     schemes.repeated_kfold: Traits(varies=True, partition=True),
     schemes.rotating: Traits(varies=True, partition=True, in_turns=True),
+    schemes.contiguous: Traits(varies=True, partition=True, in_turns=True, in_blocks=True),
     schemes.loo: Traits(partition=True),
 }
 _BUILT_IN = {scheme.__name__: scheme for scheme in _TRAITS}
@@ -117,7 +118,8 @@ def make_splitter(name: str, *, stratify: bool | None = None, **options: Any) ->
     options = {p.name: p.default for p in own if p.default is not p.empty} | options
     if traits:
         options = {key: _check_option(key, value) for key, value in options.items()}
-    if traits and traits.in_turns and options["n_splits"] * options["n_rounds"] > schemes.TURNS:
+    turns = options["n_splits"] * options.get("n_rounds", 1) if traits and traits.in_turns else 0
+    if turns > schemes.TURNS:
         raise ValueError(f"n_splits times n_rounds must be at most {schemes.TURNS}.")
     return Splitter(name, scheme, options, stratify)
 

@@ -22,6 +22,7 @@ Fold: TypeAlias = tuple[Indices, Indices]
 Codes: TypeAlias = Indices | None
 
 TURNS = 1024  # seeds that one rotating partition owns; stored seeds depend on it
+_MOST_OFFSET = 0.1  # of a block's length, by which its borders move; stored seeds depend on it
 _MOST_BUNDLES = 200  # of groups: more balance better, slower; stored seeds depend on it
 
 
@@ -70,6 +71,22 @@ def rotating(
     return folds[turn % n_splits :] + folds[: turn % n_splits]
 
 
+def contiguous(
+    n_rows: int, *, seed: int, labels: Codes, groups: Codes, n_splits: int = 5
+) -> list[Fold]:
+    """As `rotating`, but the folds are contiguous, and the seed moves their borders."""
+    _check_enough(n_rows, groups, n_splits)
+    partition, turn = divmod(seed, TURNS)
+    places = _places(n_rows, labels, groups, n_splits)
+    parts = _block_of(places + RandomState(partition).uniform(-1, 1) * _MOST_OFFSET, n_splits)
+    return [_fold(parts == (turn + k) % n_splits) for k in range(n_splits)]
+
+
+def block_cores(n_rows: int, labels: Codes, groups: Codes, n_splits: int) -> NDArray[np.bool_]:
+    """Return which rows lie in the same block of `contiguous` for every seed."""
+    return _in_core(_places(n_rows, labels, groups, n_splits), n_splits)
+
+
 def loo(n_rows: int, *, seed: int, labels: Codes, groups: Codes) -> Folds:
     units = np.arange(n_rows) if groups is None else groups
     members = np.split(np.argsort(units, kind="stable"), np.cumsum(np.bincount(units))[:-1])
@@ -83,6 +100,39 @@ def encode(values: NDArray[Any]) -> Indices:
         return np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.intp)
     _, first, codes = np.unique(values, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[codes]
+
+
+def _places(n_rows: int, labels: Codes, groups: Codes, n_splits: int) -> NDArray[np.float64]:
+    """Return how far into the table each row's group begins, from 0 to `n_splits`.
+
+    If some block would then lack a class, each class is measured on its own.
+    """
+    units = np.arange(n_rows) if groups is None else groups
+    sizes = np.bincount(units)
+    places = n_splits * (np.cumsum(sizes) - sizes / 2) / n_rows
+    if len(np.unique(_block_of(places[_in_core(places, n_splits)], n_splits))) < n_splits:
+        places = n_splits * (np.arange(len(sizes)) + 0.5) / len(sizes)  # few, unequal groups
+    if labels is None:
+        return np.asarray(places[units])
+    core = _in_core(places[units], n_splits)
+    cells = np.bincount(labels[core] * n_splits + _block_of(places[units][core], n_splits))
+    if np.count_nonzero(cells) < (labels.max() + 1) * n_splits:
+        rarity, classes = np.argsort(np.argsort(np.bincount(labels))), np.full(len(sizes), n_rows)
+        np.minimum.at(classes, units, rarity[labels])  # a group counts for its rarest class
+        for members in map(np.flatnonzero, np.equal.outer(np.unique(classes), classes)):
+            places[members] = n_splits * (np.arange(len(members)) + 0.5) / len(members)
+    return np.asarray(places[units])
+
+
+def _block_of(places: NDArray[np.float64], n_splits: int) -> Indices:
+    return np.asarray(np.clip(np.floor(places), 0, n_splits - 1), dtype=np.intp)
+
+
+def _in_core(places: NDArray[np.float64], n_splits: int) -> NDArray[np.bool_]:
+    earliest, latest = (
+        _block_of(places + move, n_splits) for move in (-_MOST_OFFSET, _MOST_OFFSET)
+    )
+    return np.asarray(earliest == latest)
 
 
 def _fold(validation: NDArray[np.bool_]) -> Fold:

@@ -3,15 +3,16 @@
 import copy
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optuna_reshuffle._resampling.folds import Folds, others
 from optuna_reshuffle._resampling.registry import Splitter, named_splitter
-from optuna_reshuffle._resampling.schemes import Codes, Fold, Indices
+from optuna_reshuffle._resampling.schemes import Codes, Fold, Indices, encode
 from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.labels import label
 
@@ -21,6 +22,8 @@ class Rows:
     """What splitters may look at. `labels` and `groups` are integer codes.
 
     `y` is an array for our own use; users' code gets `target`, which is y in their container.
+    Where copies are kept together, `groups` holds them too, and `n_copies` counts them. No fold
+    has the rows that are marked as `unused`.
     """
 
     n: int
@@ -31,6 +34,8 @@ class Rows:
     group_values: Any
     classifying: bool
     target: Any
+    n_copies: int = 0
+    unused: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Source:
 
 def make_source(cv: Any, rows: Rows, reshuffle: bool) -> Source:
     cv = named_splitter(cv)
+    if isinstance(cv, Source):
+        return cv
     if isinstance(cv, Splitter):
         return _from_registry(cv, rows)
     labels = rows.labels if rows.classifying else None
@@ -74,16 +81,27 @@ def _from_registry(splitter: Splitter, rows: Rows) -> Source:
     traits = splitter.traits
     labels = rows.labels if wanted and (traits is None or traits.varies) else None
     name = label(splitter)
-    name += ", stratified" * (labels is not None) + ", grouped" * (rows.groups is not None)
-    draw = partial(_draw_scheme, splitter, rows.n, labels, rows.groups)
+    name += ", stratified" * (labels is not None) + ", grouped" * (rows.group_values is not None)
+    name += ", copies together" * bool(rows.n_copies)
+    draw = partial(draw_scheme, splitter, rows, labels)
     return Source(name, draw, traits, splitter.options, labels, shuffles=traits is not None)
 
 
-def _draw_scheme(
-    splitter: Splitter, n: int, labels: Codes, groups: Codes, seed: int
-) -> Sequence[Fold]:
-    folds: Any = splitter.scheme(n, seed=seed, labels=labels, groups=groups, **splitter.options)
-    return folds if splitter.traits else check_folds(folds, n)
+def draw_scheme(splitter: Splitter, rows: Rows, labels: Codes, seed: int) -> Sequence[Fold]:
+    if rows.unused is not None:
+        used = np.flatnonzero(~rows.unused)
+        part = replace(rows, n=len(used), groups=coded(rows.groups, used), unused=None)
+        folds: Any = draw_scheme(splitter, part, coded(labels, used), seed)
+        return [(used[train], used[validation]) for train, validation in folds]
+    folds = splitter.scheme(
+        rows.n, seed=seed, labels=labels, groups=rows.groups, **splitter.options
+    )
+    return folds if splitter.traits else check_folds(folds, rows.n)
+
+
+def coded(codes: Codes, within: Indices) -> Codes:
+    """Return the codes of some rows, numbered anew so that there are no gaps."""
+    return None if codes is None else encode(codes[within])
 
 
 def _seeded(cv: Any, seed: int | None) -> Any:

@@ -7,6 +7,8 @@ from optuna import Study
 from optuna.storages import BaseStorage, InMemoryStorage
 from sklearn.base import BaseEstimator
 
+from optuna_reshuffle._study.formats import FORMAT
+from optuna_reshuffle._workers.password import Url, has_password, without_password
 from optuna_reshuffle._workers.portable import portable
 from optuna_reshuffle._workers.progress import logging_level
 from optuna_reshuffle._workers.storage import ClosedStorage, detached
@@ -29,6 +31,15 @@ class Copying(BaseEstimator):
     n_iter: int | None = None
     pre_dispatch: int | str = "2*n_jobs"
 
+    @property
+    def storage(self) -> Any:
+        storage = vars(self)["storage"]
+        return Url(storage) if type(storage) is str and has_password(storage) else storage
+
+    @storage.setter
+    def storage(self, storage: Any) -> None:
+        self.__dict__["storage"] = storage
+
     def __sklearn_clone__(self) -> Any:
         twin: Any = object.__new__(type(self))
         twin.__dict__.update(_without_locks(dict(vars(self))), study=portable(self.study))
@@ -44,8 +55,19 @@ class Copying(BaseEstimator):
             same = state["study_"] is given
             state["study_"] = state["study"] if same else _detached(state["study_"])
         if isinstance(storage, BaseStorage) and not isinstance(storage, InMemoryStorage):
-            state["storage"] = ClosedStorage(storage)
-        return state
+            state["storage"] = storage = ClosedStorage(storage)
+        # An unfitted search keeps its password, since it may be on its way to a worker.
+        if isinstance(storage, str):
+            state["storage"] = without_password(storage) if "study_" in state else str(storage)
+        elif isinstance(storage, ClosedStorage) and "study_" in state:
+            state["storage"] = storage.without_password()
+        return state | {"_format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        spelt_otherwise = state.get("n_iter") is not None or state.get("param_grid") is not None
+        if state.pop("_format", 2) < 3 and state["n_trials"] == 50 and spelt_otherwise:
+            state["n_trials"] = "auto"  # 50 was the default
+        super().__setstate__(state)
 
 
 def _detached(study: Study) -> Study:

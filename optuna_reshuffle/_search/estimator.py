@@ -17,7 +17,7 @@ from optuna_reshuffle._search.fitting import fit_search
 from optuna_reshuffle._search.forwarding import Forwarding
 from optuna_reshuffle._search.keywords import explain, explaining
 from optuna_reshuffle._search.metadata import router_of, score_best
-from optuna_reshuffle._search.settings import N_TRIALS
+from optuna_reshuffle._search.settings import AUTO
 from optuna_reshuffle._search.tasks import CallbackSupport, managed
 
 
@@ -29,9 +29,12 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
         space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work too.
         n_trials: The number of trials. With a storage, the total over all calls of `fit`.
             On fixed folds, a finite space ends the search once each point has been tried.
-            None leaves the end to `time_budget` or `timeout`.
+            None leaves the end to `time_budget` or `timeout`. `"auto"` is None with a
+            `time_budget`, and otherwise 50.
         confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
-        cv: As for `ReshufflingObjective`. The default costs one fit per trial, like a holdout.
+            `"auto"` is 50, or 0 with `ensemble_size` unless `baseline` needs them.
+        cv: As for `ReshufflingObjective`. None is `"rotating"`, or `"contiguous"` where
+            neighbouring rows depend on each other. Both cost one fit per trial.
         reshuffle: False gives every trial the same splits.
         scoring: One scorer, a list or dict of them, or a callable that returns a dict.
         top_k: Make `best_estimator_` an average of this many finalists, or of all if there
@@ -41,7 +44,8 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
         baseline: Also score the untuned estimator; `selection_.gain` says whether tuning helped.
         sampler: By default `GPEISampler`, or with `time_budget` one that also learns the costs.
         pruner: By default `ReshufflingPruner`, which matters only with several folds.
-        storage: A database URL, the path of a journal file, or an Optuna storage.
+        storage: A database URL, the path of a journal file, or an Optuna storage. A password is
+            never shown, and the pickle of a fitted search leaves it out.
         study_name: By default derived from the data and the settings, so that the same search
             resumes and a different one, such as another outer fold, gets its own study.
         time_budget: The seconds for the whole of `fit`. It is kept to within 10% if a cheap fit
@@ -103,9 +107,9 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
         estimator: Any,
         space: Any = None,
         *,
-        n_trials: int | None = N_TRIALS,
-        confirm_fits: int = 50,
-        cv: Any = "rotating",
+        n_trials: int | str | None = AUTO,
+        confirm_fits: int | str = AUTO,
+        cv: Any = None,
         reshuffle: bool = True,
         scoring: Any = None,
         top_k: int = 1,

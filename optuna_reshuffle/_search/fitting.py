@@ -33,7 +33,8 @@ def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
     confirms = bool(settings.confirm_fits and problem.plan.traits.varies)
     n_models = 1 if settings.ensemble_size else settings.top_k if settings.refit else 0
     tasks = Tasks(search, problem, 1 + confirms + n_models)
-    progress = Progress(settings.verbose, start, settings.time_budget)
+    of_winner = not (settings.ensemble_size or settings.top_k > 1 or callable(settings.refit))
+    progress = Progress(settings.verbose, start, settings.time_budget, of_winner)
     with tasks.whole(), TimeLimit(settings.trial_timeout) as limit, progress:
         problem.evaluator = limit.guard(problem.evaluator)
         with logging_level(settings.verbose):
@@ -48,11 +49,14 @@ def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
             search.selection_ = stages.select(trials.study)
         # Only now: another script may have finished the winner in the meantime.
         selection = report(search, settings, problem, trials.covered)
+        progress.stage(
+            "ensemble" if settings.ensemble_size else "refit", selection if of_winner else None
+        )
         if settings.refit:
             with tasks.stage("ensemble") if settings.ensemble_size else tasks.refits():
-                build_model(search, stages, selection, progress)
+                build_model(search, stages, selection)
         save_ensemble(trials.study, getattr(search, "ensemble_", None))
-        progress.stage("done", search.ensemble_ if settings.ensemble_size else selection)
+        progress.stage("done", getattr(search, "ensemble_", None))
     stages.account()
 
 
@@ -66,7 +70,8 @@ def _problem(settings: Settings, X: Any, y: Any, groups: Any, params: dict[str, 
         settings.space,
         X,
         y,
-        cv="rotating" if settings.cv is None else settings.cv,
+        cv=settings.cv,
+        default_cv="rotating",
         scoring=settings.scoring,
         reshuffle=settings.reshuffle,
         seed=settings.seed,

@@ -58,13 +58,14 @@ def _content(value: Any) -> Any:
     return label(value), _content(wrapped)  # a scorer wraps its metric
 
 
-def details(space: Space, *parts: Any) -> str:
+def details(space: Space, further: Mapping[str, Any], *parts: Any) -> str:
     """A digest of what the name cannot show, and must not, or stored studies would be lost.
 
-    That is the arguments of objects whose label hides them, and what a space function does.
+    That is the `further` settings, the arguments of objects whose label hides them, and what a
+    space function does.
     """
     walks = list(_walks(space)) if space.function else []
-    found = _content(walks), list(_arguments([parts, walks], _DEPTH))
+    found = _content(walks), list(_arguments([parts, walks], _DEPTH)), *_content(further)
     return hashlib.sha256(repr(found).encode("utf-8", "surrogatepass")).hexdigest()[:12]
 
 

@@ -11,10 +11,11 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 
 from optuna_reshuffle._fitting.models import configure
+from optuna_reshuffle._objective.fitted import fixed_settings
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._resampling.evaluate import median_rounds
 from optuna_reshuffle._search.order import rows_in_order
-from optuna_reshuffle._search.results import Table, params_of
+from optuna_reshuffle._search.results import Table, param_columns, params_of
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._selection.results import Finalist, Selection
@@ -22,7 +23,6 @@ from optuna_reshuffle._study import marks
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._workers.grid import Grid
-from optuna_reshuffle._workers.progress import Progress
 
 
 class TrialsFailedWarning(FitFailedWarning, UserWarning):
@@ -44,8 +44,11 @@ def report(search: Any, settings: Settings, problem: Problem, covered: Grid | No
     listed = scoring.several and not scoring.returns_dict
     search.scorer_ = scorers if listed else scorers[scoring.metric]
     search.cv_results_ = table.columns(
-        problem.space.rebuild, selection, settings.return_train_score
+        lambda trial: problem.space.rebuild(trial) | fixed_settings(problem, trial),
+        selection,
+        settings.return_train_score,
     )
+    _show_rounds(search, selection)
     if callable(settings.refit):
         row = _check_row(settings.refit(search.cv_results_), len(trials))
         selection = replace(selection, finalists=(_finalist(trials[row], problem, selection),))
@@ -56,16 +59,27 @@ def report(search: Any, settings: Settings, problem: Problem, covered: Grid | No
     return selection
 
 
-def build_model(search: Any, stages: Stages, selection: Selection, progress: Progress) -> None:
+def build_model(search: Any, stages: Stages, selection: Selection) -> None:
     start = time.perf_counter()
     if search.ensemble_size:
-        progress.stage("ensemble", selection)
         search.ensemble_ = stages.ensemble(search.study_)
         search.best_estimator_, search.best_score_ = search.ensemble_.model, search.ensemble_.score
     else:
-        progress.stage("refit", selection)
-        search.best_estimator_ = stages.refit(search.study_, selection)
+        search.best_estimator_, fitted = stages.refit(search.study_, selection)
+        if fitted is not selection:
+            search.best_params_ = fitted.params
+            _show_rounds(search, fitted)
     search.refit_time_ = time.perf_counter() - start
+
+
+def _show_rounds(search: Any, selection: Selection) -> None:
+    """Confirmation and a time budget can change a booster's rounds. Show the latest everywhere."""
+    if stopped := {f.trial_number: f for f in selection.finalists if f.rounds}:
+        rows = zip(search.cv_results_["trial_number"], search.cv_results_["params"], strict=True)
+        all_params = [stopped[n].params if n in stopped else params for n, params in rows]
+        search.cv_results_.update(param_columns(all_params))
+        finalists = tuple(stopped.get(f.trial_number, f) for f in search.selection_.finalists)
+        search.selection_ = replace(search.selection_, finalists=finalists)
 
 
 def _finished(study: Study, settings: Settings, covered: Grid | None) -> History:
@@ -105,6 +119,6 @@ def _check_row(row: Any, count: int) -> int:
 def _finalist(entry: Entry, problem: Problem, selection: Selection) -> Finalist:
     """A confirmed trial has the better estimate of its boosting rounds."""
     rounds = median_rounds(entry.record.rounds if entry.record else [])
-    params = problem.params(entry.trial)
+    params = problem.params(entry.trial) | fixed_settings(problem, entry.trial)
     plain = Finalist(entry.number, params, entry.value, entry.value, math.nan, rounds=rounds)
     return next((f for f in selection.finalists if f.trial_number == entry.number), plain)

@@ -43,10 +43,7 @@ class Table:
             times = np.array([_times(entry, name) for entry in trials])
             results[f"mean_{name}"], results[f"std_{name}"] = times.T
 
-        all_params = [params_of(entry.trial, rebuild) for entry in trials]
-        for name in dict.fromkeys(name for params in all_params for name in params):
-            results[f"param_{name}"] = _column(name, all_params)
-        results["params"] = all_params
+        results |= param_columns([params_of(entry.trial, rebuild) for entry in trials])
 
         complete = np.array([entry.complete for entry in trials])
         for name in self._names or ["score"]:
@@ -94,6 +91,11 @@ class Table:
         return record.metrics.get(name, []) if self.several else record.scores
 
 
+def param_columns(all_params: list[dict[str, Any]]) -> dict[str, Any]:
+    names = dict.fromkeys(name for params in all_params for name in params)
+    return {f"param_{name}": _column(name, all_params) for name in names} | {"params": all_params}
+
+
 def params_of(trial: FrozenTrial, rebuild: Rebuild) -> dict[str, Any]:
     try:
         return rebuild(trial)
@@ -104,7 +106,8 @@ def params_of(trial: FrozenTrial, rebuild: Rebuild) -> dict[str, Any]:
 def fold_lines(trial: FrozenTrial, rebuild: Rebuild, metric: str) -> Iterator[str]:
     """Describe each fold that a trial has scored."""
     record = records.read(trial)
-    params = ", ".join(f"{k}={short(v)}" for k, v in params_of(trial, rebuild).items())
+    fitted = params_of(trial, rebuild) | ((record and record.fixed) or {})
+    params = ", ".join(f"{k}={short(v)}" for k, v in fitted.items())
     for k, score in enumerate(record.scores if record else ()):
         train = record.train_metrics.get(metric) if record else None
         shown = f"(train={short(train[k])}, test={short(score)})" if train else short(score)

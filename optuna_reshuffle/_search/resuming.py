@@ -17,9 +17,12 @@ from optuna_reshuffle._budget.costs import seconds_of
 from optuna_reshuffle._objective.problem import Problem
 from optuna_reshuffle._objective.trial import run_trial
 from optuna_reshuffle._search.naming import details, study_name
+from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._space.finite import Probe
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.sizes import share_of
 from optuna_reshuffle._utils.checks import warn
 
 _ROUNDING = 1e-5  # a relative gap that is no change: less would blame other threads or processors
@@ -32,42 +35,58 @@ _LARGE = 3  # standard errors, beyond which one trial's gap is enough: lower ask
 
 
 def find_study(
-    create: Callable[..., Study],
-    problem: Problem,
-    budget: float | None,
-    estimator: Any,
-    *settings: Any,
+    create: Callable[..., Study], settings: Settings, stages: Stages, fit_params: dict[str, Any]
 ) -> Study:
     """Return the study of this very search: the first of `name`, `name-2`, ... that fits it."""
-    name = study_name(estimator, problem.identity, *settings)
-    digest, change = details(problem.space, estimator, *settings), None
+    problem, estimator = stages.problem, settings.estimator
+    parts = settings.space, settings.scoring, fit_params, settings.seed
+    name = study_name(estimator, problem.identity_for_names, *parts)
+    earlier = details(problem.space, {}, estimator, *parts)  # as formats 1 and 2 stored it
+    digest, change = details(problem.space, settings.further(), estimator, *parts), None
     for count in itertools.count(1):
         study = create(study_name=name if count == 1 else f"{name}-{count}")
-        problem.check_study(study, claim=True)
-        if study_records.details(study) not in (None, digest):
+        format = problem.of_study(study, claim=True).format
+        if study_records.details(study) not in (None, digest if format > 2 else earlier):
             continue
         history = History.read(study, "ReshufflingSearchCV")
+        if _other_effort(stages, history):
+            continue
         if not history and change:
             warn(f"Study {name!r} is not resumed, and {study.study_name!r} begins: {change}")
-        if not (
-            change := _other_ranges(problem, history) or _other_scores(problem, history, 0, budget)
-        ):
+        change = _other_ranges(problem, history)
+        if not (change := change or _other_scores(problem, history, 0, settings.time_budget)):
             break
     if study_records.details(study) is None:
-        study_records.write_details(study, digest)
+        study_records.write_details(study, digest if format > 2 else earlier)
     return study
 
 
-def check_resumable(problem: Problem, study: Study, budget: float | None) -> None:
+def check_resumable(study: Study, settings: Settings, stages: Stages) -> None:
     """Refuse a named study that is of another problem. Its ranges may change."""
-    problem.check_study(study, claim=True)
-    if change := _other_scores(
-        problem, History.read(study, "ReshufflingSearchCV"), _UPGRADE, budget
+    stages.problem.of_study(study, claim=True)
+    history = History.read(study, "ReshufflingSearchCV")
+    if change := _other_effort(stages, history) or _other_scores(
+        stages.problem, history, _UPGRADE, settings.time_budget
     ):
         raise ValueError(
             f"Study {study.study_name!r} cannot be resumed: {change} Undo the change, or use a "
             "new study_name."
         )
+
+
+def _other_effort(stages: Stages, history: History) -> str | None:
+    """Describe a trial that had other rows or fewer rounds than this search would give it."""
+    for entry in history:
+        if not (entry.complete and entry.record and entry.record.format > 1):
+            continue
+        if not any(math.isclose(share_of(entry), share) for share in stages.shares):
+            return (
+                f"trial {entry.number} trained on {share_of(entry):.0%} of a fold's rows, under "
+                "another subsample or time_budget."
+            )
+        if any(entry.record.cut_off) and not stages.pace:
+            return f"trial {entry.number} was cut short by a time_budget."
+    return None
 
 
 def _ran(problem: Problem, entry: Entry) -> Probe | None:

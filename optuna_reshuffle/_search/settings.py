@@ -16,7 +16,15 @@ from optuna_reshuffle._fitting.scoring import IfNamed
 from optuna_reshuffle._study import marks
 from optuna_reshuffle._utils.checks import check_integer, check_positive
 
-N_TRIALS = 50
+AUTO = "auto"
+_N_TRIALS = _CONFIRM_FITS = 50
+# Every argument that is not listed here tells stored studies apart, so none can be forgotten.
+_IN_THE_NAME = """estimator space param_grid param_distributions cv reshuffle scoring refit
+    random_state early_stopping"""
+# A time budget is among these, because each trial records the rows and rounds that it was allowed.
+_WITHOUT_EFFECT_ON_SCORES = """n_trials n_iter timeout trial_timeout time_budget confirm_fits top_k
+    ensemble_size baseline sampler pruner storage study study_name n_jobs pre_dispatch verbose
+    callbacks catch error_score return_train_score"""
 _KINDS = {"sampler": BaseSampler, "pruner": BasePruner, "study_name": str, "study": Study}
 
 
@@ -30,17 +38,26 @@ class Settings(SimpleNamespace):
     """
 
     space: Any
-    n_trials: int | None
+    n_trials: Any
+    confirm_fits: Any
     catch: Any
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         super().__init__(**arguments)
+        self._names = list(arguments)
+        if _is_auto(self.confirm_fits):  # an ensemble is made of the trials' own models
+            self.confirm_fits = 0 if self.ensemble_size and not self.baseline else _CONFIRM_FITS
         self._check_numbers()
         self._check_objects()
         self._check_refit()
         self.exhaustive = self.param_grid is not None
         self.space, self.n_trials = self._space(), self._n_trials()
         self.metric, self.seed = metric_of(self.scoring, self.refit), self._seed()
+
+    def further(self) -> dict[str, Any]:
+        """Return the settings that may change a trial's score, and that a study's name lacks."""
+        names = set(self._names) - {*_IN_THE_NAME.split(), *_WITHOUT_EFFECT_ON_SCORES.split()}
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def _space(self) -> Any:
         names = "space", "param_distributions", "param_grid"
@@ -53,18 +70,20 @@ class Settings(SimpleNamespace):
         return getattr(self, given[0])
 
     def _n_trials(self) -> int | None:
-        count = self.n_trials
+        count: int | None = None if _is_auto(self.n_trials) else self.n_trials
         if self.exhaustive:
-            if self.n_iter is not None or count not in (N_TRIALS, None):
+            if self.n_iter is not None or count is not None:
                 raise ValueError(
                     "Every point of param_grid is tried, so n_trials and n_iter have no effect. "
                     "To try only some, pass the grid as space."
                 )
             count = len(ParameterGrid(self.param_grid))
         elif self.n_iter is not None:
-            if count not in (N_TRIALS, None, self.n_iter):
+            if count not in (None, self.n_iter):
                 raise ValueError("n_iter is another name for n_trials. Pass only one of them.")
             count = self.n_iter
+        elif _is_auto(self.n_trials) and self.time_budget is None:
+            count = _N_TRIALS
         if count is None and self.time_budget is None and self.timeout is None:
             raise ValueError(
                 "n_trials=None needs time_budget or timeout, or the search never ends."
@@ -83,7 +102,9 @@ class Settings(SimpleNamespace):
 
     def _check_numbers(self) -> None:
         for name in ("n_trials", "n_iter", "ensemble_size"):
-            if getattr(self, name) is not None:
+            if getattr(self, name) is not None and not (
+                name == "n_trials" and _is_auto(self.n_trials)
+            ):
                 check_integer(name, getattr(self, name), 1)
         check_integer("confirm_fits", self.confirm_fits, 0)
         check_integer("top_k", self.top_k, 1)
@@ -143,6 +164,10 @@ class Settings(SimpleNamespace):
                 raise ValueError(f"{name} has no effect with refit=False.")
             if callable(self.refit):
                 raise ValueError(f"{name} averages several models, but a callable refit picks one.")
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == AUTO
 
 
 def metric_of(scoring: Any, refit: Any) -> str | None:

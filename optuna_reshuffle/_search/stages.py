@@ -68,6 +68,11 @@ class Stages:
             )
 
     @property
+    def shares(self) -> list[float]:
+        """The shares of a fold's rows that this search's trials may train on."""
+        return self._shares
+
+    @property
     def subsamples(self) -> bool:
         return min(self._shares) < 1
 
@@ -76,7 +81,7 @@ class Stages:
 
     def check(self, study: Study) -> None:
         """A study goes on in its stored format, and the first has no subsamples."""
-        if self.subsamples and self.problem.check_study(study, claim=False) == 1:
+        if self.subsamples and self.problem.of_study(study).format == 1:
             if self._requested:
                 raise ValueError(
                     f"Study {study.study_name!r} was begun by release 0.1.0, which cannot replay "
@@ -127,10 +132,13 @@ class Stages:
             among = outlook.members(self.problem.cache.holds)
         return build_ensemble(self.problem, study, self._size, self._n_jobs, among, last_use=True)
 
-    def refit(self, study: Study, selection: Selection) -> Any:
+    def refit(self, study: Study, selection: Selection) -> tuple[Any, Selection]:
+        """Return the model, and the selection with the boosting rounds that were fitted."""
         if outlook := self._outlook(study):
-            return timely_refit(self.problem, outlook, study, selection, self._top_k)
-        return refit(self.problem, selection, self._top_k)
+            return timely_refit(
+                self.problem.of_study(study), outlook, study, selection, self._top_k
+            )
+        return refit(self.problem, selection, self._top_k), selection
 
     def account(self) -> None:
         """Say where the budget was not kept."""

@@ -12,6 +12,7 @@ from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
+from optuna_reshuffle._objective.ensemble import EarlyCheck
 from optuna_reshuffle._search.order import InOrder
 from optuna_reshuffle._search.results import Rebuild, fold_lines
 from optuna_reshuffle._search.resuming import check_resumable, find_study
@@ -49,6 +50,8 @@ class Trials:
         if settings.verbose > 2:
             metric = stages.problem.evaluator.scoring.metric
             callbacks.append(partial(_print_folds, stages.problem.space.rebuild, metric))
+        if settings.ensemble_size and stages.problem.evaluator.scoring.name is None:
+            callbacks.append(EarlyCheck(stages.problem))
         n_trials = settings.n_trials
         if settings.exhaustive:  # a stored study may hold points of an earlier grid
             n_trials = len(self.study.get_trials(deepcopy=False)) + (n_trials or 0)
@@ -101,7 +104,7 @@ class Trials:
         )
 
     def _open(self, fit_params: dict[str, Any]) -> Study:
-        settings, problem = self._settings, self._stages.problem
+        settings = self._settings
         create = partial(
             optuna.create_study,
             storage=self._storage,
@@ -111,11 +114,10 @@ class Trials:
             load_if_exists=True,
         )
         if settings.storage is not None and not settings.study_name:
-            identity = settings.space, settings.scoring, fit_params, settings.seed
-            return find_study(create, problem, settings.time_budget, settings.estimator, *identity)
+            return find_study(create, settings, self._stages, fit_params)
         name = settings.study_name or type(settings.estimator).__name__
         study: Study = settings.study or create(study_name=name)
-        check_resumable(problem, study, settings.time_budget)
+        check_resumable(study, settings, self._stages)
         return study
 
 

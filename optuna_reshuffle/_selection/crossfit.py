@@ -56,7 +56,7 @@ def cross_fit(
         seen = blocks < block if plan.traits.ordered else blocks != block
         if plan.traits.ordered and not seen[held_out].any() and np.ptp(blocks[held_out]):
             continue
-        picks = pick(candidates, seen, size, judge)
+        picks = pick(candidates, seen, size, judge, plan.traits.in_blocks)
         rows, values = out_of_bag(candidates, picks)
         known = seen[rows]
         calibration = judge.calibration(rows[known], values[known]) if known.any() else None
@@ -124,6 +124,16 @@ def _blocks(held_out: Indices, folds: list[Indices], plan: Plan) -> Indices:
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)
     first = held_out[first]
     labels = data.labels[first] if data.classifying and data.labels is not None else fold[first]
+    if plan.traits.in_blocks:  # neighbours share their errors, so each fold is cut into runs
+        cells, parts = (
+            fold[first] * (labels.max() + 1) + labels,
+            np.zeros(len(first), dtype=np.intp),
+        )
+        by_cell = np.lexsort((first, cells))
+        for own in np.split(by_cell, np.flatnonzero(np.diff(cells[by_cell])) + 1):
+            parts[own] = np.arange(len(own)) * _BLOCKS // len(own)
+        blocks[held_out] = parts[unit]
+        return blocks
     order = np.lexsort((np.random.default_rng(0).random(len(first)), labels, fold[first]))
     blocks[held_out] = (np.argsort(order) % _BLOCKS)[unit]
     return blocks

@@ -18,7 +18,7 @@ class Member:
         trial_number: The trial that fitted it.
         fold: Which of that trial's folds it was fitted on.
         weight: Its share of the average. The shares add up to 1.
-        params: Its parameters.
+        params: Its parameters, with the real rounds of a booster that stopped early.
         family: The class of the model, or of a Pipeline's last step.
         trial_value: What the trial scored.
 
@@ -78,17 +78,14 @@ class Ensemble:
         lines = [
             f"Ensemble of {len(self.members)} models: score {self.score:.4g} "
             f"+/- {self.std_error:.2g} (standard error), {self.n_fits} further fits",
-            "weight  trial  fold      value  model",
+            "weight  trial  fold  model",
         ]
         for m in self.members[:_SHOWN]:
             params = ", ".join(
                 f"{name}={f'{value:.3g}' if isinstance(value, float) else label(value)}"
                 for name, value in m.params.items()
             )
-            lines.append(
-                f"{m.weight:6.2f} {m.trial_number:6d} {m.fold:5d} {m.trial_value:10.4g}  "
-                f"{m.family}({params})"
-            )
+            lines.append(f"{m.weight:6.2f} {m.trial_number:6d} {m.fold:5d}  {m.family}({params})")
         if len(self.members) > _SHOWN:
             lines.append(f"and {len(self.members) - _SHOWN} more")
         return "\n".join([*lines, *self.notes])

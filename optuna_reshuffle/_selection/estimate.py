@@ -45,7 +45,9 @@ def from_table(survey: Survey, table: ScoreTable, winner: Array, share: float) -
     """
     score = float(_without_luck(table, winner).mean())
     noise = max(table.fold_noise, spread(winner))
-    estimate = Estimate(score, _error_of_mean(noise, len(winner), share))
+    # A few folds can agree by chance, so the noise that the trials measured is a lower bound.
+    error = np.fmax(_error_of_mean(noise, len(winner), share), _error_of_search(survey, 0.0))
+    estimate = Estimate(score, float(error))
     most = _WIDER * table.paired_noise if len(table.scores) > 1 else math.inf
     return _less_the_data_sets_luck(estimate, survey, most)
 

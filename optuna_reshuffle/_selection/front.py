@@ -18,6 +18,7 @@ from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._study.objectives import Objective, objectives_of
+from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.units import spread
 
@@ -33,6 +34,7 @@ class FrontPoint:
     Attributes:
         trial_number: The first complete trial with these parameters.
         params: That trial's own parameters, as Optuna stores them. Tables show the real values.
+            A booster that stopped early has its real rounds here, and stopping switched off.
         values: The expected value of each objective, from all trials together.
         std_errors: Their errors when comparing points, which leaves out the data set's sampling
             noise. NaN if nothing reveals the noise.
@@ -56,6 +58,7 @@ class FrontPoint:
     rounds: int | None = None
     chance_feasible: float | None = None
     _shown: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # real values
+    _drawn: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # trial.params
 
 
 @dataclass(frozen=True, repr=False)
@@ -174,13 +177,15 @@ def _denoised(objective: Objective, groups: list[list[int]]) -> tuple[Array, Arr
 def _point(
     entry: Entry, values: Array, errors: Array, chances: dict[int, float], real: Names
 ) -> FrontPoint:
+    params = fitted_params(entry.trial)
     return FrontPoint(
         entry.number,
-        dict(entry.params),
+        params,
         tuple(values.tolist()),
         tuple(errors.tolist()),
         tuple(entry.trial.values),
         median_rounds(entry.record.rounds) if entry.record else None,
         chances.get(entry.number),
-        real.params(entry.params, entry.trial),
+        real.params(params, entry.trial),
+        dict(entry.params),
     )

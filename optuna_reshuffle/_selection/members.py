@@ -52,9 +52,16 @@ def panels_of(candidates: Sequence[Candidate]) -> list[list[int]]:
 
 
 def pick(
-    candidates: Sequence[Candidate], seen: NDArray[np.bool_], size: int, judge: Judge
+    candidates: Sequence[Candidate],
+    seen: NDArray[np.bool_],
+    size: int,
+    judge: Judge,
+    uneven: bool = False,
 ) -> list[int]:
-    """Return `size` candidates, with repeats, judging by the rows that may be `seen` alone."""
+    """Return `size` candidates, with repeats, judging by the rows that may be `seen` alone.
+
+    With `uneven`, some panels' rows are much harder than others', so panels are not ranked.
+    """
     panels = panels_of(candidates)
     masks = [seen[candidates[panel[0]].rows] for panel in panels]
     scorers = [
@@ -75,9 +82,12 @@ def pick(
 
     for panel in panels:
         panel.sort(key=merit, reverse=True)
-    order = sorted(range(len(panels)), key=lambda p: merit(panels[p][0]), reverse=True)
-    # Where each model has a panel to itself, only the better half of the trials gets a place.
-    order = order[: math.ceil(len(means) / 2) * max(map(len, fold_scores.values()))]
+    if uneven:  # the last rows first, as they are the nearest to new data
+        order = sorted(range(len(panels)), key=lambda p: -candidates[panels[p][0]].rows[-1])
+    else:
+        order = sorted(range(len(panels)), key=lambda p: merit(panels[p][0]), reverse=True)
+        # Where each model has a panel to itself, only the better half of the trials gets a place.
+        order = order[: math.ceil(len(means) / 2) * max(map(len, fold_scores.values()))]
     places = _deal({p: len(panels[p]) for p in order if merit(panels[p][0])[0]}, size)
     chosen = {}
     for p, count in Counter(places).items():
@@ -97,7 +107,7 @@ def out_of_bag(candidates: Sequence[Candidate], picks: Sequence[int]) -> tuple[I
         at = np.searchsorted(rows, candidates[i].rows)
         total[at] += count * candidates[i].values
         weight[at] += count
-    return rows, (total.T / weight).T
+    return rows, (total.T / weight).T.astype(np.result_type(*(candidates[i].values for i in picks)))
 
 
 def _mean(scores: list[float]) -> float:

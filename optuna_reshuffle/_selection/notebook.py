@@ -44,11 +44,11 @@ def ensemble_html(ensemble: Ensemble) -> str:
     for number in sorted(weights, key=lambda number: -weights[number])[:_SHOWN]:
         count, m = len(trials[number]), trials[number][0]
         cells = [f"{weights[number]:.2f}", str(number), str(count), m.family]
-        rows.append([*cells, f"{m.trial_value:#.4g}", _listed(m.params)])
+        rows.append([*cells, _listed(m.params)])
     estimate = with_error(ensemble.score, ensemble.std_error)
     return _block(
         f"Ensemble of {len(ensemble.members)} models: expected score {estimate}",
-        ["weight", "trial", "models", "family", "in search", "parameters"],
+        ["weight", "trial", "models", "family", "parameters"],
         rows,
         [f"{len(trials) - _SHOWN} more trials are not shown."] * (len(trials) > _SHOWN)
         + [*ensemble.notes],

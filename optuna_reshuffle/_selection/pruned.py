@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle._utils.units import spread
+from optuna_reshuffle._utils.units import root_mean_square, spread
 
 # Reports that rise by this many standard errors are a learning curve and not folds. Lower would
 # take luck for learning; higher would hold an early report against a slow learner.
@@ -34,13 +34,14 @@ def with_pruned_scores(history: History) -> tuple[History, list[str]]:
         return history, [f"{len(unscored)} pruned trials' reports are not scores, {_ADVICE}"]
     rises = [entry.score - entry.curve[0] for entry in whole]
     learning = so_far is max or np.mean(rises) > _RISE * spread(rises) / math.sqrt(len(rises))
+    fresh = _share_of_fresh_noise(whole, unscored)
 
     def scored(entry: Entry) -> Entry:
         entry, curve = copy.copy(entry), entry.curve
         if not _reported(entry):
             return entry
         if not learning:
-            entry.n_folds = len(curve)
+            entry.n_folds = 1 / (1 - fresh + fresh / len(curve))  # type: ignore[assignment]
         if entry.pruned and entry.observed == -math.inf:
             to_come = [e.score - so_far(e.curve[: len(curve)]) for e in whole] if learning else [0]
             entry.observed = float(so_far(curve) + np.mean(to_come))
@@ -48,6 +49,19 @@ def with_pruned_scores(history: History) -> tuple[History, list[str]]:
 
     notes = [f"The scores of {len(unscored)} pruned trials are extrapolated, {_ADVICE}"]
     return History(map(scored, history), history.sign), notes if learning else []
+
+
+def _share_of_fresh_noise(whole: History, unscored: History) -> float:
+    """Return how much of a first report's variance averages out over later steps.
+
+    It is 1 where steps are independent folds, and 0 where a trial reports one value again and
+    again. Only in the first case does a longer curve deserve more weight.
+    """
+    moves = [
+        (e.score - e.curve[0]) / math.sqrt(1 - 1 / n) for e in whole if (n := len(e.curve)) > 1
+    ]
+    total = spread([entry.curve[0] for entry in (*whole, *unscored)])
+    return min(root_mean_square(moves) / total, 1) ** 2 if moves and total > 0 else 0
 
 
 def _reported(entry: Entry) -> bool:

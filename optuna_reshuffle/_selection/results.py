@@ -17,7 +17,8 @@ class Finalist:
 
     Attributes:
         trial_number: The first complete trial with these parameters.
-        params: The parameters, ready for `set_params`.
+        params: The parameters, ready for `set_params`. For a booster that stopped early they hold
+            the refit's rounds and seed, and switch stopping off.
         trial_value: What that trial scored during the search.
         score: What finalists are ranked by: the mean of `fold_scores`, or without confirmation
             the surrogate's mean. Not corrected for the choice among finalists.
@@ -161,8 +162,7 @@ def finalist_table(selection: Selection) -> list[list[str]]:
         "rank": [str(rank) for rank in range(1, len(shown) + 1)],
         "trial": [str(f.trial_number) for f in shown],
         "family": [str(f.family) for f in shown],
-        "in search": [formatted(f.trial_value, f.std_error) for f in shown],
-        "as finalist": [with_error(f.score, f.std_error) for f in shown],
+        "behind": ["", *(_behind(f, shown[0]) for f in shown[1:])],
     }
     if len(set(columns["family"])) == 1:
         del columns["family"]
@@ -172,6 +172,12 @@ def finalist_table(selection: Selection) -> list[list[str]]:
     rows = [[f"{f.metrics.get(name, math.nan):#.4g}" for name in others] for f in shown]
     cells = zip(zip(*columns.values(), strict=True), rows, strict=True)
     return [[*columns, *others], *([*left, *right] for left, right in cells)]
+
+
+def _behind(finalist: Finalist, winner: Finalist) -> str:
+    """Finalists are shown as differences, so that the corrected score is the only one in sight."""
+    error = math.hypot(finalist.std_error, winner.std_error)
+    return f"{abs(finalist.score - winner.score):.2g}" + (f" +/- {error:.2g}" if error > 0 else "")
 
 
 def aligned(table: list[list[str]]) -> list[str]:
@@ -198,8 +204,7 @@ def percent(chance: float) -> str:
 
 def luck(selection: Selection) -> str:
     verdict = "overstates" if selection.optimism >= 0 else "understates"
-    best = formatted(selection.best_value, selection.std_error)
-    return f"The best trial value, {best}, {verdict} it by {abs(selection.optimism):.2g}."
+    return f"The best trial value {verdict} it by {abs(selection.optimism):.2g}."
 
 
 def basis(selection: Selection) -> str:

@@ -14,7 +14,9 @@ from optuna_reshuffle._selection.hints import edge_hints
 from optuna_reshuffle._selection.pruned import with_pruned_scores
 from optuna_reshuffle._selection.results import Finalist, Selection
 from optuna_reshuffle._selection.shortlist import shortlist, survey_of
+from optuna_reshuffle._study.blocks import levelled
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._study.sizes import largest
 from optuna_reshuffle._utils.checks import warn
 
@@ -25,15 +27,11 @@ _FINALISTS = 10  # how many are listed without confirmation
 Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
 
 
-def own_params(trial: FrozenTrial) -> dict[str, Any]:
-    return dict(trial.params)
-
-
 def choose(
-    history: History, rebuild: Rebuild = own_params, confirmation: Confirmation | None = None
+    history: History, rebuild: Rebuild = fitted_params, confirmation: Confirmation | None = None
 ) -> Selection:
     n_trials = len(history.informative())
-    history, notes = with_pruned_scores(largest(history))
+    history, notes = with_pruned_scores(largest(levelled(history)))
     scored = fitting_the_space(history.scored(), rebuild)
     feasibility, measured = Feasibility(history, scored), confirmation.least if confirmation else {}
     if feasibility.names:
@@ -82,7 +80,7 @@ def choose(
     ]
     if feasibility.names:  # as `study.best_value` has it
         scored = scored.where(lambda entry: entry.feasible) or scored
-    best = float(scored.scores.max())
+    best = max(sign * entry.value for entry in scored)
     return Selection(
         tuple(ranked),
         sign * estimate.score,

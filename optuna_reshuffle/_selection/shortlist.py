@@ -64,7 +64,7 @@ def survey_of(history: History, scored: History, keep_from: float = math.inf) ->
     for trial in scored:
         repeats.setdefault(trial.configuration, []).append(trial)
     groups = list(repeats.values())
-    values = [[trial.value for trial in group] for group in groups]
+    values = [[sign * trial.score for trial in group] for group in groups]
     means = np.array([np.mean(v) for v in values])
     errors = np.array([spread(v) / math.sqrt(len(v)) for v in values])
     surrogate = None

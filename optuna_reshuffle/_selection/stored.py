@@ -34,7 +34,13 @@ def keep(study: Study, selection: Selection) -> None:
     """Store a selection for display. If it is the stored one, that stays reusable."""
     plain, stored = _plain(selection), study_records.read_selection(study) or {}
     if any(stored.get(name) != value for name, value in plain.items()):
-        study_records.write_selection(study, plain)
+        # Release 0.2.0 stored a booster's parameters as they were drawn. That is no difference.
+        same = "key" in stored and _results(_plain(load(study, stored))) == _results(plain)
+        study_records.write_selection(study, (stored if same else {}) | plain)
+
+
+def _results(plain: dict[str, Any]) -> dict[str, Any]:
+    return plain | {"finalists": [f | {"params": None} for f in plain["finalists"]]}
 
 
 def _plain(selection: Selection) -> dict[str, Any]:
@@ -47,9 +53,16 @@ def _plain(selection: Selection) -> dict[str, Any]:
 
 
 def reusable(
-    study: Study, history: History, key: str, rebuild: Callable[[FrozenTrial], dict[str, Any]]
+    study: Study,
+    history: History,
+    key: str,
+    rebuild: Callable[[FrozenTrial], dict[str, Any]],
+    fitted: Callable[[Finalist], Finalist] = lambda finalist: finalist,
 ) -> Selection | None:
-    """Return the stored selection if it is the one that would be computed now."""
+    """Return the stored selection if it is the one that would be computed now.
+
+    `rebuild` gives the parameters that a trial drew, and `fitted` those of a finalist's refit.
+    """
     stored = study_records.read_selection(study)
     if stored is None or stored.get("key") != key:
         return None
@@ -58,8 +71,13 @@ def reusable(
         rebuilt = [replace(f, params=rebuild(trials[f.trial_number])) for f in selection.finalists]
     except (KeyError, ValueError):  # the space has changed
         return None
-    same = [_labelled(f.params) for f in rebuilt] == [f.params for f in selection.finalists]
-    return replace(selection, finalists=tuple(rebuilt)) if same else None
+    final = tuple(map(fitted, rebuilt))
+    # Release 0.2.0 stored a booster's parameters as they were drawn.
+    same = all(
+        old.params in (_labelled(drawn.params), _labelled(new.params))
+        for old, drawn, new in zip(selection.finalists, rebuilt, final, strict=True)
+    )
+    return replace(selection, finalists=final) if same else None
 
 
 def load(study: Study, stored: dict[str, Any]) -> Selection:

@@ -1,6 +1,6 @@
 """Version 1 of the ready-made spaces; docs/spaces.md credits their sources.
 
-Stored studies depend on these ranges. To change one, add a version to `ready.VERSIONS`.
+Stored studies depend on these ranges. `revised` changes some of them for version 2.
 Each function gets an estimator's parameters, and returns those that apply to it as configured.
 """
 
@@ -37,9 +37,9 @@ def _share(low: float, cheap: float | None = None) -> Range:
 _RATE = _log(0.03, 0.4, cheap=0.3)  # lower rates score a little better, in thousands of rounds
 _LEAVES = _count(4, 512, cheap=24)  # the top suits millions of rows, and is wasted on hundreds
 _PENALTY = _log(1e-3, 100)
-_MOST_ROUNDS = Range([2000])  # seldom reached; it bounds the time of a fit that keeps improving
+MOST_ROUNDS = Range([2000])  # seldom reached; it bounds the time of a fit that keeps improving
 _PATIENCE = Range([30])  # rounds without a gain: more stop later and a little better
-_ROUNDS = _count(20, 500, cheap=20)  # for boosters that cannot stop early
+ROUNDS = _count(20, 500, cheap=20)  # for boosters that cannot stop early
 
 
 def _given(params: Params, names: str) -> list[str]:
@@ -66,7 +66,7 @@ def _xgboost(params: Params) -> Ranges:
         ranges |= _xgboost_trees(params) | {"colsample_bytree": _share(0.4, cheap=0.6)}
     stops = params.get("booster") not in ("dart", "gblinear")
     if params.get("n_estimators") is None:
-        ranges["n_estimators"] = _MOST_ROUNDS if stops else _ROUNDS
+        ranges["n_estimators"] = MOST_ROUNDS if stops else ROUNDS
     callbacks = [type(callback).__name__ for callback in params.get("callbacks") or ()]
     if stops and params.get("early_stopping_rounds") is None and "EarlyStopping" not in callbacks:
         ranges["early_stopping_rounds"] = _PATIENCE
@@ -110,7 +110,7 @@ def _lightgbm(params: Params) -> Ranges:
     if params.get("n_estimators") == 100 and not _given(
         params, f"{rounds} num_boost_round max_iter"
     ):
-        ranges["n_estimators"] = _ROUNDS if kind == "dart" else _MOST_ROUNDS
+        ranges["n_estimators"] = ROUNDS if kind == "dart" else MOST_ROUNDS
     patience = "early_stopping_round early_stopping_rounds early_stopping n_iter_no_change"
     if kind != "dart" and not _given(params, patience):
         ranges["early_stopping_round"] = _PATIENCE
@@ -128,7 +128,7 @@ def _catboost(params: Params) -> Ranges:
     if params.get("cat_features") is not None:
         ranges["max_ctr_complexity"] = Range(IntDistribution(1, 4), 1)
     if not _given(params, "iterations n_estimators num_boost_round num_trees"):
-        ranges["iterations"] = _MOST_ROUNDS
+        ranges["iterations"] = MOST_ROUNDS
     if not _given(params, "early_stopping_rounds od_wait od_pval od_type"):
         ranges["early_stopping_rounds"] = _PATIENCE
     return ranges
@@ -143,7 +143,7 @@ def _histogram_boosting(params: Params) -> Ranges:
         "l2_regularization": _PENALTY,
     }
     if params.get("max_iter") == 100:
-        ranges["max_iter"] = _MOST_ROUNDS if params.get("early_stopping") else _ROUNDS
+        ranges["max_iter"] = MOST_ROUNDS if params.get("early_stopping") else ROUNDS
     if params.get("early_stopping") == "auto":
         ranges["early_stopping"] = Range([True])
     return ranges

@@ -2,17 +2,20 @@
 
 import contextlib
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import BaseTrial, FixedTrial, Trial
 from sklearn.pipeline import Pipeline
 
+from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._space import ranges
 from optuna_reshuffle._space.finite import Probe
+from optuna_reshuffle._space.revised import Table, fits_as_given, revise
 from optuna_reshuffle._space.space import AS_GIVEN, Space, is_as_given
 
-VERSIONS = {1: ranges.FAMILIES}
+VERSIONS = (1, 2)
 _MOST_ENQUEUED = 20  # before the estimator as given: each trial up to here reads the study once
 _NOT_TUNED = ("random_state", "n_jobs", "verbose", "cv")
 
@@ -21,7 +24,8 @@ def default_space(estimator: Any) -> dict[str, Any]:
     """Return the space that `space="auto"` searches, as a dict to edit.
 
     It holds the parameters that apply to the estimator as it is configured. Entries with one
-    choice switch on a booster's early stopping, or raise a limit on iterations.
+    choice switch on a booster's early stopping, or raise a limit on iterations. Unlike
+    `"auto"`, it cannot adapt a range to few rows, a rare class or the scale of sample weights.
 
     Args:
         estimator: XGBoost, LightGBM, CatBoost, histogram gradient boosting, a random forest, extra
@@ -36,15 +40,31 @@ def default_space(estimator: Any) -> dict[str, Any]:
         ['C', 'gamma']
         >>> space["class_weight"] = [None, "balanced"]
     """
-    return {name: copy.copy(r.values) for name, r in _ranges(estimator, max(VERSIONS)).items()}
+    found = _ranges(estimator, max(VERSIONS), Table())
+    return {name: copy.copy(r.values) for name, r in found.items()}
 
 
 class ReadySpace(Space):
-    """One version of an estimator's space, whose first trial is the estimator as given."""
+    """One version of an estimator's space, whose first trial is the estimator as given.
 
-    def __init__(self, estimator: Any, version: int | None = None) -> None:
-        self.version = max(VERSIONS) if version is None else version
-        found = _ranges(estimator, self.version)
+    By default it has the latest ranges, under the first version that had them, so that a stored
+    study is still found by its name.
+    """
+
+    _as_given = True  # whether the estimator can be fitted as it is
+
+    def __init__(
+        self,
+        estimator: Any,
+        version: int | None = None,
+        plan: Plan | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        table = Table(plan, metadata)
+        found = _ranges(estimator, version or max(VERSIONS), table)
+        self.version = version or next(v for v in VERSIONS if _ranges(estimator, v, table) == found)
+        _, family, params = _last_step(estimator)
+        self._as_given = fits_as_given(family[1], params, table)
         super().__init__({name: r.values for name, r in found.items()})
         self.cheap = {
             name: self._branches[0][name].stored(r.cheap)
@@ -55,7 +75,7 @@ class ReadySpace(Space):
     def suggest(self, trial: BaseTrial) -> dict[str, Any]:
         if not isinstance(trial, Trial):
             return super().suggest(trial) if self._has_values(trial) else {}
-        if trial.params or not _first_free(trial):
+        if trial.params or not self._as_given or not _first_free(trial):
             return super().suggest(trial)
         if not _copes_without_params(trial.study.sampler):
             trial.suggest_categorical(AS_GIVEN, [True])
@@ -95,20 +115,27 @@ def _copes_without_params(sampler: Any) -> bool:
     return ours or isinstance(sampler, RandomSampler | TPESampler)
 
 
-def _ranges(estimator: Any, version: int) -> ranges.Ranges:
+def _last_step(estimator: Any) -> tuple[str, tuple[str, str], ranges.Params]:
+    """Return its prefix, its key in `FAMILIES` or else its own class, and its parameters."""
     if isinstance(estimator, type):
         raise TypeError(f"estimator is a class; pass an instance, {estimator.__name__}().")
-    model, prefix, families = estimator, "", VERSIONS[version]
+    model, prefix = estimator, ""
     while isinstance(model, Pipeline):
         name, model = model.steps[-1]
         prefix += f"{name}__"
     ancestors = [(cls.__module__.partition(".")[0], cls.__name__) for cls in type(model).__mro__]
-    family = next((families[key] for key in ancestors if key in families), None)
-    params = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    key = next((key for key in ancestors if key in ranges.FAMILIES), ancestors[0])
+    return prefix, key, model.get_params(deep=False) if hasattr(model, "get_params") else {}
+
+
+def _ranges(estimator: Any, version: int, table: Table) -> ranges.Ranges:
+    prefix, key, params = _last_step(estimator)
+    family = ranges.FAMILIES.get(key)
     if family and (found := family(params)):
+        found = found if version == 1 else revise(found, key[1], params, table)
         return {prefix + name: entry for name, entry in found.items()}
     raise ValueError(
-        f"There is no ready-made space for {type(model).__name__}"
+        f"There is no ready-made space for {key[1]}"
         f"{' with these settings' if family else ''}. Write one, with a range or a list of choices "
         f"for each parameter to tune, like this:\n\n{_example(params, prefix)}"
     )

@@ -4,7 +4,7 @@ import collections
 import copy
 import hashlib
 import numbers
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
@@ -25,6 +25,7 @@ from optuna_reshuffle._utils.labels import label
 BRANCH = "space_index"
 AS_GIVEN = "as given"  # marks a trial whose other parameters were drawn but not used
 _TAIL = 1e-3  # cut from each end of a SciPy distribution: less reaches wilder values
+_MOST_BRANCHES = 12  # a longer list of words is more likely one parameter's values
 _LONGEST_RANGE = 10**6  # as a list of choices; a longer one is searched as integers
 _SHARES = np.linspace(_TAIL, 1 - _TAIL, 64)  # quantiles that tell two distributions apart
 
@@ -58,6 +59,23 @@ class _Dimension:
 def is_as_given(params: Mapping[str, Any]) -> bool:
     """Whether a trial with these stored parameters fitted the estimator as the user gave it."""
     return not params or AS_GIVEN in params
+
+
+def untried_branches(trials: Sequence[FrozenTrial]) -> list[tuple[str, Any]]:
+    """Return the name and the choice of each branch of the space that no trial has taken.
+
+    Branches are the dicts of a list, or else the words that every trial chooses among first, as
+    between families of models.
+    """
+    trials = [trial for trial in trials if trial.params]
+    if not trials:
+        return []
+    name, choice = next(iter(trials[-1].distributions.items()))
+    if not isinstance(choice, CategoricalDistribution) or any(name not in t.params for t in trials):
+        return []
+    words = len(choice.choices) <= _MOST_BRANCHES and all(type(c) is str for c in choice.choices)
+    taken = {trial.params[name] for trial in trials}
+    return [(name, c) for c in choice.choices if c not in taken and (words or name == BRANCH)]
 
 
 class Space:
@@ -113,6 +131,14 @@ class Space:
             return self.suggest(FixedTrial(trial.params, max(trial.number, 0)))
         except ValueError as error:
             raise ValueError(f"Trial {trial.number} does not fit this space: {error}") from error
+
+    def describe(self, name: str, choice: Any) -> str:
+        """Name a branch: a dict by its place and its estimators, anything else by its choice."""
+        if name != BRANCH or self.function:
+            return f"{name}={choice!r}"
+        objects = (o for d in self._branches[choice].values() for o in (d.objects or {}).values())
+        families = dict.fromkeys(type(o).__name__ for o in objects if _has_parameters(o))
+        return f"space[{choice}]" + f" ({', '.join(families)})" * bool(families)
 
     def contents(self) -> dict[str, str]:
         """Return what a study must remember of distributions whose stored names say too little."""

@@ -33,7 +33,7 @@ class Outcomes:
             [e.observed for e in entries],
             [e.pruned for e in entries],
             # Scores that begin with the same folds share their luck.
-            [splits.setdefault(e.record.hash if e.record else e, len(splits)) for e in entries],
+            [splits.setdefault(e.record.fold_key if e.record else e, len(splits)) for e in entries],
             [e.n_folds for e in entries],
             [_fold_noise(e) if e.record else math.nan for e in entries],
         ]

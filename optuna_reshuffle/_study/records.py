@@ -11,6 +11,7 @@ from optuna.trial import BaseTrial, FrozenTrial
 
 from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan, Split
+from optuna_reshuffle._resampling.schemes import TURNS
 from optuna_reshuffle._resampling.subsample import Subsample
 from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._study.formats import (
@@ -28,6 +29,7 @@ from optuna_reshuffle._utils.labels import label
 _METRIC = "fold_scores_"
 _VALUE = "param_"
 _SHORTFALLS = "constraint_shortfalls"
+_FIXED = "refit_params"
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,16 @@ class Record:
     train_metrics: dict[str, list[float | None]] = field(default_factory=dict)
     std_fit_time: float | None = None
     std_score_time: float | None = None
+    fixed: dict[str, Any] | None = None  # see `write_fixed`
 
     @property
     def n_folds(self) -> int:
         return len(self.scores) or 1
+
+    @property
+    def fold_key(self) -> object:
+        """The same for trials whose scores share the luck of their validation rows."""
+        return self.seed % TURNS if self.traits.in_blocks else self.hash
 
     def cut_off_in(self, fold: int) -> int | None:
         """Return the rounds after which a time budget ended this fold's boosting, if it did."""
@@ -97,6 +105,7 @@ _OPTIONAL = {
     "failure": is_text,
     "out_of_time": is_size,
     "cut_off_rounds": list_of(is_count),
+    _FIXED: lambda value: isinstance(value, dict),
 }
 
 
@@ -135,6 +144,7 @@ def read(trial: BaseTrial) -> Record | None:
         train_metrics=attrs.get("fold_train_scores", {}),
         std_fit_time=attrs.get("std_fit_time"),
         std_score_time=attrs.get("std_score_time"),
+        fixed=attrs.get(_FIXED),
     )
 
 
@@ -236,6 +246,18 @@ def write_results(trial: BaseTrial, results: Sequence[FoldResult]) -> None:
             v if math.isfinite(v := r.metrics[name]) else None for r in results
         ]
     _write(trial, attrs)
+
+
+def write_fixed(trial: BaseTrial, settings: Mapping[str, Any]) -> None:
+    """Store what takes the place of early stopping in a refit, unless it holds objects."""
+    if all(value is None or isinstance(value, int | float | str) for value in settings.values()):
+        trial.set_user_attr(_FIXED, dict(settings))
+
+
+def fitted_params(trial: FrozenTrial) -> dict[str, Any]:
+    """Return the trial's own parameters, with the real rounds of a booster that stopped early."""
+    record = read(trial) if _FIXED in trial.user_attrs else None
+    return trial.params | ((record and record.fixed) or {})
 
 
 def write_values(trial: BaseTrial, params: Mapping[str, Any]) -> None:

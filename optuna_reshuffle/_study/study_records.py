@@ -5,6 +5,7 @@ from typing import Any
 
 from optuna import Study
 
+from optuna_reshuffle._resampling.traits import COPIES, NEIGHBOURS, Together
 from optuna_reshuffle._study.formats import (
     FORMAT,
     check_format,
@@ -16,6 +17,7 @@ SELECTION = "reshuffle_selection"
 OBJECTIVES = "objectives"  # in the set-up, where there are several
 ENSEMBLE = "reshuffle_ensemble"
 SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is a known metric
+TOGETHER = "kept together"  # in the set-up, where splits keep copies or neighbours on one side
 _SETUP = "reshuffle_setup"
 _PUBLISHED = "reshuffle_dashboard"
 
@@ -40,6 +42,15 @@ def read_setup(study: Study) -> dict[str, Any] | None:
     if missing := {"rows", "y", "groups", "scheme"} - setup.keys():
         raise ValueError(f"{owner} has a damaged attribute {_SETUP!r}: it lacks {sorted(missing)}.")
     return setup
+
+
+def together(setup: Mapping[str, Any] | None) -> Together | None:
+    """Return which rows a study's splits keep together, or None if it has no set-up yet."""
+    if setup is None:
+        return None
+    if not list_of(lambda kind: kind in (COPIES, NEIGHBOURS))(kinds := setup.get(TOGETHER, [])):
+        raise ValueError(f"The study has a damaged attribute {_SETUP!r}: {TOGETHER} is {kinds!r}.")
+    return frozenset(kinds)
 
 
 def objective_names(study: Study) -> list[str] | None:

@@ -91,7 +91,8 @@ class GPEISampler(BaseSampler):
         self._reading = reading = read(study, self._reading)
         self._check(study, reading.constrained)
         _check_ranges(reading.finished[-_RECENT:])
-        return dict(reading.space) if self._ready(reading.finished) else {}
+        ready = self._ready(reading.finished) and not reading.untried
+        return dict(reading.space) if ready else {}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -141,6 +142,10 @@ class GPEISampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
+        if (reading := self._reading) and self._ready(reading.finished):
+            for name, choice in reading.untried:  # no model can judge a branch without a trial
+                if name == param_name:
+                    return choice
         return self._halton.sample_independent(study, trial, param_name, param_distribution)
 
     def after_trial(

@@ -1,9 +1,12 @@
 """A sampler's view of its study, which decodes each finished trial only once."""
 
 import operator
+from functools import cached_property
+from typing import Any
 
 from optuna import Study
 
+from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import Entry, History, signs
 
 
@@ -13,6 +16,10 @@ class Reading:
     def __init__(self, history: History) -> None:
         self.history, self.finished = history, history.informative()
         self.space, self.constrained = self.finished.space, self.finished.constrained
+
+    @cached_property
+    def untried(self) -> list[tuple[str, Any]]:
+        return untried_branches([entry.trial for entry in self.history])
 
 
 def read(study: Study, last: Reading | None) -> Reading:

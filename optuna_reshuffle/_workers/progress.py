@@ -1,6 +1,7 @@
 """The progress bar, and Optuna's log."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 from typing import Any, Self
@@ -25,12 +26,13 @@ _BY_CLOCK = "{desc}: {percentage:3.0f}%|{bar}|{postfix}"
 class Progress:
     """Shows the stage, the time left and the winner's estimated score, if `verbose`.
 
-    With `seconds`, the bar fills from `start` by the clock, and otherwise by trials.
+    With `seconds`, the bar fills from `start` by the clock, and otherwise by trials. Without
+    `of_winner`, `predict` will use another model, so no score is shown until `stage` gets one.
     """
 
-    def __init__(self, verbose: int, start: float, seconds: float | None) -> None:
+    def __init__(self, verbose: int, start: float, seconds: float | None, of_winner: bool) -> None:
         self._start, self._seconds, self._trials = start, seconds, 0
-        self._estimate, self._next_estimate = "", 0.0
+        self._estimate, self._next_estimate = "", 0.0 if of_winner else math.inf
         form = _BY_CLOCK if seconds else _BY_TRIALS
         self._bar = tqdm(desc="search", total=seconds, disable=not verbose, bar_format=form)
         self._stack = contextlib.ExitStack()

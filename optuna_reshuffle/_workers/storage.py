@@ -1,6 +1,7 @@
 """Open the user's storage, and carry studies from one storage to another."""
 
 import contextlib
+import copy
 import os
 import tempfile
 import time
@@ -11,6 +12,7 @@ import optuna
 from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
 
 from optuna_reshuffle._workers.journal import open_journal
+from optuna_reshuffle._workers.password import Url, has_password, mentions_password
 from optuna_reshuffle._workers.portable import dumps, loads, portable
 
 _RETRY_PAUSES = (0.2, 0.5, 1.0)  # seconds: longer ones outlast more rivals, but delay a real error
@@ -24,7 +26,17 @@ class ClosedStorage:
     def __init__(self, storage: BaseStorage) -> None:
         self._kind, self._pickled = type(storage).__name__, dumps(storage)
 
+    def without_password(self) -> "ClosedStorage":
+        twin = copy.copy(self)
+        twin._pickled = b"" if mentions_password(self._pickled) else self._pickled
+        return twin
+
     def open(self) -> BaseStorage:
+        if not self._pickled:
+            raise ValueError(
+                f"This search was saved without its {self._kind}, which held a password. Pass the "
+                "storage again with set_params(storage=...)."
+            )
         storage: BaseStorage = loads(self._pickled)
         return storage
 
@@ -41,7 +53,7 @@ def open_storage(storage: Any) -> BaseStorage:
     if isinstance(storage, ClosedStorage):
         return storage.open()
     if isinstance(storage, str) and "://" in storage:
-        url = _absolute(storage)
+        url = _absolute(str(storage))
         options = {} if url.startswith("sqlite") else {"pool_recycle": _CONNECTION_SECONDS}
         # Processes that start together race to create the tables, each losing in its own way.
         for pause in _RETRY_PAUSES:
@@ -49,6 +61,11 @@ def open_storage(storage: Any) -> BaseStorage:
                 return RDBStorage(url, options)
             time.sleep(pause)
         return RDBStorage(url, options)
+    if has_password(storage):
+        raise ValueError(
+            f"storage={Url(storage)!r} looks like a mistyped database URL, as it lacks '://'. "
+            "Begin a file's name with './'."
+        )
     if isinstance(storage, str | os.PathLike):
         return open_journal(os.path.abspath(storage))
     raise TypeError(

@@ -16,6 +16,7 @@ from optuna_reshuffle._selection.stored_ensemble import Share, Summary, load_ens
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.names import Names
+from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle.plots._drawing import one_line
 
 
@@ -112,7 +113,7 @@ class Results:
 
     def params(self, chosen: Finalist | Share) -> dict[str, Any]:
         trial = self.trials[chosen.trial_number]
-        return self.names.params(getattr(chosen, "params", trial.params), trial)
+        return self.names.params(getattr(chosen, "params", fitted_params(trial)), trial)
 
     def _check(self, kind: str, chosen: Iterable[Finalist | Share]) -> None:
         values = {entry.number: entry.value for entry in self.history.scored()}

@@ -36,14 +36,14 @@ def on_fold(model, X=X, y=Y, **options):
     return ReshufflingObjective(model, lambda trial: {}, X, y, **settings | options)
 
 
-def run(objective, format=2):
+def run(objective, format=3):
     """Return the one trial of a study in this stored format, after checking that it replays."""
     study = optuna.create_study(direction="maximize")
-    if format == 1:
+    if format < 3:
         begun = optuna.create_study(direction="maximize")
-        objective._problem.check_study(begun, claim=True)
+        objective._problem.of_study(begun, claim=True)
         [(key, setup)] = begun.user_attrs.items()
-        study.set_user_attr(key, setup | {"format": 1})
+        study.set_user_attr(key, setup | {"format": format})
     study.optimize(objective, n_trials=1)
     [trial] = study.trials
     assert objective(trial) == trial.value

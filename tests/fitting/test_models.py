@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from optuna_reshuffle import ReshufflingObjective
 from optuna_reshuffle._fitting.models import configure
+from optuna_reshuffle._fitting.rules import rules_of
 from tests.fitting.folds import TARGET, TEST, TRAIN, X, Y, booster, on_fold, run
 from tests.helpers import tune
 
@@ -63,7 +64,7 @@ def test_a_target_encoder_of_numbers_replays():
 def test_a_seed_under_another_name_is_not_overruled():
     model = booster("xgboost", n_estimators=3, subsample=0.5, random_state=None, seed=7)
     assert configure(model, {}, 1).random_state is None
-    assert configure(model, {}, 1, first_format=True).random_state == 1
+    assert configure(model, {}, 1, rules_of(1)).random_state == 1
 
 
 def test_nested_names_of_a_chosen_kernel():

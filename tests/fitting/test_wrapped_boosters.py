@@ -60,16 +60,17 @@ def test_a_transformed_target_reaches_the_stopping_rows():
     Z, t = inner[0].fit(X[TRAIN]).transform(X), np.arcsinh(TARGET)
     watch = {"eval_set": [(Z[TEST], t[TEST])], "sample_weight_eval_set": [W[TEST]]}
     expected = inner[1].fit(Z[TRAIN], t[TRAIN], sample_weight=W[TRAIN], verbose=False, **watch)
-    trial = run(objective)
+    trial = run(objective, format=2)
     assert trial.value == pytest.approx(r2_score(TARGET[TEST], np.sinh(expected.predict(Z[TEST]))))
     assert objective.refit(trial).regressor_[-1].n_estimators == expected.best_iteration + 1
 
 
 def test_a_fixed_threshold():
-    model = booster("xgboost", **STOP)
+    model = booster("xgboost", n_estimators=8, early_stopping_rounds=8)
     trial = run(on_fold(FixedThresholdClassifier(model, threshold=0.2)))
-    labels = model.fit(X[TRAIN], Y[TRAIN], **WATCH).predict_proba(X[TEST])[:, 1] >= 0.2
-    assert trial.value == np.mean(labels == Y[TEST])
+    model.fit(X[TRAIN], Y[TRAIN], **WATCH)
+    staged = (model.predict_proba(X[TEST], iteration_range=(0, n))[:, 1] for n in range(1, 9))
+    assert trial.value == max(np.mean((chance >= 0.2) == Y[TEST]) for chance in staged)
 
 
 class Flipping(Pipeline):
@@ -215,8 +216,9 @@ def test_queries_reach_fit_stopping_and_refit(library, name, stop):
     elif stop:
         watch = {"eval_set": [(X[TEST], GRADES[TEST])], f"eval_{name}": [test]}
     model.fit(X[TRAIN], GRADES[TRAIN], **{name: train}, **watch)
+    value = run(objective, format=2 if stop else 3).value  # the second stops on the ranking loss
+    assert value == pytest.approx(agreement(model, X[TEST], GRADES[TEST]))
     trial = run(objective)
-    assert trial.value == pytest.approx(agreement(model, X[TEST], GRADES[TEST]))
     final = booster(library, RANKER, n_estimators=rounds(trial) or 15).fit(X, GRADES, **whole)
     np.testing.assert_allclose(objective.refit(trial).predict(X), final.predict(X))
 

@@ -40,5 +40,5 @@ def test_a_short_last_fold_does_not_stand_for_all(test_size):
 def test_a_rare_class_and_scores_that_never_vary_are_named():
     y, space = np.arange(2000) < 5, {"var_smoothing": [1.0]}
     result, _ = both(GaussianNB(), space, X, y, scoring="recall")
-    assert "only 5 rows" in result.notes[0]
+    assert "only 5 rows" in result.notes[1]
     assert "did not vary" in result._repr_html_()

@@ -235,20 +235,23 @@ def test_the_first_format_keeps_its_scores(binary):
     ],
 )
 @pytest.mark.parametrize("extra", [np.tile(np.arange(120), 2), np.arange(40)])
-def test_copies_of_rows_get_one_warning(binary, form, extra):
+def test_copies_of_rows_stay_together_or_get_one_warning(binary, form, extra):
     rows = np.r_[np.arange(120), extra]
     data = DummyRegressor(), {}, form(binary[0][rows]), binary[1][rows]
-    with pytest.warns(UserWarning, match="Copies leak.*groups=") as caught:
-        ReshufflingObjective(*data)
+    objective = ReshufflingObjective(*data)
+    [(train, validation)] = objective.splits(tune(objective, 1).trials[0])
+    assert not set(rows[train]) & set(rows[validation])
+    with pytest.warns(UserWarning, match="Copies leak") as caught:
+        ReshufflingObjective(*data, cv=KFold(shuffle=True))
     assert len(caught) == 1
-    ReshufflingObjective(*data, groups=rows)
     ReshufflingObjective(*data, cv=[(rows < 60, rows >= 60)], reshuffle=False)
 
 
 @pytest.mark.parametrize("n_columns", [1, 3, 6, 8])
-def test_rows_that_repeat_by_chance_get_none(n_columns):
+def test_rows_that_repeat_by_chance_are_no_copies(n_columns):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.choice(list("abcd"), (2000, n_columns), p=[0.6, 0.2, 0.1, 0.1]))
     assert X.duplicated().mean() > 0.2
     for table in (X, pd.get_dummies(X)):
-        ReshufflingObjective(DummyRegressor(), {}, table, rng.integers(2, size=2000))
+        objective = ReshufflingObjective(DummyRegressor(), {}, table, rng.integers(2, size=2000))
+        assert "copies" not in tune(objective, 1).trials[0].user_attrs["split_scheme"]

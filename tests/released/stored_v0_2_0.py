@@ -85,11 +85,11 @@ OBJECTIVES = {
 }
 
 
-def search(name, storage, n_trials=4):
+def search(name, storage, **changes):
     estimator, space, options, X, y = SEARCHES[name]
     named = {} if name.startswith("unnamed") else {"study_name": name}
-    options = {"n_trials": n_trials, "confirm_fits": 10, "storage": storage, **named, **options}
-    return ReshufflingSearchCV(estimator, space, **options).fit(X, y)
+    options = {"n_trials": 4, "confirm_fits": 10, "storage": storage, **named, **options}
+    return ReshufflingSearchCV(estimator, space, **options | changes).fit(X, y)
 
 
 def cut_off_search(library, storage, n_trials=1):

@@ -19,6 +19,7 @@ from tests.released.stored_v0_1_0 import FOLDER, LABELS, LUCK, X
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 REQUIRED = repr(inspect.Parameter.empty)
+CHANGED = {"cv", "n_trials", "confirm_fits"}  # defaults whose upgrade step is in CHANGELOG.md
 
 
 def assert_same(found, expected):
@@ -41,7 +42,7 @@ def test_every_released_call_still_binds_and_keeps_its_defaults(release):
         for position, (argument, kind, default) in enumerate(released):
             _, kind_now, default_now = current.pop(argument)
             assert kind_now == kind, (name, argument)
-            assert default in (default_now, REQUIRED), (name, argument)
+            assert default in (default_now, REQUIRED) or argument in CHANGED, (name, argument)
             if kind == "POSITIONAL_OR_KEYWORD":
                 assert now[name][position][0] == argument, (name, argument)
         added = [a for a, kind, default in current.values() if default == REQUIRED]

@@ -72,7 +72,7 @@ def test_every_keyword_of_scikit_learns_searches_is_an_argument():
     assert (
         clone(aliased).fit(X, y).cv_results_["params"] == search().fit(X, y).cv_results_["params"]
     )
-    assert (aliased.fit(X, y).space, aliased.n_trials) == (None, 50)
+    assert (aliased.fit(X, y).space, aliased.n_trials) == (None, "auto")
     assert len(aliased.set_params(n_iter=2).fit(X, y).trials_) == 2
 
 

@@ -97,7 +97,7 @@ def test_a_tilted_booster_never_stops_on_a_loss_that_only_rises():
 
     spelt = make_scorer(average_precision_score, response_method="predict_proba", pos_label=1)
     assert rounds(spelt) == rounds("average_precision") > 5
-    assert rounds(own) == rounds("roc_auc_ovr") == rounds("roc_auc") > 5 > rounds("neg_log_loss")
+    assert min(map(rounds, (own, "roc_auc_ovr", "roc_auc"))) > 5 > rounds("neg_log_loss")
 
 
 def test_tuning_that_finds_the_default_makes_no_difference(binary):

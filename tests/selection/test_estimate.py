@@ -99,7 +99,7 @@ def test_five_positives_get_no_narrow_interval(cv, seed):
 def test_an_error_that_nothing_reveals_is_not_printed():
     X, y = np.random.default_rng(0).normal(size=(500, 4)), np.arange(500) < 5
     objective = ReshufflingObjective(
-        LogisticRegression(), C_SPACE, X, y, scoring="roc_auc", reshuffle=False
+        LogisticRegression(), C_SPACE, X, y, scoring="average_precision", reshuffle=False
     )
     choice = objective.select(tune(objective, 8), confirm_fits=0)
     assert math.isnan(choice.std_error)

@@ -20,8 +20,10 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
 
 from optuna_reshuffle import GPEISampler, ReshufflingObjective, ReshufflingSearchCV, default_space
-from optuna_reshuffle._space import ranges, ready
+from optuna_reshuffle._objective import problem
+from optuna_reshuffle._space import ready
 from optuna_reshuffle._space.ready import ReadySpace
+from optuna_reshuffle._space.revised import Table
 from tests.helpers import states, tune
 
 QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
@@ -58,7 +60,7 @@ ESTIMATORS = [
 def test_released_versions_never_change():
     def contents(version):
         # Stored studies depend on these. To change a range, add a version.
-        found = [ready._ranges(estimator, version) for estimator in ESTIMATORS]
+        found = [ready._ranges(estimator, version, Table()) for estimator in ESTIMATORS]
         return [
             [
                 (name, sorted(vars(v).items()) if isinstance(v, BaseDistribution) else v, cheap)
@@ -70,7 +72,7 @@ def test_released_versions_never_change():
     digests = {
         v: hashlib.sha256(repr(contents(v)).encode()).hexdigest()[:16] for v in ready.VERSIONS
     }
-    assert digests == {1: "6741b00025c53b77"}
+    assert digests == {1: "6741b00025c53b77", 2: "3d49ca734e7ee6a1"}
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
@@ -83,7 +85,7 @@ def test_every_space_fits_from_its_cheap_start(binary, estimator):
     trial = study.trials[-1]
     assert trial.state.name == "COMPLETE"
     assert cheap.items() <= trial.params.items()
-    assert trial.params.keys() == default_space(estimator).keys()
+    assert trial.params.keys() - {"max_samples"} == default_space(estimator).keys()
     if any(name.startswith("early_stopping_round") for name in trial.params):
         assert trial.user_attrs["boosting_rounds"][0] < 2000
 
@@ -156,16 +158,101 @@ def test_enqueued_trials_come_first_and_an_edited_space_goes_on(binary):
 
 
 def test_a_study_goes_on_with_its_own_version(binary, monkeypatch):
-    old = tune(ReshufflingObjective(svm.SVC(), "auto", *binary), 2)
-    later = {("sklearn", "SVC"): lambda params: {"tol": ranges.Range([0.1])}}
-    monkeypatch.setitem(ready.VERSIONS, 2, later)
-    objective = ReshufflingObjective(svm.SVC(), "auto", *binary)
-    new = tune(objective, 2)
-    old.optimize(objective, n_trials=1)
-    assert [list(study.trials[-1].params) for study in (old, new)] == [["C", "gamma"], ["tol"]]
-    monkeypatch.delitem(ready.VERSIONS, 2)
+    def objective():
+        return ReshufflingObjective(svm.SVC(), "auto", *binary, sample_weight=1000)
+
+    with monkeypatch.context() as released:
+        released.setattr(ready, "VERSIONS", (1,))
+        old = tune(objective(), 2)
+    later = objective()
+    new = tune(later, 2)
+    old.optimize(later, n_trials=1)
+    assert [study.trials[-1].distributions["C"].high for study in (old, new)] == [1000, 1]
+    for module in (ready, problem):
+        monkeypatch.setattr(module, "VERSIONS", (1,))
     with pytest.raises(ValueError, match="space version"):
-        ReshufflingObjective(svm.SVC(), "auto", *binary).select(new)
+        objective().select(new)
+
+
+def test_unchanged_ranges_keep_their_version(binary):
+    for model in (svm.SVC(), ensemble.RandomForestClassifier(2), LGBMClassifier(verbose=-1)):
+        study = tune(ReshufflingObjective(model, "auto", *binary), 1)
+        assert study.user_attrs["reshuffle_setup"]["space version"] == 1
+
+
+def drawn(model, X, y, n_trials=3, **options):
+    objective = ReshufflingObjective(model, "auto", X, y, **options)
+    return objective, tune(objective, n_trials, sampler=optuna.samplers.RandomSampler(0))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.RandomForestClassifier(3),
+        XGBClassifier(n_jobs=1, n_estimators=10),
+        LGBMClassifier(n_jobs=1, n_estimators=10, verbose=-1),
+        CatBoostClassifier(**QUIET, iterations=5, border_count=4, bootstrap_type="No"),
+        svm.SVC(),
+        linear_model.LogisticRegression(tol=1e-8),
+        linear_model.RidgeClassifier(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_scale_of_the_weights_does_not_matter(binary, model):
+    weights = np.random.default_rng(0).exponential(size=len(binary[1]))
+    small, large = (
+        [t.value for t in drawn(model, *binary, sample_weight=w, scoring="roc_auc")[1].trials[1:]]
+        for w in (weights / 256, weights * 512)
+    )
+    assert small == pytest.approx(large, abs=2e-3)
+    assert max(small) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "rare"),
+    [
+        (ensemble.HistGradientBoostingClassifier(max_iter=5), 100, 1),
+        (svm.NuSVC(), 100, 10),
+        (KNeighborsClassifier(), 6, 3),
+        (KNeighborsClassifier(), 25, 10),
+        (LGBMClassifier(n_jobs=1, verbose=-1, metric="None"), 100, 40),
+        (LGBMClassifier(n_jobs=1, verbose=-1, boosting_type="rf"), 100, 40),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_every_point_can_be_fitted(binary, model, rows, rare):
+    X, y = binary[0][:rows], (np.arange(rows) < rare).astype(int)
+    options = {"n_trials": 6, "confirm_fits": 0, "random_state": 0, "error_score": "raise"}
+    search = ReshufflingSearchCV(model, "auto", cv="holdout", **options).fit(X, y)
+    assert states(search.study_) == ["COMPLETE"] * 6
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        XGBClassifier(early_stopping_rounds=0),
+        XGBClassifier(rate_drop=0.1),
+        LGBMClassifier(early_stopping_round=0),
+        CatBoostClassifier(od_pval=0),
+        CatBoostClassifier(od_type="IncToDec"),
+        ensemble.HistGradientBoostingClassifier(),
+    ],
+)
+def test_rounds_are_searched_where_nothing_stops(model):
+    space = default_space(model)
+    [name] = space.keys() & {"n_estimators", "iterations", "max_iter"}
+    assert (space[name].low, space[name].high) == (20, 500)
+    assert "early_stopping_rounds" not in space
+
+
+def test_xgboost_can_grow_the_leaves_that_are_drawn():
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    model = XGBRegressor(n_jobs=1, n_estimators=1, grow_policy="lossguide")
+    objective, study = drawn(model, X, 100 * X.sum(axis=1), 0)
+    study.enqueue_trial({"max_leaves": 200, "min_child_weight": 0.1, "reg_lambda": 0.001})
+    study.optimize(objective, n_trials=1)
+    [tree] = objective.refit(study.trials[0]).get_booster().get_dump()
+    assert tree.count("leaf") == 200
 
 
 def test_an_unknown_estimator_is_shown_a_space_that_works(binary):

@@ -7,6 +7,7 @@ from optuna_reshuffle._fitting.boosters.cat import CatBoost
 from optuna_reshuffle._fitting.boosters.lgbm import LightGBM
 from optuna_reshuffle._fitting.boosters.xgb import XGBoost
 from optuna_reshuffle._fitting.models import library
+from optuna_reshuffle._fitting.rules import Rules
 
 _KINDS: dict[str | None, type[Booster]] = {
     "xgboost": XGBoost,
@@ -15,10 +16,9 @@ _KINDS: dict[str | None, type[Booster]] = {
 }
 
 
-def stopping_booster(model: Any, arguments: Arguments, first_format: bool) -> Booster | None:
-    """Return the adapter if the model is to stop early and has been given nothing to stop on."""
+def adapter(model: Any, arguments: Arguments, rules: Rules) -> Booster | None:
+    """Return the adapter if the model is a booster that has been given nothing to stop on."""
     kind = _KINDS.get(library(model))
     if kind is None or any(arguments.get(name) is not None for name in ("eval_set", "eval_X")):
         return None
-    booster = kind(model, arguments, first_format)
-    return booster if booster.stops_early() else None
+    return kind(model, arguments, rules)

@@ -1,13 +1,21 @@
 """What a boosting library must tell us to stop early, and to stop no more."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+from optuna_reshuffle._fitting.boosters.patience import Patience
+from optuna_reshuffle._fitting.rules import Rules
 
 Arguments = dict[str, Any]
+# Whether to end training, given the rounds so far and the followed metric, or NaN without one.
+Ends = Callable[[int, float], bool]
+
+_WARM_UP = 2  # rounds times learning rate, by which a booster has made most of its progress
+_USUAL_RATE = 0.1  # assumed where no learning rate is set
 
 
 class Booster(ABC):
@@ -15,40 +23,65 @@ class Booster(ABC):
 
     _METRIC: tuple[str, ...]  # the names that choose the stopping metric, the main one first
     _ROUNDS: tuple[str, ...]  # likewise for the number of rounds; the first that is set counts
+    _RATE = ("learning_rate", "eta", "shrinkage_rate")
     _DEFAULT_ROUNDS = 100
 
-    def __init__(self, model: Any, arguments: Arguments, first_format: bool) -> None:
+    def __init__(self, model: Any, arguments: Arguments, rules: Rules) -> None:
         self.model, self.arguments, self.params = model, arguments, model.get_params()
-        self.first_format, self.following, self.cutoff = first_format, False, Cutoff()
+        self.rules = rules
+        self.following = ""  # the name of the native metric that stands for the scorer
 
     @abstractmethod
     def stops_early(self) -> bool: ...
 
     @abstractmethod
-    def fit(self, X: Any, y: Any, X_stop: Any, y_stop: Any, watched: Arguments) -> None:
-        """Fit and stop; `watched` are the arguments that `fit` would get for the stopping rows."""
+    def rounds_to_wait(self) -> int:
+        """Return after how many rounds without a gain the booster is set to stop."""
 
     @abstractmethod
-    def best_rounds(self) -> int: ...
+    def watch(self, y: Any, X_stop: Any, y_stop: Any, watched: Arguments) -> None:
+        """Add the stopping rows. `watched` are the arguments that `fit` would get for them."""
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any, ends: Ends | None) -> None: ...
+
+    @abstractmethod
+    def best_rounds(self) -> int:
+        """Return the rounds that the library's own stopping has kept."""
+
+    @abstractmethod
+    def cut_back(self, rounds: int) -> Any:
+        """Return the fitted model as it was after this many rounds, until the next call."""
 
     @abstractmethod
     def fix_rounds(self, rounds: int) -> None:
         """Train for exactly this many rounds."""
 
-    def round_limit(self) -> int:
-        names = self._set_among(self._ROUNDS)
-        return int(self.params[names[0]]) if names else self._DEFAULT_ROUNDS
+    def round_names(self) -> list[str]:
+        return self._set_among(self._ROUNDS) or [self._ROUNDS[0]]
 
-    def can_follow(self) -> bool:
-        """Whether the user left the metric open, and the booster sees what a scorer would."""
+    def round_limit(self) -> int:
+        return int(self._value(self._ROUNDS) or self._DEFAULT_ROUNDS)
+
+    def patience(self) -> Patience:
+        rate = float(self._value(self._RATE) or _USUAL_RATE)
+        return Patience(self.rounds_to_wait(), math.ceil(_WARM_UP / rate))
+
+    def has_own_metric(self) -> bool:
+        """Whether the user chose what to stop on."""
+        return bool(self._set_among(self._METRIC) or self.arguments.get("eval_metric"))
+
+    def is_plain(self) -> bool:
+        """Whether the library's metrics see the predictions and rows that a scorer would."""
         ranks = any(self.arguments.get(name) is not None for name in ("qid", "group", "group_id"))
-        chosen = self._set_among(self._METRIC) or self.arguments.get("eval_metric")
-        return not (ranks or chosen or callable(self.params.get("objective")))
+        return not (ranks or callable(self.params.get("objective")))
 
     def follow(self, metric: str, scorer: str, y_stop: Any, watched: Arguments) -> Arguments:
         """Stop by this native metric. Return the arguments that make it the scorer's equal."""
-        self.model.set_params(**{self._METRIC[0]: metric})
-        self.following = True
+        names = [self._METRIC[0], *self._set_among(self._METRIC)]
+        self.model.set_params(**dict.fromkeys(names, metric))
+        self.arguments.pop("eval_metric", None)
+        self.following = metric.partition(":")[0]
         if scorer != "balanced_accuracy" or "error" not in metric:
             return watched
         codes = np.unique(np.ravel(y_stop), return_inverse=True)[1]
@@ -65,6 +98,11 @@ class Booster(ABC):
         """Whether the stopped model predicts as if it had been trained for its best rounds."""
         return True
 
+    def can_be_led(self) -> bool:
+        """Whether we can end its training and choose its round, in place of the library."""
+        starts = "init_model", "xgb_model"  # with these, the rounds are not counted from 0
+        return self.can_cut_back() and all(self.arguments.get(name) is None for name in starts)
+
     def own_share(self) -> float | None:
         """Return the share of the training rows that the user wants to stop on, if any."""
         return None
@@ -73,8 +111,15 @@ class Booster(ABC):
         """Whether a refit needs settings that only a fit with early stopping can reveal."""
         return False
 
-    def adopt(self, pilot: Any) -> None:  # noqa: B027 (most boosters have nothing to adopt)
-        """Take those settings from a fitted model."""
+    def derived(self, fitted: Any) -> dict[str, Any]:
+        """Return those settings from a fitted model."""
+        return {}
+
+    def adopt(self, settings: Mapping[str, Any]) -> None:  # noqa: B027 (most have nothing to adopt)
+        """Take those settings, and ignore any others."""
+
+    def _value(self, names: tuple[str, ...]) -> Any:
+        return next((self.params[name] for name in self._set_among(names)), None)
 
     def _set_among(self, names: tuple[str, ...]) -> list[str]:
         return [name for name in names if self.params.get(name)]

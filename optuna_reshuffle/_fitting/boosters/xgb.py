@@ -1,23 +1,35 @@
 """Early stopping in XGBoost."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, stoppers, without_stopping
-from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+from optuna_reshuffle._fitting.boosters.base import (
+    Arguments,
+    Booster,
+    Ends,
+    stoppers,
+    without_stopping,
+)
 from optuna_reshuffle._fitting.queries import weights_per_query
 
 
-def _cut_off(cutoff: Cutoff) -> Any:
+def _ending(ends: Ends) -> Any:
     from xgboost.callback import TrainingCallback
 
-    class CutOff(TrainingCallback):
-        # Before a round, so that early stopping has seen the last.
-        def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-            return cutoff.after(epoch)
+    class Ending(TrainingCallback):
+        over = False
 
-    return CutOff()
+        def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+            values = (curve[-1] for by_metric in evals_log.values() for curve in by_metric.values())
+            self.over = ends(epoch + 1, next(values, math.nan))
+            return False  # not yet, so that the library's own stopping sees this round too
+
+        def before_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+            return self.over
+
+    return Ending()
 
 
 class XGBoost(Booster):
@@ -30,30 +42,43 @@ class XGBoost(Booster):
             self.params.get("early_stopping_rounds") or stoppers(self.params.get("callbacks"))
         )
 
-    def can_follow(self) -> bool:
+    def rounds_to_wait(self) -> int:
+        waits = [getattr(c, "rounds", 0) for c in stoppers(self.params.get("callbacks"))]
+        return max([int(self.params.get("early_stopping_rounds") or 1), *waits])
+
+    def has_own_metric(self) -> bool:
         # A callback's direction or least gain is meant for the metric that the user expects.
         tied = any(
             c.metric_name or c.maximize is not None or vars(c).get("_min_delta")
             for c in stoppers(self.params.get("callbacks"))
         )
+        return tied or super().has_own_metric()
+
+    def is_plain(self) -> bool:
         plain = str(self.params.get("objective")).startswith(self._PLAIN)
         single = np.size(self.params.get("quantile_alpha")) == 1
-        return super().can_follow() and plain and single and not tied
+        return super().is_plain() and plain and single
 
-    def fit(self, X: Any, y: Any, X_stop: Any, y_stop: Any, watched: Arguments) -> None:
+    def watch(self, y: Any, X_stop: Any, y_stop: Any, watched: Arguments) -> None:
         watched = weights_per_query(watched)
         stop = {f"{k}_eval_set": [watched[k]] for k in watched.keys() & self._PER_ROW}
         stop |= {f"eval_{k}": [watched[k]] for k in watched.keys() & {"qid", "group"}}
-        arguments = {"verbose": False} | weights_per_query(self.arguments) | stop
-        own = self.params.get("callbacks")
-        if self.cutoff:
-            self.model.set_params(callbacks=[*(own or ()), _cut_off(self.cutoff)])
-        self.model.fit(X, y, **arguments | {"eval_set": [(X_stop, y_stop)]})
-        if self.cutoff:
+        self.arguments |= stop | {"eval_set": [(X_stop, y_stop)]}
+
+    def fit(self, X: Any, y: Any, ends: Ends | None) -> None:
+        own = self.model.callbacks
+        if ends:
+            self.model.set_params(callbacks=[*(own or ()), _ending(ends)])
+        self.model.fit(X, y, **{"verbose": False} | weights_per_query(self.arguments))
+        if ends:
             self.model.callbacks = own  # the model must load without this package
 
     def best_rounds(self) -> int:
         return int(self.model.best_iteration) + 1
+
+    def cut_back(self, rounds: int) -> Any:
+        self.model.get_booster().best_iteration = rounds - 1
+        return self.model
 
     def can_cut_back(self) -> bool:
         # Dropout rescales earlier trees, and a linear model has only its last coefficients.

@@ -1,0 +1,68 @@
+"""What limits a result, whether it is one winner or an ensemble."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from optuna_reshuffle._fitting.sampling_error import least_error
+from optuna_reshuffle._objective.problem import Problem
+from optuna_reshuffle._resampling.subsample import thin
+from optuna_reshuffle._space.space import untried_branches
+from optuna_reshuffle._study.history import History
+
+_FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
+_CONSTANT_ROWS = 20_000  # on which a constant is scored: more only take longer
+_OF_LABELS = ("accuracy", "f1_micro", "f1_weighted", "f1", "balanced_accuracy", "recall")
+
+
+def at_least_sampling_error(problem: Problem, score: float, std_error: float) -> float:
+    least = least_error(problem.evaluator.scoring.name, score, problem.plan.rows)
+    return float(np.fmax(std_error, least)) if least else std_error
+
+
+def notes_on(
+    problem: Problem, history: History, share: float, score: float, std_error: float
+) -> Iterator[str]:
+    """`share` is how much of a fold's training rows the scored models had."""
+    rows = problem.plan.rows
+    yield from problem.planner.notes(problem.plan)
+    if (constant := _score_of_constant(problem)) is not None and score - std_error <= constant:
+        advice = "the features may say little about the target"
+        if problem.evaluator.scoring.name in _OF_LABELS:
+            advice = 'if a class is rare, try scoring="neg_log_loss" or "roc_auc"'
+        yield f"This is no better than a constant, which scores {constant:.4g}; {advice}."
+    if share < 1:
+        yield (
+            f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
+            "for a model with more."
+        )
+    if rows.classifying and rows.labels is not None:
+        counts = np.bincount(rows.labels)
+        if counts.min() < _FEW_ROWS and counts.min() * len(counts) * 2 < rows.n:
+            yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
+    scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
+    if untried := [problem.space.describe(*branch) for branch in untried_branches(scored)]:
+        yield f"No trial of {', '.join(untried)} finished, so the result was not compared with it."
+
+
+def _score_of_constant(problem: Problem) -> float | None:
+    """Return the score of predicting the mean or the classes' shares, under a standard scorer."""
+    evaluator, plan, rows = problem.evaluator, problem.plan, problem.plan.rows
+    if evaluator.scoring.name is None or rows.y is None or rows.y.ndim > 1:
+        return None
+    folds = [(np.arange(rows.n), np.arange(rows.n))]
+    if plan.traits.in_blocks or plan.traits.ordered:  # there, the mean moves between folds
+        folds = list(plan.confirmation(0).folds)
+    scores = []
+    for fold in folds:
+        train, held = (thin(side, _CONSTANT_ROWS / len(side), 0, rows) for side in fold)
+        X, y, metadata = evaluator.data.take(held, held[:1])
+        constant = DummyClassifier() if rows.classifying else DummyRegressor()
+        weights = evaluator.weights
+        try:
+            constant.fit(train, rows.y[train], sample_weight=np.maximum(weights[train], 1e-300))
+        except (TypeError, ValueError):  # a target that only the estimator understands
+            return None
+        scores.append(evaluator.try_score(constant, X, y, metadata))
+    return None if None in scores else float(np.mean(np.array(scores)))

@@ -1,0 +1,137 @@
+"""Version 2 of the ready-made spaces: version 1, without the points that fail or do nothing.
+
+Stored studies depend on these rules. To change one, add a version to `ready.VERSIONS`.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from optuna.distributions import FloatDistribution, IntDistribution
+
+from optuna_reshuffle._resampling.plan import Plan
+from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._space.ranges import MOST_ROUNDS, ROUNDS, Params, Range, Ranges
+
+_PROBES = 16  # trials whose folds stand for all: more are surer where groups differ, and slower
+_NU_MARGIN = 0.8  # of the largest feasible nu: the solver fails close to it, and folds vary
+_BOOSTERS = ("XGB", "LGBM", "CatBoost")
+_SWITCHES = """early_stopping_rounds early_stopping_round early_stopping n_iter_no_change
+    od_wait od_pval use_best_model eval_fraction"""
+# By class: the parameters that the estimator compares with sums of sample weights. `C` multiplies
+# the weights instead. The other estimators rescale the weights themselves.
+_IN_WEIGHTS = {
+    "XGBModel XGBRFClassifier XGBRFRegressor": "min_child_weight reg_alpha alpha reg_lambda lambda",
+    "LGBMModel": "reg_alpha lambda_l1 reg_lambda lambda_l2",
+    "HistGradientBoostingClassifier HistGradientBoostingRegressor": "l2_regularization",
+    "Ridge RidgeClassifier MLPClassifier MLPRegressor": "alpha",
+    "SVC SVR NuSVR LinearSVC LinearSVR LogisticRegression": "C",
+}
+
+
+class Table:
+    """What ranges depend on in the data. Without a plan, nothing is known about it."""
+
+    def __init__(self, plan: Plan | None = None, metadata: Mapping[str, Any] | None = None) -> None:
+        given = [v for k, v in (metadata or {}).items() if k.rpartition("__")[2] == "sample_weight"]
+        self._plan, self._weights = plan, np.asarray(given[-1], dtype=float) if given else None
+        self.may_have_weights = plan is None or bool(given)
+        mean = 1.0 if self._weights is None else abs(float(self._weights.mean()))
+        self.mean_weight = float(f"{mean:.10g}") or 1.0  # the last digits differ between machines
+
+    @cached_property
+    def fewest_rows(self) -> float:
+        """Of a training fold."""
+        return min(map(len, self._training_rows()), default=math.inf)
+
+    @cached_property
+    def most_nu(self) -> float:
+        """NuSVC needs nu <= 2a / (a + b), where a and b are the weights of any two classes."""
+        most = 1.0
+        if self._plan and (labels := self._plan.rows.labels) is not None:
+            for rows in self._training_rows():
+                weights = None if self._weights is None else self._weights[rows]
+                totals = np.bincount(labels[rows], weights)
+                least = totals[totals > 0].min()
+                most = min(most, float(2 * least / (least + totals.max())))
+        return most
+
+    def _training_rows(self) -> Iterator[Indices]:
+        if plan := self._plan:
+            for split in (plan.confirmation(0), *map(plan.for_trial, range(_PROBES))):
+                yield from (train for train, _ in split.folds)
+
+
+def revise(first: Ranges, family: str, params: Params, table: Table) -> Ranges:
+    """Return the ranges of version 2. `family` is the name of the class that chose `first`."""
+    ranges = dict(first)
+    if family.startswith("HistGradientBoosting") and "early_stopping" in ranges:
+        # Its own stopping follows the loss, on rows drawn without regard to groups or rare classes.
+        ranges["early_stopping"] = Range([False])
+        ranges = _searching_rounds(ranges)
+    if family.startswith(_BOOSTERS):
+        ranges = _booster(ranges, params)
+    if "max_samples" in ranges and (table.may_have_weights or _weighs_classes(params)):
+        del ranges["max_samples"]  # it is a share of the sum of the weights, not of the rows
+    if "n_neighbors" in ranges and table.fewest_rows < ranges["n_neighbors"].values.high:
+        most = int(table.fewest_rows)
+        ranges["n_neighbors"] = Range(IntDistribution(1, most, log=True), min(5, most))
+    if family == "NuSVC" and (most_nu := _NU_MARGIN * table.most_nu) < ranges["nu"].values.high:
+        ranges["nu"] = Range(FloatDistribution(min(0.05, most_nu / 10), most_nu))
+    if table.mean_weight != 1:
+        ranges |= _in_units_of_weight(ranges, family, params, table.mean_weight)
+    return ranges
+
+
+def fits_as_given(family: str, params: Params, table: Table) -> bool:
+    """Whether the estimator can be fitted without any value from the space."""
+    if family == "NuSVC":
+        return bool(params["nu"] < table.most_nu)
+    if family.startswith("KNeighbors"):
+        return bool((params["n_neighbors"] or 0) <= table.fewest_rows)
+    if {params.get(name) for name in ("boosting", "boost", "boosting_type")} & {
+        "rf",
+        "random_forest",
+    }:
+        # LightGBM's forest must leave out some rows or columns.
+        shares = "feature_fraction sub_feature colsample_bytree bagging_fraction subsample"
+        bags = params.get("subsample_freq") or params.get("bagging_freq")
+        return any((params.get(name) or 1) < 1 for name in shares.split()[: 5 if bags else 3])
+    return True
+
+
+def _booster(ranges: Ranges, params: Params) -> Ranges:
+    if "max_leaves" in ranges and params.get("max_depth") is None:
+        ranges["max_depth"] = Range([0])  # no limit: XGBoost's default of 6 allows only 64 leaves
+    if params.get("rate_drop") or params.get("one_drop"):  # dropout rescales the earlier trees
+        ranges.pop("early_stopping_rounds", None)
+    callbacks = [type(callback).__name__ for callback in params.get("callbacks") or ()]
+    switched_on = params.get("od_type") == "Iter" or "EarlyStopping" in callbacks
+    if switched_on or any(n in ranges or (params.get(n) or 0) > 0 for n in _SWITCHES.split()):
+        return ranges
+    return _searching_rounds(ranges)
+
+
+def _searching_rounds(ranges: Ranges) -> Ranges:
+    return {name: ROUNDS if entry is MOST_ROUNDS else entry for name, entry in ranges.items()}
+
+
+def _weighs_classes(params: Params) -> bool:
+    return isinstance(params.get("class_weight"), dict | list)  # "balanced" keeps the sum
+
+
+def _in_units_of_weight(ranges: Ranges, family: str, params: Params, mean: float) -> Ranges:
+    """Return ranges that give the same models as the usual ones do for weights whose mean is 1."""
+    names = next((names for key, names in _IN_WEIGHTS.items() if family in key.split()), "")
+    scaled = {}
+    for name in ranges.keys() & names.split():
+        (values, cheap), factor = ranges[name], 1 / mean if name == "C" else mean
+        values = FloatDistribution(values.low * factor, values.high * factor, log=True)
+        scaled[name] = Range(values, cheap and cheap * factor)
+    if family == "LGBMModel" and params.get("min_child_weight") == 1e-3:  # its default
+        scaled["min_child_weight"] = Range([1e-3 * mean])
+    if family == "CatBoost" and params.get("random_strength") is None:
+        scaled["random_strength"] = Range([mean**-0.5])  # it rescales its penalty, but not this
+    return scaled
