@@ -7,8 +7,9 @@ each row's number of equals is compared with the number that its near misses pre
 Stored studies replay through this code, so the sets that `Copies.codes` gives must never change.
 """
 
+import math
 import zlib
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,9 @@ _BANDS = 8  # runs of columns that are compared as one, which bounds the time an
 _MOST_SETS = 20_000  # of equal rows, for which chance is worked out
 _SLACK = 3  # related columns make rows equal more often than predicted, so allow this factor
 _SIGNIFICANCE = 1e-4
-_UNUSUAL = 0.01  # a row is, if chance gives it fewer equals than this
+_UNUSUAL = 0.01  # A row is unusual if chance gives it fewer equals than this.
+_DISPUTED = 0.13  # Copies disagree on their class at most this share as often as any two rows do.
+_MANY_TARGETS = 0.9  # Where two rows' targets differ more often than this, equal ones are telling.
 _FEW_ROWS = 10  # a table with fewer distinct rows is taken for a list of categories
 _MANY_VALUES = 100  # a table of one column with fewer values is taken for categories too
 
@@ -36,12 +39,12 @@ class Copies:
 
     def __init__(self, rows: Rows) -> None:
         self._n, zero = rows.n, np.zeros(rows.n, dtype=np.uint64)
-        bands = _bands(rows.X, rows.n)
+        bands = _bands(rows.X, rows.n, skip_row_numbers=True)
         self._features = sum(bands, zero)
         target = _scrambled(sum(_bands(rows.y, rows.n), zero), salt=-1)
         # For each set of equal rows: its first row, its size, and the size that chance explains.
         self._first, self._sizes = np.empty((2, 0), dtype=np.intp)
-        self._by_chance = np.empty(0)
+        self._by_chance, self._weights = np.empty((2, 0))
         if np.diff(np.sort(self._features + target)).all():
             return
         _, self._first, self._sizes = np.unique(
@@ -57,10 +60,16 @@ class Copies:
             self._weights[self._sizes > 1] = 1
         asked = np.union1d(largest, np.arange(len(largest)))
         first, sizes = self._first[asked], self._sizes[asked]
-        expected = _expected_equals(bands, target, first, sizes, len(self._sizes))
+        expected = _expected_equals(bands, self._features, first, sizes, len(self._sizes))
         blank = self._features[first] == 0  # all zero or missing, which is nobody's copy
         self._by_chance = np.zeros(len(self._sizes))
         self._by_chance[asked] = np.where(blank, sizes, _SLACK * expected)
+        # Equal features that often come with another class name a category, such as a shop.
+        surprising = np.flatnonzero(sizes - 1 > self._by_chance[asked])
+        own, alike = sizes[surprising], _sharing(self._features, first[surprising])
+        unlike = 1 - _sharing(target, first).mean() / rows.n  # the chance of another target
+        if unlike < _MANY_TARGETS and own @ (alike - own) > _DISPUTED * unlike * own @ (alike - 1):
+            self._weights[:] = 0
 
     @property
     def exist(self) -> bool:
@@ -68,14 +77,15 @@ class Copies:
         if len(self._sizes) < _FEW_ROWS:
             return False
         # Where many rows are equal by chance, copies stand out only among the unusual rows.
-        tested = self._weights > 0
-        for among in (tested & (self._by_chance < _UNUSUAL), tested):
-            size = 2
-            while found := np.count_nonzero(self._sizes[among] >= size):
+        size = 2
+        while size <= self._sizes.max():
+            for most in (_UNUSUAL, size / 4, math.inf):
+                among = (self._weights > 0) & (self._by_chance < most)
+                found = np.count_nonzero(self._sizes[among] >= size)
                 expected = self._weights[among] @ pdtrc(size - 2, self._by_chance[among])
-                if pdtrc(found - 1, expected) < _SIGNIFICANCE:
+                if found and pdtrc(found - 1, expected) < _SIGNIFICANCE:
                     return True
-                size *= 2
+            size *= 2
         return False
 
     def codes(self) -> Indices:
@@ -84,7 +94,7 @@ class Copies:
         Equal features suffice for that. Otherwise a model would train on only those equals whose
         target contradicts the row that it is validated on.
         """
-        copied = self._features[self._first[self._sizes - 1 > self._by_chance]]
+        copied = self._features[self._first[self._sizes - 1 > self._by_chance / _SLACK]]
         _, first, which = np.unique(self._features, return_index=True, return_inverse=True)
         is_copied = np.zeros(len(first), dtype=bool)
         is_copied[np.searchsorted(self._features[first], np.sort(copied))] = True
@@ -93,33 +103,32 @@ class Copies:
 
 
 def _expected_equals(
-    bands: list[Hashes], target: Hashes, rows: Indices, sizes: Indices, n_sets: int
+    bands: list[Hashes], features: Hashes, rows: Indices, sizes: Indices, n_sets: int
 ) -> NDArray[np.float64]:
     """Return for these rows the most equals that any of a few models of chance predicts."""
-    n, features = len(target), sum(bands, np.zeros_like(target))
-
-    def sharing(hashes: Hashes) -> NDArray[np.float64]:
-        """Return how many rows of the table have each of these rows' hash."""
-        ordered, own = np.sort(hashes), hashes[rows]
-        return np.asarray(ordered.searchsorted(own, "right") - ordered.searchsorted(own), float)
-
+    n = len(features)
     # All bands are independent, unless one is as good as an id, which no chance repeats.
     expected = np.full(len(rows), float(n))
     for band in bands:
         n_values = np.count_nonzero(np.diff(np.sort(band))) + 1
         is_id = n_values > max(0.9 * n_sets, _MANY_VALUES * (len(bands) == 1))
-        expected *= (sharing(band) - is_id * sizes) / n
+        expected *= (_sharing(band, rows) - is_id * sizes) / n
     # The two sides of a cut are independent, whatever goes on within each.
-    same_features = sharing(features)
-    cuts = ((left, features - left, same_features) for left in accumulate(bands[:-1]))
-    for left, right, both in chain(cuts, [(features, target, sizes)]):
-        only_left, only_right = sharing(left) - both, sharing(right) - both
+    both = _sharing(features, rows)
+    for left in accumulate(bands[:-1]):
+        only_left, only_right = _sharing(left, rows) - both, _sharing(features - left, rows) - both
         neither = n - both - only_left - only_right
         expected = np.maximum(expected, only_left * only_right / np.maximum(neither, 1))
     return expected
 
 
-def _bands(values: Any, n: int) -> list[Hashes]:
+def _sharing(hashes: Hashes, rows: Indices) -> NDArray[np.float64]:
+    """Return how many rows of the table have each of these rows' hash."""
+    ordered, own = np.sort(hashes), hashes[rows]
+    return np.asarray(ordered.searchsorted(own, "right") - ordered.searchsorted(own), float)
+
+
+def _bands(values: Any, n: int, skip_row_numbers: bool = False) -> list[Hashes]:
     """Return a hash of each row's values in each band of columns that is not blank.
 
     It is a sum to which zeros add nothing, so that sparse and dense tables agree.
@@ -133,8 +142,19 @@ def _bands(values: Any, n: int) -> list[Hashes]:
     elif values is not None:
         table = list(flat_columns(values))
         for j, column in enumerate(table):
-            bands[j * _BANDS // len(table)] += _scrambled(_bits(column), j)
+            if not (skip_row_numbers and _numbers_the_rows(column)):
+                bands[j * _BANDS // len(table)] += _scrambled(_bits(column), j)
     return [band for band in bands if band.any()]
+
+
+def _numbers_the_rows(column: NDArray[Any]) -> bool:
+    """Whether it is an index that was added to the table, in which even copies differ."""
+    if (
+        column.dtype.kind not in "fiu"
+        or float(column.max()) - float(column.min()) != len(column) - 1
+    ):
+        return False
+    return bool((np.diff(np.sort(column)) == 1).all())
 
 
 def _bits(column: NDArray[Any]) -> Hashes:

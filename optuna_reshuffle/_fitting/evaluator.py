@@ -382,6 +382,8 @@ def _too_rare(plan: Plan, row: int, for_training: bool) -> str:
     rows = plan.rows
     members = rows.y == rows.y[row]
     where = "" if rows.groups is None else f" in {len(np.unique(rows.groups[members]))} group(s)"
+    if rows.n_copies:
+        where += ", as copies of a row count as one group"
     need = (
         "XGBoost needs every class in"
         if for_training

@@ -1,10 +1,14 @@
 """Tell whether neighbouring rows depend on each other, as they do in a time series.
 
-Shuffled splits then let a model look up a row's target among its neighbours. The test is whether
-the part of the target that a simple model leaves unexplained is alike in one row and the next.
+Shuffled splits then let a model look up a row's target among its neighbours. The test fits a simple
+model, and asks whether its errors are alike in one row and the next.
+
+Sorting independent rows by a column makes neighbours alike too, so sorted columns are allowed for.
+Only a *clock*, a rising column of dates or whole numbers, is taken for the order of time.
 """
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -15,82 +19,111 @@ from scipy import sparse
 from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.fingerprint import as_text, flat_columns
 from optuna_reshuffle._gp.kernels import Array, squared_distances
-from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._resampling.schemes import Indices, encode
 from optuna_reshuffle._resampling.sources import Rows
 
-_MOST_PAIRS, _MOST_COLUMNS, _MOST_LOOKUPS = (
-    10_000,
-    200,
-    500,
-)  # that are looked at, which bounds the time
-_LEAST_CORRELATION = 0.05  # below this, neighbours hardly flatter a score
-# The share of the correlation that a look-up must gain in accuracy. A table that is nearly sorted
-# by class has a high correlation too, but its features hardly reveal which rows are neighbours.
-_LEAST_GAIN = 1 / 6
-_STANDARD_ERRORS = 3.3  # by which it must exceed zero: independent rows do so once in 2,000 tables
-_SORTED = 0.9  # the share of steps in one direction from which a target counts as sorted
-_TREND_DEGREE = 8  # of the curve that stands for the effect of a feature by which rows are sorted
+# Only so many runs of three rows, columns and look-ups are examined, which bounds the time.
+_MOST_RUNS, _MOST_COLUMNS, _MOST_LOOKUPS = 7000, 200, 500
+_STANDARD_ERRORS = 3.3  # An effect must be this clear. Chance reaches it once in 2,000 tables.
+_LEAST_CORRELATION = 0.05  # Below this, neighbours hardly flatter a score.
+_LEAST_GAIN = 1 / 6  # Looking up neighbours must gain this share of the correlation in accuracy.
+_SORTED = 0.9  # A target counts as sorted if this share of its steps go in one direction.
+_TREND_DEGREE = 8  # The simple model may follow a curve of this degree through the table.
+_DATE = re.compile(r"(datetime\.\w+\(|Timestamp\(|Period\()?'?\d{4}\D")
 
 
 def neighbours_depend(rows: Rows, order: Indices) -> bool:
     """Test the rows in `order`. Neighbours within one group do not count, as they stay together."""
     if rows.y is None or not (rows.classifying or rows.y.dtype.kind in "fiub"):
         return False
-    pairs = np.column_stack([order[:-1], order[1:]])
-    if rows.groups is not None:
-        pairs = pairs[rows.groups[pairs[:, 0]] != rows.groups[pairs[:, 1]]]
-    if len(pairs) <= _STANDARD_ERRORS**2:
+    if len(runs := _runs(rows, order, step=1)) <= _STANDARD_ERRORS**2:
         return False
-    sample = _some(pairs)
-    if rows.classifying and rows.labels is not None:
-        labels = rows.labels[sample.ravel()]
-        if np.count_nonzero(np.diff(rows.labels[order])) < 2 * (rows.labels.max() + 1):
-            return False  # sorted by class
-        commonest = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_COLUMNS]
-        found = _correlation(_unexplained(rows, sample, labels[:, None] == commonest))
-        return found > 0 and _gain_of_look_up(rows, np.unique(sample)) > _LEAST_GAIN * found
-    targets = _numbers(rows.y, sample.ravel())
-    steps = np.sign(targets[1::2] - targets[::2])
-    unsorted = np.abs(steps.sum(axis=0)) < (2 * _SORTED - 1) * np.abs(steps).sum(axis=0)
-    targets = targets.clip(*np.quantile(targets, [0.01, 0.99], axis=0))  # tame a few outliers
-    return (
-        bool(unsorted.any()) and _correlation(_unexplained(rows, sample, targets[:, unsorted])) > 0
+    where = np.unique(runs)
+    table, countable = _numbers(rows.X, where)
+    sections = _sections(table)
+    steps = np.diff(table, axis=0)[np.diff(sections) == 0]
+    rising = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
+    clocks = np.flatnonzero(rising & countable)
+    if _depend(rows, runs, has_clock=bool(clocks.size), is_sorted=bool(rising.any())):
+        return True
+    # Where several series are interleaved, a row's neighbour comes one tick of the clock later.
+    ticks = np.count_nonzero(
+        np.diff(_numbers(rows.X, order[:_MOST_RUNS])[0][:, clocks[:1]], axis=0)
     )
+    step = round(len(order[:_MOST_RUNS]) / (ticks + 1))
+    runs = _runs(rows, order, step) if clocks.size and step > 1 else runs[:0]
+    return len(runs) > _STANDARD_ERRORS**2 and _depend(rows, runs, has_clock=True, is_sorted=True)
 
 
-def _some(pairs: Indices) -> Indices:
-    if len(pairs) <= _MOST_PAIRS:
-        return pairs
-    return pairs[np.sort(np.random.RandomState(0).choice(len(pairs), _MOST_PAIRS, replace=False))]
+def _runs(rows: Rows, order: Indices, step: int) -> Indices:
+    """Return a sample of three rows in a row, as (runs, 3)."""
+    starts = np.arange(max(len(order) - 2 * step, 0))
+    if rows.groups is not None:
+        starts = starts[rows.groups[order[starts]] != rows.groups[order[starts + step]]]
+    if len(starts) > _MOST_RUNS:
+        starts = np.sort(np.random.RandomState(0).choice(starts, _MOST_RUNS, replace=False))
+    return np.asarray(order[starts[:, None] + step * np.arange(3)])
 
 
-def _unexplained(rows: Rows, pairs: Indices, targets: NDArray[Any]) -> Array:
-    """Return what is left of the targets after a linear model of the features and a slow trend."""
-    room, where = len(pairs) // 10, pairs.ravel()  # more terms would explain the dependence away
-    trend = legvander(2 * where / rows.n - 1, min(_TREND_DEGREE, room // 2))
-    terms = np.hstack([trend, _numbers(rows.X, where)[:, :room]])
-    left = targets - terms @ np.linalg.lstsq(terms, targets, rcond=None)[0]
-    return np.asarray(left.round(9), dtype=float)  # an exact fit leaves only rounding errors
+def _depend(rows: Rows, runs: Indices, *, has_clock: bool, is_sorted: bool) -> bool:
+    where, at = np.unique(runs, return_inverse=True)
+    table, at = _numbers(rows.X, where)[0], at.reshape(runs.shape)
+    labels = rows.labels[where] if rows.classifying and rows.labels is not None else None
+    if labels is not None:
+        commonest = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_COLUMNS]
+        targets = 1.0 * (labels[:, None] == commonest)
+    else:
+        targets = _numbers(rows.y, where)[0]
+        ups = np.sign(targets[at[:, 1]] - targets[at[:, 0]])
+        in_order = np.abs(ups.sum(axis=0)) > (2 * _SORTED - 1) * np.abs(ups).sum(axis=0)
+        if in_order.any():  # With a clock, it is a running total. Otherwise it was sorted.
+            return has_clock
+        targets = targets.clip(*np.quantile(targets, [0.01, 0.99], axis=0))  # tame a few outliers
+    first, second, third = _errors(table, where / rows.n, targets)[at.T]
+    if is_sorted and not has_clock:
+        # A smooth effect of the sorted column is the same in rows that are close together, and so
+        # drops out of their differences. Only dependence makes the nearer of two rows more alike.
+        first, second = third - second, (third - second) + 2 * (second - first)
+        found = _correlation(first, second, least=5 * _LEAST_CORRELATION)
+    else:
+        found = _correlation(first, second, least=_LEAST_CORRELATION)
+    # Rows that are sorted by class are alike too, but their features do not give that away.
+    return found > 0 and (labels is None or _gain_of_look_up(table, labels) > _LEAST_GAIN * found)
 
 
-def _correlation(values: Array) -> float:
-    """Return the correlation within pairs of successive values, or 0 if it is negligible."""
-    values = values - values.mean(axis=0)
-    products = (values[::2] * values[1::2]).sum(axis=1)
+def _sections(table: Array) -> Indices:
+    """Number the stretches of a table that is sorted by columns with few values, such as region."""
+    changes = np.diff(table, axis=0, prepend=table[:1]) != 0
+    few = np.flatnonzero(changes.sum(axis=0) < 1.5 * math.sqrt(len(table)))
+    keys = [j for j in few if len(np.unique(table[:, j])) == changes[:, j].sum() + 1]
+    return np.asarray(np.cumsum(changes[:, keys].any(axis=1)))
+
+
+def _errors(table: Array, places: Array, targets: Array) -> Array:
+    """Return the errors of a linear model of the features, the sections and a slow trend."""
+    room = len(table) // 10  # more terms would explain the dependence away
+    trend = legvander(2 * places - 1, min(_TREND_DEGREE, room // 2))
+    sections = encode(_sections(table))
+    terms = np.hstack([trend, table[:, :room], np.eye(sections.max() + 1)[sections]])
+    errors = targets - terms @ np.linalg.lstsq(terms, targets, rcond=None)[0]
+    return np.asarray(errors.round(9), dtype=float)  # an exact fit leaves only rounding errors
+
+
+def _correlation(first: Array, second: Array, least: float) -> float:
+    """Return the slope of `second` on `first`, or 0 if it is small or could be chance."""
+    products = (first * second).sum(axis=1)
     # The error is taken from the products themselves, since a rare class makes them heavy-tailed.
     error = math.sqrt(np.square(products).sum())
-    found, most = float(products.sum()), float(np.square(values).sum()) / 2
-    return found / most if found > max(_LEAST_CORRELATION * most, _STANDARD_ERRORS * error) else 0
+    found, most = float(products.sum()), float(np.square(first).sum())
+    return found / most if found > max(least * most, _STANDARD_ERRORS * error) else 0
 
 
-def _gain_of_look_up(rows: Rows, where: Indices) -> float:
-    """Return the accuracy that copying the most similar row's class owes to a row's own block."""
-    assert rows.labels is not None
-    table, labels = _numbers(rows.X, where), rows.labels[where]
-    blocks = np.zeros(len(where), dtype=np.intp)
+def _gain_of_look_up(table: Array, labels: Indices) -> float:
+    """Return how much accuracy 1-NN loses when it may not look at the rows around each row."""
+    blocks = np.zeros(len(labels), dtype=np.intp)
     for members in map(np.flatnonzero, np.equal.outer(np.unique(labels), labels)):
         blocks[members] = 5 * np.arange(len(members)) // len(members)
-    asked = np.arange(0, len(where), math.ceil(len(where) / _MOST_LOOKUPS))
+    asked = np.arange(0, len(labels), math.ceil(len(labels) / _MOST_LOOKUPS))
     distances = squared_distances(table[asked], table)
     distances[np.arange(len(asked)), asked] = np.inf
     anywhere = labels[distances.argmin(axis=1)] == labels[asked]
@@ -100,21 +133,26 @@ def _gain_of_look_up(rows: Rows, where: Indices) -> float:
     return float(gains.mean()) if gains.sum() > _STANDARD_ERRORS * error else 0
 
 
-def _numbers(values: Any, where: Indices) -> Array:
-    """Return these rows as standardised numbers, with 0 where one is missing. Text is ranked."""
+def _numbers(values: Any, where: Indices) -> tuple[Array, NDArray[np.bool_]]:
+    """Return these rows as standardised numbers, and which columns are dates or whole numbers.
+
+    A missing value becomes 0, and text becomes its rank.
+    """
     values = take(values, where)
     if sparse.issparse(values):
         fullest = np.argsort(-np.diff(values.tocsc().indptr), kind="stable")[:_MOST_COLUMNS]
         values = values[:, np.sort(fullest)].toarray()
-    table = [np.zeros(len(where))]
+    table, countable = [np.zeros(len(where))], [False]
     for column, _ in zip(flat_columns(values), range(_MOST_COLUMNS), strict=False):
+        words = False
         if column.dtype.kind not in "fiubmM":
             texts = np.array([as_text(value) or "nan" for value in column], dtype=object)
             try:
                 column = texts.astype(float)
             except ValueError:
-                column = np.unique(texts, return_inverse=True)[1]
+                column, words = np.unique(texts, return_inverse=True)[1], not _DATE.match(texts[0])
         numbers = np.ma.masked_invalid(column.astype(float))
+        countable.append(not words and not (numbers % 1).any())
         numbers /= np.abs(numbers).max()  # so that squares cannot overflow
         table.append(((numbers - numbers.mean()) / numbers.std()).filled(0))
-    return np.column_stack(table)[:, 1:]
+    return np.column_stack(table)[:, 1:], np.array(countable[1:], dtype=bool)

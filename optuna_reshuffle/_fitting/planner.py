@@ -19,6 +19,7 @@ from optuna_reshuffle._resampling.schemes import Indices, encode
 from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._resampling.traits import COPIES, NEIGHBOURS, Together
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.seeds import root_seed
 
 _BLOCKS = 5
 _FOLDS_CHECKED = 20  # of a user's splitter, to see whether it parts copies
@@ -32,7 +33,7 @@ class Planner:
 
     def __init__(self, cv: Any, default: str, rows: Rows, *, reshuffle: bool, seed: int) -> None:
         self.rows, self._cv, self._default = rows, named_splitter(cv), default
-        self._options: dict[str, Any] = {"reshuffle": reshuffle, "seed": seed}
+        self._options: dict[str, Any] = {"reshuffle": reshuffle, "seed": root_seed(seed)}
         self._built_in = cv is None or (isinstance(self._cv, Splitter) and bool(self._cv.traits))
         self._counted = isinstance(cv, numbers.Integral)
         self._plans: dict[Together, Plan] = {}
@@ -40,14 +41,13 @@ class Planner:
     def plan(self, together: Together | None = None) -> Plan:
         """Return the plan that keeps these rows together, or by default those that need it."""
         together = self.needed if together is None else together
-        together &= (
-            {COPIES, NEIGHBOURS} if self._cv is None else {COPIES} if self._built_in else set()
-        )
+        if self._cv is not None:  # only the default turns to blocks
+            together &= {COPIES} if self._built_in else set()
         if together not in self._plans:
             rows = self._with_copies if COPIES in together else self.rows
             cv = _blocks_for(rows) if NEIGHBOURS in together else self._cv
             plan = Plan(self._default if cv is None else cv, rows, **self._options)
-            self._plans[together], self._options["seed"] = plan, plan.seed
+            self._plans[together] = plan
         return self._plans[together]
 
     @cached_property
@@ -77,7 +77,7 @@ class Planner:
         """Yield a sentence on each thing that this plan does, or fails to do, against leaks."""
         if plan.traits.copies_together:
             yield (
-                f"{plan.rows.n_copies} rows are copies of others, so every split keeps them with "
+                f"{plan.rows.n_copies} rows are copies of others, so no split parts them from "
                 "their originals; pass a scikit-learn splitter as cv to split them freely."
             )
         if plan.traits.in_blocks and self._cv is None:
@@ -90,6 +90,10 @@ class Planner:
                 "Neighbouring rows depend on each other, and a number as cv shuffles them, so the "
                 "score may be too high; leave cv out to validate on contiguous blocks."
             )
+        yield from self.leaks(plan)
+
+    def leaks(self, plan: Plan) -> Iterator[str]:
+        """Yield a sentence if a stored study's plan parts rows that need to stay together."""
         if parted := self.needed - plan.traits.together:
             yield (
                 f"This study's splits leak, as they part {' and '.join(sorted(parted))}, so its "

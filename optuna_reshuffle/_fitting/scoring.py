@@ -35,6 +35,7 @@ class Scoring:
         metric: The name of the optimised score.
         description: What is optimised, as a study remembers it.
         name: scikit-learn's name for the optimised scorer, or None if it is the user's own.
+        only_predicts: Whether it is known to need nothing of a model but its predictions.
         several: Whether scores have names of their own, under which trials store them.
         returns_dict: Whether those come from one callable, so that only its results name them.
         entry: What `IfNamed` asked for, else None.
@@ -80,6 +81,7 @@ class Scoring:
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
         own = {"accuracy": "accuracy", "R²": "r2"}.get(score_name(estimator) or "")
         self.name = own if chosen is None else _standard_name(chosen)
+        self.only_predicts = bool(self.name) or type(chosen) is type(get_scorer("r2"))
         self._own_score = None if own else getattr(type(last_step(estimator)), "score", None)
         self._standard = {name for name, s in scoring.items() if isinstance(s, str | None)}
         self.needs_every_class = any(

@@ -1,5 +1,7 @@
 """What limits a result, whether it is one winner or an ensemble."""
 
+import contextlib
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +15,7 @@ from optuna_reshuffle._study.history import History
 
 _FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
 _CONSTANT_ROWS = 20_000  # on which a constant is scored: more only take longer
-_OF_LABELS = ("accuracy", "f1_micro", "f1_weighted", "f1", "balanced_accuracy", "recall")
+_OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
 
 
 def at_least_sampling_error(problem: Problem, score: float, std_error: float) -> float:
@@ -27,42 +29,45 @@ def notes_on(
     """`share` is how much of a fold's training rows the scored models had."""
     rows = problem.plan.rows
     yield from problem.planner.notes(problem.plan)
+    counts = np.bincount(rows.labels if rows.classifying and rows.labels is not None else [0])
+    has_rare_class = counts.min() * len(counts) * 2 < counts.sum()
     if (constant := _score_of_constant(problem)) is not None and score - std_error <= constant:
         advice = "the features may say little about the target"
-        if problem.evaluator.scoring.name in _OF_LABELS:
-            advice = 'if a class is rare, try scoring="neg_log_loss" or "roc_auc"'
+        if has_rare_class and problem.evaluator.scoring.name not in _OF_PROBABILITIES:
+            advice = 'for a rare class, try scoring="neg_log_loss" or "roc_auc"'
         yield f"This is no better than a constant, which scores {constant:.4g}; {advice}."
     if share < 1:
         yield (
             f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
             "for a model with more."
         )
-    if rows.classifying and rows.labels is not None:
-        counts = np.bincount(rows.labels)
-        if counts.min() < _FEW_ROWS and counts.min() * len(counts) * 2 < rows.n:
-            yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
+    if has_rare_class and counts.min() < _FEW_ROWS:
+        yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
     scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
     if untried := [problem.space.describe(*branch) for branch in untried_branches(scored)]:
         yield f"No trial of {', '.join(untried)} finished, so the result was not compared with it."
 
 
 def _score_of_constant(problem: Problem) -> float | None:
-    """Return the score of predicting the mean or the classes' shares, under a standard scorer."""
+    """Return the best score of a prediction that ignores the features, if the scorer gives one."""
     evaluator, plan, rows = problem.evaluator, problem.plan, problem.plan.rows
-    if evaluator.scoring.name is None or rows.y is None or rows.y.ndim > 1:
+    if not evaluator.scoring.only_predicts or rows.y is None or rows.y.ndim > 1:
         return None
+    constants = [DummyRegressor(), DummyRegressor(strategy="median")]
+    if rows.classifying and rows.labels is not None:
+        rarest = rows.y[np.argmax(rows.labels == np.bincount(rows.labels).argmin())]
+        constants = [DummyClassifier(), DummyClassifier(strategy="constant", constant=[rarest])]
     folds = [(np.arange(rows.n), np.arange(rows.n))]
     if plan.traits.in_blocks or plan.traits.ordered:  # there, the mean moves between folds
         folds = list(plan.confirmation(0).folds)
-    scores = []
+    weights, scores = np.maximum(evaluator.weights, 1e-300), np.zeros(len(constants))
     for fold in folds:
         train, held = (thin(side, _CONSTANT_ROWS / len(side), 0, rows) for side in fold)
         X, y, metadata = evaluator.data.take(held, held[:1])
-        constant = DummyClassifier() if rows.classifying else DummyRegressor()
-        weights = evaluator.weights
-        try:
-            constant.fit(train, rows.y[train], sample_weight=np.maximum(weights[train], 1e-300))
-        except (TypeError, ValueError):  # a target that only the estimator understands
-            return None
-        scores.append(evaluator.try_score(constant, X, y, metadata))
-    return None if None in scores else float(np.mean(np.array(scores)))
+        for i, constant in enumerate(constants):
+            score = None
+            with contextlib.suppress(TypeError, ValueError):  # a target that it cannot take
+                constant.fit(train, rows.y[train], sample_weight=weights[train])
+                score = evaluator.try_score(constant, X, y, metadata)
+            scores[i] += (-math.inf if score is None else score) / len(folds)
+    return float(scores.max()) if scores.max() > -math.inf else None

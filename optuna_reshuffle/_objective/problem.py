@@ -198,8 +198,8 @@ class Problem:
             problem = self._under(setup["format"], study_records.together(setup))
         setup = problem.identity | self.space.contents() | self._for_display
         study_records.check_setup(study, setup, claim=claim)
-        if claim and self.planner.needed - problem.plan.traits.together:
-            warn([*self.planner.notes(problem.plan)][-1])
+        for leak in self.planner.leaks(problem.plan) if claim else ():
+            warn(leak)
         return problem
 
     def _under(self, format: int, together: Together | None) -> "Problem":

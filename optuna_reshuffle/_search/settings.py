@@ -128,9 +128,8 @@ class Settings(SimpleNamespace):
     def _check_objects(self) -> None:
         for name, kind in _KINDS.items():
             if not isinstance(getattr(self, name), kind | None):
-                raise TypeError(
-                    f"{name} must be None or a {kind.__name__}, got {getattr(self, name)!r}."
-                )
+                found = type(getattr(self, name)).__name__  # a value might be a URL with a password
+                raise TypeError(f"{name} must be None or a {kind.__name__}, got a {found}.")
         if self.study is not None and (self.storage is not None or self.study_name):
             raise ValueError("A study has its own storage and study_name. Pass it, or those.")
         if self.return_train_score not in (True, False):

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
@@ -43,12 +44,24 @@ def with_pruned_scores(history: History) -> tuple[History, list[str]]:
         if not learning:
             entry.n_folds = 1 / (1 - fresh + fresh / len(curve))  # type: ignore[assignment]
         if entry.pruned and entry.observed == -math.inf:
-            to_come = [e.score - so_far(e.curve[: len(curve)]) for e in whole] if learning else [0]
-            entry.observed = float(so_far(curve) + np.mean(to_come))
+            entry.observed = float(so_far(curve))
+            if learning:
+                then = np.array([so_far(e.curve[: len(curve)]) for e in whole])
+                entry.observed = _extrapolated(entry.observed, then, whole.scores)
         return entry
 
     notes = [f"The scores of {len(unscored)} pruned trials are extrapolated, {_ADVICE}"]
     return History(map(scored, history), history.sign), notes if learning else []
+
+
+def _extrapolated(report: float, then: Array, finals: Array) -> float:
+    """Return where a curve would have ended, given the complete trials' reports at its last step.
+
+    Its gap to them is taken to stay, or to grow if the gaps among them did.
+    """
+    lead = then - then.mean()
+    growth = max(lead @ finals / (lead @ lead), 1) if len(then) > 3 and np.ptp(then) else 1
+    return float(finals.mean() + growth * (report - then.mean()))
 
 
 def _share_of_fresh_noise(whole: History, unscored: History) -> float:

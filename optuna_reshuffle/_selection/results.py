@@ -162,7 +162,7 @@ def finalist_table(selection: Selection) -> list[list[str]]:
         "rank": [str(rank) for rank in range(1, len(shown) + 1)],
         "trial": [str(f.trial_number) for f in shown],
         "family": [str(f.family) for f in shown],
-        "behind": ["", *(_behind(f, shown[0]) for f in shown[1:])],
+        "behind the winner": ["", *(_behind(f, shown[0]) for f in shown[1:])],
     }
     if len(set(columns["family"])) == 1:
         del columns["family"]
@@ -177,7 +177,9 @@ def finalist_table(selection: Selection) -> list[list[str]]:
 def _behind(finalist: Finalist, winner: Finalist) -> str:
     """Finalists are shown as differences, so that the corrected score is the only one in sight."""
     error = math.hypot(finalist.std_error, winner.std_error)
-    return f"{abs(finalist.score - winner.score):.2g}" + (f" +/- {error:.2g}" if error > 0 else "")
+    return f"{abs(finalist.score - winner.score):.2g}" + (
+        f" +/- {error:.2g}" if error > 1e-12 * abs(winner.score) else ""
+    )
 
 
 def aligned(table: list[list[str]]) -> list[str]:
@@ -204,7 +206,7 @@ def percent(chance: float) -> str:
 
 def luck(selection: Selection) -> str:
     verdict = "overstates" if selection.optimism >= 0 else "understates"
-    return f"The best trial value {verdict} it by {abs(selection.optimism):.2g}."
+    return f"The best trial's value {verdict} this score by {abs(selection.optimism):.2g}."
 
 
 def basis(selection: Selection) -> str:

@@ -105,6 +105,8 @@ def fits_as_given(family: str, params: Params, table: Table) -> bool:
 def _booster(ranges: Ranges, params: Params) -> Ranges:
     if "max_leaves" in ranges and params.get("max_depth") is None:
         ranges["max_depth"] = Range([0])  # no limit: XGBoost's default of 6 allows only 64 leaves
+    if "num_leaves" in ranges and callable(params.get("objective")):
+        ranges["feature_pre_filter"] = Range([False])  # LightGBM fails if it filters out all
     if params.get("rate_drop") or params.get("one_drop"):  # dropout rescales the earlier trees
         ranges.pop("early_stopping_rounds", None)
     callbacks = [type(callback).__name__ for callback in params.get("callbacks") or ()]

@@ -2,8 +2,8 @@
 
 import re
 
-_IN_ADDRESS = re.compile(r"(?<=/)([^:/@]*):.*@")
-_IN_QUERY = re.compile(r"(?<=[?&;])(password|passwd|pwd|odbc_connect)=[^&;]*", re.IGNORECASE)
+_IN_ADDRESS = re.compile(r"(?<=/)([^:/]*):.*@")
+_IN_QUERY = re.compile(r"(?<=[?&;])(\w*password|passwd|pwd|odbc_connect)=[^&;]*", re.IGNORECASE)
 
 
 class Url(str):
@@ -19,7 +19,7 @@ def has_password(storage: object) -> bool:
 
 def mentions_password(pickled: bytes) -> bool:
     """Whether a storage's pickle has a URL with a password, or an option that is named like one."""
-    return bool(re.search(rb"://[^/:@]*:[ -~]*@|passw(or)?d|[pP]wd=|PWD=", pickled))
+    return bool(re.search(rb"://[^/:]*:[ -~]*@|passw(or)?d|[pP]wd=|PWD=", pickled))
 
 
 def without_password(url: str) -> str:

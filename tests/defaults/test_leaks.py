@@ -72,6 +72,16 @@ def test_copies_are_found_however_many_and_however_few(n_copied, times, seed):
         assert not set(rows[train]) & set(rows[validation])
 
 
+@pytest.mark.parametrize("kind", ["yes or no", "with an index"])
+def test_copies_are_found_where_they_are_less_plain(kind):
+    X, y, originals = oversampled()
+    X = np.column_stack([np.arange(len(y)), X])
+    if kind == "yes or no":
+        X = np.random.default_rng(0).integers(2, size=(1000, 11))[originals]
+    [(train, validation)], _ = first_trial(X, y, True)
+    assert len(set(originals[train]) & set(originals[validation])) <= 1  # one may pass for chance
+
+
 @pytest.mark.parametrize("n_groups", [12, 400])
 def test_groups_and_copies_both_hold(n_groups):
     X, y, originals = oversampled()
@@ -160,6 +170,19 @@ def dependent(kind, rng, n=1000):
     smooth = np.convolve(rng.normal(size=n + 49), np.ones(50), "valid")
     if kind == "drift":
         return time[:, None], (rng.normal(size=n) + 0.1).cumsum(), False
+    if kind == "total":
+        return time[:, None], rng.exponential(size=n).cumsum(), False
+    if kind == "seconds":
+        return time[:, None] / 7, rng.normal(size=n).cumsum(), False
+    if kind == "interleaved":
+        return (
+            np.column_stack(divmod(time, 5)),
+            rng.normal(size=(n // 5, 5)).cumsum(0).ravel(),
+            False,
+        )
+    if kind == "cases first":
+        patients = rng.normal(size=(n // 10, 4)).repeat(10, axis=0)
+        return patients + rng.normal(0, 0.01, (n, 4)), time < n / 2, True
     if kind == "classes":
         return np.column_stack([time, rng.normal(size=n)]), smooth > 0, True
     if kind == "visits":  # ten rows of one patient after another, with no groups given
@@ -169,7 +192,10 @@ def dependent(kind, rng, n=1000):
     return pd.DataFrame({"day": days, "other": rng.normal(size=n)}), smooth, False
 
 
-@pytest.mark.parametrize("kind", ["drift", "classes", "visits", "dates"])
+@pytest.mark.parametrize(
+    "kind",
+    ["drift", "total", "seconds", "interleaved", "cases first", "classes", "visits", "dates"],
+)
 def test_other_kinds_of_dependence_get_blocks(kind):
     assert first_trial(*dependent(kind, np.random.default_rng(0)))[1].startswith("contiguous")
 
@@ -190,6 +216,16 @@ def independent(kind, rng):
         return (X > 0.5).astype(int), y > 0, True
     if kind == "survey":
         return np.digitize(X + X[:, :1], [-1, 0, 1]), y > 0, True
+    if kind == "shops":
+        shop = rng.integers(n // 10, size=n)
+        size, chance = rng.normal(size=n)[shop], rng.choice([0.1, 0.9], n)[shop]
+        return np.column_stack([shop, shop // 10, size]), rng.random(n) < chance, True
+    if kind == "sorted by region":
+        region = np.sort(rng.integers(8, size=n))
+        return np.column_stack([region, X]), y + 2 * rng.normal(size=8)[region], False
+    if kind == "sorted curve":
+        x = np.sort(rng.uniform(0, min(n / 15, 30), n))
+        return x[:, None], np.sin(x) + 0.3 * rng.normal(size=n), False
     if kind == "sorted by class":
         return X[np.argsort(y > 0)], np.sort(y > 0), True
     order = {"sorted by target": np.argsort(y), "sorted by feature": np.argsort(X[:, 1])}
@@ -199,7 +235,14 @@ def independent(kind, rng):
 
 @pytest.mark.parametrize(
     "kind",
-    ["plain", "yes or no", "survey", "sorted by class", "sorted by target", "sorted by feature"],
+    [
+        "plain",
+        "yes or no",
+        "survey",
+        "shops",
+        "sorted curve",
+        *(f"sorted by {key}" for key in ("class", "target", "feature", "region")),
+    ],
 )
 def test_independent_rows_switch_in_at_most_one_table_of_a_hundred(kind):
     rng = np.random.default_rng(0)

@@ -15,9 +15,10 @@ from scipy.stats import loguniform
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, make_classification
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss, mean_pinball_loss
+from sklearn.metrics import fbeta_score, log_loss, make_scorer, mean_pinball_loss
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -93,8 +94,8 @@ def test_no_error_is_below_the_sampling_error_of_the_rows(seed):
     assert choice.std_error >= np.sqrt(choice.score * (1 - choice.score) / 569) - 1e-12
 
 
-@pytest.mark.parametrize("jitter", [0, 0.2])
-def test_steps_that_repeat_one_value_are_not_taken_for_folds(jitter):
+@pytest.mark.parametrize(("jitter", "growth"), [(0, 0), (0.2, 0), (0, 1)])
+def test_steps_that_repeat_one_value_are_not_taken_for_folds(jitter, growth):
     def score(seed):
         rng = np.random.default_rng(seed)
 
@@ -102,14 +103,16 @@ def test_steps_that_repeat_one_value_are_not_taken_for_folds(jitter):
             trial.suggest_float("x", 0, 1)
             level = rng.normal()
             for step in range(3):
-                trial.report(value := level + jitter * rng.normal(), step)
+                trial.report(
+                    value := level * ((step + 1) / 3) ** growth + jitter * rng.normal(), step
+                )
                 if trial.should_prune():
                     raise optuna.TrialPruned
             return value
 
         study = tune(objective, 40)
         seen = np.mean([trial.intermediate_values[0] for trial in study.trials])
-        return select(study).score - seen
+        return select(study).score - 3**growth * seen
 
     assert np.mean([score(seed) for seed in range(15)]) < 0.1
 
@@ -121,6 +124,16 @@ def test_a_result_says_when_it_is_no_better_than_a_constant(options):
     printed = " ".join(repr(getattr(search, "ensemble_", search.selection_)).split())
     assert re.search("no better than a constant.*try scoring=", printed)
     assert "constant" not in repr(fit(GaussianNB(), lambda trial: {}, *CANCER).selection_)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["f1", make_scorer(fbeta_score, beta=2), "neg_mean_absolute_error"]
+)
+def test_the_constant_is_the_one_that_suits_the_scorer(scoring):
+    model, y = DummyClassifier(strategy="constant", constant=1), Y
+    if "absolute" in str(scoring):
+        model, y = DummyRegressor(strategy="median"), np.exp(X[:, 0])
+    assert "constant" in repr(fit(model, lambda trial: {}, y=y, scoring=scoring).selection_)
 
 
 def test_out_of_bag_margins_are_on_the_models_scale():

@@ -62,6 +62,7 @@ def test_an_argument_that_nobody_thought_of_tells_studies_apart():
     [
         f"postgresql://me:{SECRET}@127.0.0.1/db",
         f"postgresql://me:a@{SECRET}/:b@127.0.0.1/db",
+        f"postgresql://me@corp:{SECRET}@127.0.0.1/db?sslpassword={SECRET}",
         f"postgresql://me@127.0.0.1/db?password={SECRET}&sslmode=require",
     ],
 )
