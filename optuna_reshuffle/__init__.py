@@ -3,12 +3,11 @@
 from optuna_reshuffle import _legacy  # noqa: F401 (old pickles need it)
 from optuna_reshuffle._objective.handwritten import select
 from optuna_reshuffle._objective.objective import ReshufflingObjective
-from optuna_reshuffle._objective.splits import trial_splits
 from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
+from optuna_reshuffle._result.front import Front, FrontPoint, select_front
+from optuna_reshuffle._result.results import Ensemble, Finalist, Gain, Member, Selection
+from optuna_reshuffle._run.splits import trial_splits
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
-from optuna_reshuffle._selection.ensemble import Ensemble, Member
-from optuna_reshuffle._selection.front import Front, FrontPoint, select_front
-from optuna_reshuffle._selection.results import Finalist, Gain, Selection
 from optuna_reshuffle._space.ready import default_space
 from optuna_reshuffle._study.importance import GPImportanceEvaluator
 from optuna_reshuffle._tuning.gpei import GPEISampler

@@ -10,7 +10,7 @@ from sklearn.model_selection import HalvingRandomSearchCV, train_test_split
 
 from benchmarks.tuning.baselines import Draw
 from optuna_reshuffle import ReshufflingSearchCV, default_space
-from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+from optuna_reshuffle._fitting.boosters.base import Cutoff
 from optuna_reshuffle._fitting.boosters.lgbm import CutOffCallback
 
 FLAML_METRICS = {"roc_auc": "roc_auc", "neg_log_loss": "log_loss", "r2": "r2"}

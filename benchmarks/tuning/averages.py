@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.tuning.metrics import METRICS
-from optuna_reshuffle._fitting.recipe import Calibration
-from optuna_reshuffle._selection.members import Candidate, out_of_bag, pick
+from optuna_reshuffle._result.combine import Calibration
+from optuna_reshuffle._result.members import Candidate, out_of_bag, pick
 
 SIZE = 20
 FORWARD_STEPS = 2  # per configuration that there is room for: repeats make weights

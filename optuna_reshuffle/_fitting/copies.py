@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import pdtrc
 
-from optuna_reshuffle._fitting.fingerprint import as_text, flat_columns
+from optuna_reshuffle._fitting.data import as_text, flat_columns
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._resampling.sources import Rows
 

@@ -15,11 +15,10 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.metrics import get_scorer
 
-from optuna_reshuffle._fitting.boosters.base import Booster
-from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+from optuna_reshuffle._fitting.boosters.base import Booster, Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import scorer_name
 from optuna_reshuffle._fitting.data import Data
-from optuna_reshuffle._fitting.delivery import Delivery
+from optuna_reshuffle._fitting.delivery import Delivery, Queries, fit_method, routing_enabled
 from optuna_reshuffle._fitting.models import (
     configure,
     library,
@@ -29,8 +28,6 @@ from optuna_reshuffle._fitting.models import (
     with_params,
 )
 from optuna_reshuffle._fitting.outputs import sampled_outputs
-from optuna_reshuffle._fitting.queries import Queries
-from optuna_reshuffle._fitting.routing import fit_method, routing_enabled
 from optuna_reshuffle._fitting.rules import LATEST, rules_of
 from optuna_reshuffle._fitting.scoring import Scoring, takes_keyword
 from optuna_reshuffle._fitting.stopping import (
@@ -42,8 +39,8 @@ from optuna_reshuffle._fitting.stopping import (
     fix_rounds,
     unprefixed,
 )
+from optuna_reshuffle._fitting.task import FoldResult
 from optuna_reshuffle._fitting.wrappers import innermost
-from optuna_reshuffle._resampling.evaluate import FoldResult
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._utils.checks import check_choice, logger

@@ -16,8 +16,7 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 from scipy import sparse
 
-from optuna_reshuffle._fitting.data import take
-from optuna_reshuffle._fitting.fingerprint import as_text, flat_columns
+from optuna_reshuffle._fitting.data import as_text, flat_columns, take
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._resampling.schemes import Indices, encode
 from optuna_reshuffle._resampling.sources import Rows

@@ -14,10 +14,16 @@ from optuna_reshuffle._fitting.copies import Copies
 from optuna_reshuffle._fitting.neighbours import neighbours_depend
 from optuna_reshuffle._resampling.folds import compact
 from optuna_reshuffle._resampling.plan import Plan
-from optuna_reshuffle._resampling.registry import Splitter, make_splitter, named_splitter
+from optuna_reshuffle._resampling.registry import (
+    COPIES,
+    NEIGHBOURS,
+    Splitter,
+    Together,
+    make_splitter,
+    named_splitter,
+)
 from optuna_reshuffle._resampling.schemes import Indices, encode
 from optuna_reshuffle._resampling.sources import Rows
-from optuna_reshuffle._resampling.traits import COPIES, NEIGHBOURS, Together
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import root_seed
 

@@ -1,23 +1,31 @@
 """One or several scorers, of which one is optimised."""
 
 import copy
+import functools
 import inspect
 import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
 from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.neighbors import KNeighborsClassifier
 
-from optuna_reshuffle._fitting.class_order import with_sorted_classes
-from optuna_reshuffle._fitting.models import last_step
-from optuna_reshuffle._fitting.routing import route
-from optuna_reshuffle._fitting.score_name import score_name
+from optuna_reshuffle._fitting.delivery import route
+from optuna_reshuffle._fitting.models import last_step, library
 from optuna_reshuffle._utils.checks import check_choice, warn
 from optuna_reshuffle._utils.labels import label
 
 _NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|top_k|likelihood_ratio")
 _QUERIES = {"group_id", "group_weight"}
+_KNOWN = {
+    ClassifierMixin.score: "accuracy",
+    KNeighborsClassifier.score: "accuracy",
+    RegressorMixin.score: "R²",
+}
+_BY_CLASS = ("predict_proba", "predict_log_proba", "decision_function")
 
 
 class IfNamed(str):
@@ -209,3 +217,58 @@ def _needs_y(scorer: Any) -> bool:
     except TypeError:
         return True
     return False
+
+
+def score_name(model: Any) -> str | None:
+    """Return the metric's name, or None if the estimator defines `score` in its own way."""
+    score = getattr(type(last_step(model)), "score", None)
+    if (
+        library(last_step(model)) == "catboost"
+        and score
+        and score.__module__.startswith("catboost")
+    ):
+        return "accuracy" if is_classifier(model) else "R²" if is_regressor(model) else None
+    return _KNOWN.get(score)
+
+
+def with_sorted_classes(model: Any) -> Any:
+    """Return the model itself, or a view of it if its `classes_` are out of order."""
+    classes = getattr(model, "classes_", None)
+    if classes is None or not all(map(np.isscalar, classes)):  # several outputs have a list each
+        return model
+    try:
+        order = np.argsort(classes, kind="stable")
+    except TypeError:  # labels that have no order
+        return model
+    return model if np.all(np.diff(order) > 0) else _SortedView(model, order)
+
+
+class _SortedView:
+    """Passes for the model in every way but the order of classes and of their columns."""
+
+    def __init__(self, model: Any, order: np.ndarray) -> None:
+        self._model, self._order = model, order
+        self.classes_ = np.asarray(model.classes_)[order]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._model)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return with_sorted_classes, (self._model,)
+
+    def __getitem__(self, step: Any) -> Any:
+        return self._model[step]
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._model, name)
+        if name not in _BY_CLASS:
+            return found
+
+        @functools.wraps(found)  # scorers go by the method's name
+        def reordered(*args: Any, **kwargs: Any) -> Any:
+            values = np.asarray(found(*args, **kwargs))
+            # A single margin speaks for the last of two classes, which have changed places.
+            return -values if values.ndim == 1 else values[:, self._order]
+
+        return reordered

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from optuna_reshuffle._fitting.boosters import adapter
-from optuna_reshuffle._fitting.boosters.base import Arguments, Booster
-from optuna_reshuffle._fitting.boosters.cutoff import Cutoff
+from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import moves_in_steps, native_metric
 from optuna_reshuffle._fitting.delivery import Delivery
 from optuna_reshuffle._fitting.models import fresh, last_step, library

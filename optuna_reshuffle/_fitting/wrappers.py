@@ -12,8 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from optuna_reshuffle._fitting.models import last_step, library
-from optuna_reshuffle._fitting.seeding import has_params, members
+from optuna_reshuffle._fitting.models import has_params, last_step, library, members
 
 # These fit one copy of a parameter on all their rows, and keep it under its name plus "_".
 _WRAPPERS = {TransformedTargetRegressor: "regressor", FixedThresholdClassifier: "estimator"}

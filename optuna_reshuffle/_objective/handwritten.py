@@ -10,13 +10,13 @@ from optuna import Study
 
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.planner import Planner
-from optuna_reshuffle._objective.splits import HOLDOUT, describe
-from optuna_reshuffle._resampling.evaluate import FoldResult
+from optuna_reshuffle._fitting.task import FoldResult
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._selection import stored
-from optuna_reshuffle._selection.confirm import Confirmation
-from optuna_reshuffle._selection.results import Selection
-from optuna_reshuffle._selection.select import choose
+from optuna_reshuffle._result import stored
+from optuna_reshuffle._result.confirm import Confirmation
+from optuna_reshuffle._result.results import Selection
+from optuna_reshuffle._result.select import choose
+from optuna_reshuffle._run.splits import HOLDOUT, describe
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.records import fitted_params

@@ -6,17 +6,16 @@ from typing import Any
 from optuna import Study
 from optuna.trial import BaseTrial
 
-from optuna_reshuffle._objective.cache import CACHE_BYTES
-from optuna_reshuffle._objective.ensemble import build_ensemble
-from optuna_reshuffle._objective.goals import read_goals
-from optuna_reshuffle._objective.problem import Problem
-from optuna_reshuffle._objective.splits import copied, split_of
-from optuna_reshuffle._objective.trial import run_trial
-from optuna_reshuffle._objective.winner import refit, select_winner
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._selection.ensemble import Ensemble
-from optuna_reshuffle._selection.front import FrontPoint
-from optuna_reshuffle._selection.results import Finalist, Selection
+from optuna_reshuffle._result.ensemble import build_ensemble
+from optuna_reshuffle._result.front import FrontPoint
+from optuna_reshuffle._result.results import Ensemble, Finalist, Selection
+from optuna_reshuffle._result.winner import refit, select_winner
+from optuna_reshuffle._run.cache import CACHE_BYTES
+from optuna_reshuffle._run.goals import read_goals
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._run.splits import copied, split_of
+from optuna_reshuffle._run.trial import run_trial
 
 
 class ReshufflingObjective:

@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optuna_reshuffle._resampling.folds import Folds, others
-from optuna_reshuffle._resampling.registry import Splitter, named_splitter
+from optuna_reshuffle._resampling.registry import Splitter, Traits, named_splitter
 from optuna_reshuffle._resampling.schemes import Codes, Fold, Indices, encode
-from optuna_reshuffle._resampling.traits import Traits
 from optuna_reshuffle._utils.labels import label
 
 

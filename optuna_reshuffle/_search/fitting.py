@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import column_or_1d, get_tags
 
-from optuna_reshuffle._fitting.averaging import check_averaging
-from optuna_reshuffle._objective.cache import CACHE_BYTES
-from optuna_reshuffle._objective.ensemble import check_ensemble
-from optuna_reshuffle._objective.problem import Problem
-from optuna_reshuffle._objective.winner import confirmation_of
+from optuna_reshuffle._result.averaging import check_averaging
+from optuna_reshuffle._result.ensemble import check_ensemble
+from optuna_reshuffle._result.stored import save_ensemble
+from optuna_reshuffle._result.winner import confirmation_of
+from optuna_reshuffle._run.cache import CACHE_BYTES
+from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._search.outcome import build_model, report
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._search.tasks import Tasks
 from optuna_reshuffle._search.trials import Trials
-from optuna_reshuffle._selection.stored_ensemble import save_ensemble
 from optuna_reshuffle._workers.limit import TimeLimit
 from optuna_reshuffle._workers.pool import run
 from optuna_reshuffle._workers.progress import Progress, logging_level

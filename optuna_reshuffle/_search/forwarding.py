@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from optuna_reshuffle._fitting.class_order import with_sorted_classes
+from optuna_reshuffle._fitting.scoring import with_sorted_classes
 
 
 def _best_has(method: str) -> Callable[[Any], bool]:

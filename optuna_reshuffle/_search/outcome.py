@@ -11,18 +11,17 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 
 from optuna_reshuffle._fitting.models import configure
-from optuna_reshuffle._objective.fitted import fixed_settings
-from optuna_reshuffle._objective.problem import Problem
-from optuna_reshuffle._resampling.evaluate import median_rounds
-from optuna_reshuffle._search.order import rows_in_order
+from optuna_reshuffle._fitting.task import median_rounds
+from optuna_reshuffle._result.results import Finalist, Selection
+from optuna_reshuffle._result.winner import fixed_settings
+from optuna_reshuffle._run.grid import Grid, rows_in_order
+from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._search.results import Table, param_columns, params_of
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._search.stages import Stages
-from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._study import marks
+from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import warn
-from optuna_reshuffle._workers.grid import Grid
 
 
 class TrialsFailedWarning(FitFailedWarning, UserWarning):
@@ -89,7 +88,7 @@ def _finished(study: Study, settings: Settings, covered: Grid | None) -> History
     if failed := history.where(lambda entry: entry.failed):
         message = (
             f"{len(failed)} of {len(trials)} trials failed. "
-            f"Trial {failed[0].number}: {marks.failure(failed[0].trial)}"
+            f"Trial {failed[0].number}: {records.failure(failed[0].trial)}"
         )
         warn(TrialsFailedWarning(message))  # an instance brings its own category
     train = (s for e in trials if e.record for s in e.record.train_metrics.values())

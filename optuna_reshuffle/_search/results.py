@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial
 from scipy.stats import rankdata
 
 from optuna_reshuffle._fitting.scoring import Scoring
-from optuna_reshuffle._selection.results import Selection, short
+from optuna_reshuffle._result.results import Selection, short
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.units import spread

@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import check_random_state
 
 from optuna_reshuffle._fitting.scoring import IfNamed
-from optuna_reshuffle._study import marks
+from optuna_reshuffle._study import records
 from optuna_reshuffle._utils.checks import check_integer, check_positive
 
 AUTO = "auto"
@@ -90,7 +90,7 @@ class Settings(SimpleNamespace):
             )
         if count is not None and self.study is not None:  # OptunaSearchCV adds to a study
             trials = self.study.get_trials(deepcopy=False)
-            count += sum(t.state.is_finished() and not marks.interrupted(t) for t in trials)
+            count += sum(t.state.is_finished() and not records.interrupted(t) for t in trials)
         return count
 
     def _seed(self) -> int:

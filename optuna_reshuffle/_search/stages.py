@@ -11,17 +11,15 @@ from optuna import Study
 from optuna.samplers import BaseSampler
 from optuna.trial import Trial
 
-from optuna_reshuffle._budget.finish import ensemble_cost, timely_refit
-from optuna_reshuffle._budget.pace import Outlook, Pace, Step, n_overdue, timed
-from optuna_reshuffle._budget.rows import scheduled, shares_of
-from optuna_reshuffle._budget.sampler import ThriftySampler
-from optuna_reshuffle._objective.ensemble import build_ensemble
-from optuna_reshuffle._objective.problem import Problem
-from optuna_reshuffle._objective.trial import run_trial
-from optuna_reshuffle._objective.winner import refit, select_winner
-from optuna_reshuffle._resampling.subsample import Subsample
-from optuna_reshuffle._selection.ensemble import Ensemble
-from optuna_reshuffle._selection.results import Selection
+from optuna_reshuffle._resampling.plan import Subsample
+from optuna_reshuffle._result.ensemble import build_ensemble
+from optuna_reshuffle._result.results import Ensemble, Selection
+from optuna_reshuffle._result.timely import ensemble_cost, timely_refit
+from optuna_reshuffle._result.winner import refit, select_winner
+from optuna_reshuffle._run.budget import Outlook, Pace, Step, n_overdue, scheduled, shares_of, timed
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._run.thrifty import ThriftySampler
+from optuna_reshuffle._run.trial import run_trial
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._utils.checks import warn

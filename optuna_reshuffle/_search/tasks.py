@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from optuna_reshuffle._fitting.evaluator import Evaluator
-from optuna_reshuffle._objective.problem import Problem
-from optuna_reshuffle._resampling.evaluate import FoldResult
+from optuna_reshuffle._fitting.task import FoldResult
 from optuna_reshuffle._resampling.schemes import Fold, Indices
+from optuna_reshuffle._run.problem import Problem
 
 CallbackSupport: Any = type("CallbackSupport", (), {})
 if importlib.util.find_spec("sklearn.callback"):

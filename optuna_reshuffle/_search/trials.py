@@ -12,15 +12,14 @@ from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._objective.ensemble import EarlyCheck
-from optuna_reshuffle._search.order import InOrder
+from optuna_reshuffle._result.ensemble import EarlyCheck
+from optuna_reshuffle._run.grid import Grid, InOrder
 from optuna_reshuffle._search.results import Rebuild, fold_lines
 from optuna_reshuffle._search.resuming import check_resumable, find_study
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._space import finite
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
-from optuna_reshuffle._workers.grid import Grid
 from optuna_reshuffle._workers.job import Job
 from optuna_reshuffle._workers.portable import portable
 from optuna_reshuffle._workers.storage import open_storage

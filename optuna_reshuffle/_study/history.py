@@ -12,7 +12,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._study import marks, records
+from optuna_reshuffle._study import records
 
 
 class Entry:
@@ -47,7 +47,7 @@ class Entry:
     @property
     def failed(self) -> bool:
         """Whether it failed for a reason that may lie in its parameters."""
-        return self.trial.state is TrialState.FAIL and not marks.interrupted(self.trial)
+        return self.trial.state is TrialState.FAIL and not records.interrupted(self.trial)
 
     @cached_property
     def n_folds(self) -> int:
@@ -118,7 +118,7 @@ class History(list[Entry]):
         """Return the complete trials with a finite value, or say why there are none."""
         if scored := self.where(lambda entry: math.isfinite(entry.score)):
             return scored
-        causes = [f" Trial {e.number} failed: {r}" for e in self if (r := marks.failure(e.trial))]
+        causes = [f" Trial {e.number} failed: {r}" for e in self if (r := records.failure(e.trial))]
         raise ValueError(
             "The study has no complete trial with a finite value." + "".join(causes[:1])
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from optuna import Study
 
-from optuna_reshuffle._resampling.traits import COPIES, NEIGHBOURS, Together
+from optuna_reshuffle._resampling.registry import COPIES, NEIGHBOURS, Together
 from optuna_reshuffle._study.formats import (
     FORMAT,
     check_format,

@@ -1,7 +1,8 @@
 """Bayesian optimisation for noisy scores."""
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.fit import HOPEFUL
 from optuna_reshuffle._gp.kernels import KERNELS
 from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.proposal import propose
-from optuna_reshuffle._tuning.reading import Reading, read
 from optuna_reshuffle._tuning.tradeoffs import MOST_OBJECTIVES, Tradeoffs
 from optuna_reshuffle._utils.checks import check_choice, check_integer, warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
@@ -27,6 +28,18 @@ _RECENT = 6  # trials checked for a changing range: more would mistake edits for
 # Gains below this many standard deviations of noise are not sought. Higher explores more; lower
 # spends the budget on the first decent region.
 _RESOLUTION = 1.0
+
+
+class Reading:
+    """The study at one moment. Storages hand out the same object for an unchanged trial."""
+
+    def __init__(self, history: History) -> None:
+        self.history, self.finished = history, history.informative()
+        self.space, self.constrained = self.finished.space, self.finished.constrained
+
+    @cached_property
+    def untried(self) -> list[tuple[str, Any]]:
+        return untried_branches([entry.trial for entry in self.history])
 
 
 class GPEISampler(BaseSampler):
@@ -207,3 +220,13 @@ def _running(history: History, current: int) -> History:
     open_ = [e for e in history if not e.complete and e.number != current]
     running = History((e for e in open_ if e.trial.state is TrialState.RUNNING), history.sign)
     return running.where(lambda e: current - e.number <= 10 + 4 * len(running))
+
+
+def read(study: Study, last: Reading | None) -> Reading:
+    sign, trials = signs(study)[0], study.get_trials(deepcopy=False)
+    entries: list[Entry] = last.history if last and last.history.sign == sign else []
+    unchanged = all(map(operator.is_, trials, [entry.trial for entry in entries]))
+    if last and unchanged and len(trials) == len(entries):
+        return last
+    done = {id(entry.trial): entry for entry in entries if entry.complete or entry.pruned}
+    return Reading(History([done.get(id(trial)) or Entry(trial, sign) for trial in trials], sign))

@@ -9,8 +9,7 @@ from optuna_reshuffle._gp.acquisition import Acquisition, average
 from optuna_reshuffle._gp.descent import descend
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.model import Posterior
-from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import Encoding, inside, reflected
+from optuna_reshuffle._space.encoding import Conditions, Encoding, inside, reflected
 from optuna_reshuffle._study.surrogate import Surrogate
 
 _GLOBAL, _LOCAL = 120, 130  # candidates anywhere, and near the best points: more cost time

@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, Trial
 from scipy.special import stdtr
 
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._resampling.traits import Traits
+from optuna_reshuffle._resampling.registry import Traits
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 from optuna_reshuffle._utils.units import spread, unit_of

@@ -14,8 +14,7 @@ from scipy.special import log_ndtr
 
 from optuna_reshuffle._gp.hypervolume import Gaps, undominated
 from optuna_reshuffle._gp.kernels import Array, squared_distances
-from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import inside, reflected
+from optuna_reshuffle._space.encoding import Conditions, inside, reflected
 from optuna_reshuffle._study.constraints import LIKELY, Slack, constraints_of
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.objectives import objectives_of

@@ -13,8 +13,8 @@ from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
-from optuna_reshuffle._study import marks
-from optuna_reshuffle._workers.grid import Grid
+from optuna_reshuffle._run.grid import Grid
+from optuna_reshuffle._study import records
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Job:
             for trial in trials
             if trial.number not in self.uncounted
             and trial.state is not TrialState.WAITING
-            and not marks.interrupted(trial)
+            and not records.interrupted(trial)
         ]
 
     def remaining(self, trials: Sequence[FrozenTrial]) -> float:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Self, cast
 
 from optuna_reshuffle._fitting.evaluator import Evaluator
-from optuna_reshuffle._resampling.evaluate import FoldResult
+from optuna_reshuffle._fitting.task import FoldResult
 from optuna_reshuffle._utils.checks import check_positive
 from optuna_reshuffle._workers.child import Child, Overdue
 

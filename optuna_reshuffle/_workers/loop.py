@@ -8,10 +8,10 @@ from contextlib import nullcontext
 import optuna
 from optuna.trial import FrozenTrial, Trial
 
+from optuna_reshuffle._run.grid import Unrepeating
 from optuna_reshuffle._space.finite import Point, point
-from optuna_reshuffle._study import marks
+from optuna_reshuffle._study import records
 from optuna_reshuffle._workers import deaths, processes
-from optuna_reshuffle._workers.grid import Unrepeating
 from optuna_reshuffle._workers.job import Connection, Job
 
 _STAGGER = 0.03  # seconds between workers near the end: longer idles more, shorter overshoots
@@ -63,20 +63,20 @@ class Loop:
         return self._end or End.STOPPED
 
     def _objective(self, trial: Trial) -> float:
-        marks.write_worker(trial, self._name)
+        records.write_worker(trial, self._name)
         database = self._link.database
         with database.running(trial.number, trial.user_attrs) if database else nullcontext():
             self._surplus = self._over_budget(trial) or self._taken(trial)
             if self._surplus:
-                marks.write_failure(trial, marks.INTERRUPTED)
+                records.write_failure(trial, records.INTERRUPTED)
                 raise _Surplus
             try:
                 return self._job.objective(trial)
             except Exception as error:
                 # Without a reason it would pass for interrupted, and with `catch` be run for ever.
-                explained = marks.failure(trial)
+                explained = records.failure(trial)
                 if not explained and not isinstance(error, optuna.TrialPruned):
-                    marks.write_failure(trial, f"{type(error).__name__}: {error}")
+                    records.write_failure(trial, f"{type(error).__name__}: {error}")
                 raise
 
     def _after(self, study: optuna.Study, trial: FrozenTrial) -> None:

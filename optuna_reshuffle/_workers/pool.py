@@ -18,7 +18,7 @@ from optuna.storages import JournalStorage, RDBStorage
 from optuna.trial import TrialState
 from sklearn.utils.parallel import Parallel, delayed
 
-from optuna_reshuffle._study import marks
+from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._workers import deaths
@@ -73,16 +73,16 @@ def _raise_if_nothing_worked(job: Job, link: Connection) -> None:
     # Other scripts may have taken the whole budget, and not finished any of it yet.
     while (history := _read(link)).nothing_worked:
         deaths.bury(job, link, is_dead)
-        running = [t for t in link.trials() if t.state is TrialState.RUNNING and marks.worker(t)]
+        running = [t for t in link.trials() if t.state is TrialState.RUNNING and records.worker(t)]
         if job.counted(running) and time.time() <= job.deadline:
             time.sleep(_POLL_SECONDS)
             continue
         failed = history.where(lambda entry: entry.failed) if _read(link).nothing_worked else []
         # Never replay a trial that kills its process.
-        for entry in [e for e in failed if marks.failure(e.trial) != marks.WORKER_DIED][-1:]:
+        for entry in [e for e in failed if records.failure(e.trial) != records.WORKER_DIED][-1:]:
             job.objective(entry.trial)  # the replay raises the original error
         if failed:
-            raise RuntimeError(f"No trial succeeded. {marks.failure(failed[-1].trial)}")
+            raise RuntimeError(f"No trial succeeded. {records.failure(failed[-1].trial)}")
         return
 
 
@@ -97,7 +97,7 @@ def _attend(job: Job, workers: int, show: Callable[[optuna.Study], None]) -> Non
 
     with (
         every(_POLL_SECONDS, refresh),
-        every(PULSE_SECONDS, lambda: marks.write_pulse(pulsed.study)),
+        every(PULSE_SECONDS, lambda: records.write_pulse(pulsed.study)),
     ):
         _supervise(job, workers)
     refresh()
@@ -107,7 +107,7 @@ def _supervise(job: Job, workers: int) -> None:
     """Start workers, and start them again for what a dead one left undone."""
     link, idle_crashes = Connection(job), 0
     while (left := job.remaining(before := link.trials())) > 0:
-        if marks.read_signals(link.study)[0] == job.token:
+        if records.read_signals(link.study)[0] == job.token:
             return
         complete, died = sum(t.state is TrialState.COMPLETE for t in before), False
         try:

@@ -9,8 +9,8 @@ from typing import Any, Self
 import optuna
 from tqdm.auto import tqdm
 
-from optuna_reshuffle._selection.results import with_error
-from optuna_reshuffle._selection.select import choose
+from optuna_reshuffle._result.results import with_error
+from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._workers.background import every
 from optuna_reshuffle._workers.job import Job

@@ -10,7 +10,7 @@ from typing import Any
 
 import optuna
 
-from optuna_reshuffle._study import marks
+from optuna_reshuffle._study import records
 from optuna_reshuffle._workers.job import Connection, Job
 from optuna_reshuffle._workers.loop import End, Loop
 from optuna_reshuffle._workers.portable import portable
@@ -51,7 +51,7 @@ def work(job: Job, parent: Parent, rank: int) -> tuple[End, list[Any]]:
             if job.release:
                 job.release()
         if end is End.STOPPED:
-            marks.write_stop(link.study, job.token)
+            records.write_stop(link.study, job.token)
         return end, [job.export()] if job.export and pid != os.getpid() else []
 
 
@@ -79,7 +79,7 @@ class _Wanted:
         self._since = time.monotonic()
 
     def __call__(self, study: optuna.Study) -> bool:
-        stopped, pulse = marks.read_signals(study)
+        stopped, pulse = records.read_signals(study)
         if pulse != self._pulse:  # only its change counts, since clocks differ between machines
             self._pulse, self._since = pulse, time.monotonic()
         silent = time.monotonic() - self._since > PULSE_SECONDS * _MISSED_PULSES

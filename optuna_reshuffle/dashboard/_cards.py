@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from optuna import Study
 
-from optuna_reshuffle._selection.front import select_front
+from optuna_reshuffle._result.front import select_front
 from optuna_reshuffle.dashboard import _note
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import frame, go

@@ -8,8 +8,8 @@ import numpy as np
 from optuna import Study
 from optuna_dashboard import get_note, save_note
 
-from optuna_reshuffle._selection.front import Front
-from optuna_reshuffle._selection.results import formatted, with_error
+from optuna_reshuffle._result.front import Front
+from optuna_reshuffle._result.results import formatted, with_error
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle.plots import _words

@@ -11,10 +11,9 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 from optuna_dashboard import save_plotly_graph_object
 
-from optuna_reshuffle._selection import stored
-from optuna_reshuffle._selection.ensemble import Ensemble
-from optuna_reshuffle._selection.results import Selection
-from optuna_reshuffle._selection.stored_ensemble import save_ensemble
+from optuna_reshuffle._result import stored
+from optuna_reshuffle._result.results import Ensemble, Selection
+from optuna_reshuffle._result.stored import save_ensemble
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optuna_reshuffle._gp.warp import Warp
-from optuna_reshuffle._study import marks, records
+from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle.plots._drawing import GREY, GRID, ORANGE, PINK, YELLOW, go, plain, text
 from optuna_reshuffle.plots._words import is_infeasible
@@ -88,5 +88,5 @@ def _hover(trial: Entry, kind: str) -> str:
     words = f"{trial.number}: {kind.lower()}"
     if math.isfinite(trial.observed):
         words += f" at {trial.sign * trial.observed:.5g}, after fold {trial.n_folds}"
-    reason = "Out of time" if records.out_of_time(trial.trial) else marks.failure(trial.trial)
+    reason = "Out of time" if records.out_of_time(trial.trial) else records.failure(trial.trial)
     return words + (f"<br>{text(reason, 80)}" if reason else "")

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from optuna_reshuffle._selection.ensemble import Ensemble
-from optuna_reshuffle._selection.stored_ensemble import Share
+from optuna_reshuffle._result.results import Ensemble
+from optuna_reshuffle._result.stored import Share
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import BLUE, PALETTE, frame, go, listed, plain, text
 from optuna_reshuffle.plots._results import Results, Source

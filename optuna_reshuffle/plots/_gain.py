@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optuna_reshuffle._selection.results import Selection
+from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import GREEN, GREY, ORANGE, frame, go, plain, star, text
 from optuna_reshuffle.plots._results import Results, Source

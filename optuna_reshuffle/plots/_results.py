@@ -8,11 +8,10 @@ from optuna import Study
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from optuna_reshuffle._selection import stored
-from optuna_reshuffle._selection.ensemble import Ensemble
-from optuna_reshuffle._selection.results import Finalist, Selection
-from optuna_reshuffle._selection.select import choose
-from optuna_reshuffle._selection.stored_ensemble import Share, Summary, load_ensemble, summarise
+from optuna_reshuffle._result import stored
+from optuna_reshuffle._result.results import Ensemble, Finalist, Selection
+from optuna_reshuffle._result.select import choose
+from optuna_reshuffle._result.stored import Share, Summary, load_ensemble, summarise
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.names import Names

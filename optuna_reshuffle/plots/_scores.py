@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from optuna_reshuffle._selection.results import Finalist, Selection
+from optuna_reshuffle._result.results import Finalist, Selection
 from optuna_reshuffle._space.space import BRANCH
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._cloud import ScoreScale

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._space.encoding import Axis, Conditions
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import Surrogate
 

@@ -11,9 +11,9 @@ from sklearn.base import is_classifier
 
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._objective.objective import ReshufflingObjective
-from optuna_reshuffle._objective.splits import split_of
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
+from optuna_reshuffle._run.splits import split_of
 from optuna_reshuffle._study import formats, study_records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer

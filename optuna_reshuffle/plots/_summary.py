@@ -2,8 +2,7 @@
 
 import textwrap
 
-from optuna_reshuffle._selection.ensemble import Ensemble
-from optuna_reshuffle._selection.results import Selection
+from optuna_reshuffle._result.results import Ensemble, Selection
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import CLEAR, GRID, frame, go, text
 from optuna_reshuffle.plots._results import Results, Source

@@ -8,7 +8,7 @@ from optuna.trial import FrozenTrial
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.kernels import KERNELS, Array
 from optuna_reshuffle._gp.threads import one_blas_thread
-from optuna_reshuffle._selection.results import Selection, formatted
+from optuna_reshuffle._result.results import Selection, formatted
 from optuna_reshuffle._space.space import BRANCH, is_as_given
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate

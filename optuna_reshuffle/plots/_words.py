@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from optuna.trial import TrialState
 
-from optuna_reshuffle._selection.front import Front
-from optuna_reshuffle._selection.results import Gain, Selection, formatted, with_error
-from optuna_reshuffle._selection.stored_ensemble import Summary
+from optuna_reshuffle._result.front import Front
+from optuna_reshuffle._result.results import Gain, Selection, formatted, with_error
+from optuna_reshuffle._result.stored import Summary
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle.plots._results import Results, is_confirmed
 

@@ -8,7 +8,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV
 from optuna_reshuffle._fitting.data import check_rows
-from optuna_reshuffle._resampling.subsample import thin
+from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import Surrogate
 from tests.helpers import X_SPACE, Bowl, luck

@@ -17,8 +17,8 @@ from sklearn.model_selection import KFold
 from xgboost import XGBClassifier
 
 from optuna_reshuffle import HaltonSampler, ReshufflingObjective, ReshufflingSearchCV
-from optuna_reshuffle._fitting.boosters import cutoff
-from optuna_reshuffle._objective.trial import run_trial
+from optuna_reshuffle._fitting.boosters import base
+from optuna_reshuffle._run.trial import run_trial
 from optuna_reshuffle._utils.deadline import Limits, OutOfTime
 from tests.helpers import X_SPACE, luck
 
@@ -41,7 +41,7 @@ def clock(monkeypatch):
         monkeypatch.setattr(time, name, lambda: CLOCK.now)
     for module in ("_fitting.evaluator", "_budget.finish"):
         monkeypatch.setattr(f"optuna_reshuffle.{module}.call_until", call_until)
-    monkeypatch.setattr("optuna_reshuffle._budget.pace._overhead", lambda entry: 0.0)
+    monkeypatch.setattr("optuna_reshuffle._run.budget._overhead", lambda entry: 0.0)
     return CLOCK
 
 
@@ -240,7 +240,7 @@ def test_a_booster_that_was_cut_off_replays_and_loads_anywhere(booster, monkeypa
     study = optuna.create_study(direction="maximize")
     ticks = iter(np.append(np.zeros(15), np.full(1000, math.inf)))
     with monkeypatch.context() as patch:
-        patch.setattr(cutoff, "time", SimpleNamespace(time=lambda: next(ticks)))
+        patch.setattr(base, "time", SimpleNamespace(time=lambda: next(ticks)))
         study.optimize(
             lambda t: run_trial(objective._problem, t, limits=Limits(boosting_seconds=1)),
             n_trials=1,

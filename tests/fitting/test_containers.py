@@ -11,7 +11,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from optuna_reshuffle import ReshufflingObjective
-from optuna_reshuffle._fitting.fingerprint import fingerprint
+from optuna_reshuffle._fitting.data import fingerprint
 from tests.helpers import C_SPACE, tune
 
 INDEX = np.random.default_rng(0).permutation(120) + 1000

@@ -10,10 +10,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
 
 from optuna_reshuffle import ReshufflingObjective
-from optuna_reshuffle._fitting.blend import Blend
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
-from optuna_reshuffle._fitting.quick import quick_metric
-from optuna_reshuffle._fitting.recipe import VOTE, Recipe
+from optuna_reshuffle._result.combine import VOTE, Recipe
+from optuna_reshuffle._result.judge import Blend
+from optuna_reshuffle._result.quick import quick_metric
 
 NUMBERS = [None, "r2", *(f"neg_{e}_error" for e in ("mean_squared", "root_mean_squared"))]
 LABELS = [None, "accuracy", "balanced_accuracy", "f1_macro"]

@@ -10,7 +10,7 @@ from sklearn.datasets import make_regression
 from sklearn.tree import DecisionTreeRegressor
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV
-from optuna_reshuffle._objective.cache import MOST_FOLDS, ModelCache
+from optuna_reshuffle._run.cache import MOST_FOLDS, ModelCache
 from tests.helpers import python, tune
 
 X, y = make_regression(100, 5, noise=20, random_state=0)

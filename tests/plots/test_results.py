@@ -25,7 +25,7 @@ from optuna_reshuffle import (
     select,
     select_front,
 )
-from optuna_reshuffle._selection.stored_ensemble import load_ensemble, save_ensemble
+from optuna_reshuffle._result.stored import load_ensemble, save_ensemble
 from optuna_reshuffle.plots import (
     plot_ensemble,
     plot_finalists,

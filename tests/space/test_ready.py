@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
 
 from optuna_reshuffle import GPEISampler, ReshufflingObjective, ReshufflingSearchCV, default_space
-from optuna_reshuffle._objective import problem
+from optuna_reshuffle._run import problem
 from optuna_reshuffle._space import ready
 from optuna_reshuffle._space.ready import ReadySpace
 from optuna_reshuffle._space.revised import Table

@@ -16,8 +16,7 @@ from optuna_reshuffle import (
     ReshufflingObjective,
     select,
 )
-from optuna_reshuffle._space.conditions import Conditions
-from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._space.encoding import Axis, Conditions
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import Surrogate
 from tests.helpers import X_SPACE, Bowl, luck, states, tune

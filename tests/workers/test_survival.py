@@ -20,7 +20,7 @@ from optuna.storages import RDBStorage
 from sklearn.model_selection import KFold
 
 from optuna_reshuffle import HaltonSampler, ReshufflingSearchCV
-from optuna_reshuffle._study.marks import WORKER_DIED
+from optuna_reshuffle._study.records import WORKER_DIED
 from optuna_reshuffle._workers import worker
 from optuna_reshuffle._workers.job import Job
 from optuna_reshuffle._workers.storage import open_storage

@@ -1,13 +1,13 @@
 """What a boosting library must tell us to stop early, and to stop no more."""
 
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from optuna_reshuffle._fitting.boosters.patience import Patience
 from optuna_reshuffle._fitting.rules import Rules
 
 Arguments = dict[str, Any]
@@ -16,6 +16,51 @@ Ends = Callable[[int, float], bool]
 
 _WARM_UP = 2  # rounds times learning rate, by which a booster has made most of its progress
 _USUAL_RATE = 0.1  # assumed where no learning rate is set
+_LEAST_ROUNDS = 35  # whatever the time: more than a usual patience, so that a flat start shows
+
+
+class Patience:
+    """Ends training after `rounds` without a gain, counted from `warm_up` at the earliest.
+
+    Few labels change in the first rounds, so a plain patience often ends with a model of one
+    round. For the same reason, the latest of equally good rounds is the best.
+
+    Attributes:
+        best: The best number of rounds so far, or 0 if no round had a score.
+    """
+
+    def __init__(self, rounds: int, warm_up: int) -> None:
+        self.rounds, self.warm_up, self.best = rounds, warm_up, 0
+        self._score, self._gained = -math.inf, 0
+
+    def over(self, done: int, score: float) -> bool:
+        """Take the score of `done` rounds, where higher is better. Return whether to stop."""
+        if score >= self._score:
+            self.best = done
+        if score > self._score:
+            self._score, self._gained = score, done
+        return done >= max(self._gained, self.warm_up) + self.rounds
+
+
+class Cutoff:
+    """At a `time.time()`, or, to replay that, after so many rounds.
+
+    Attributes:
+        reached: The rounds after which training was cut off, if it was.
+    """
+
+    def __init__(self, deadline: float = math.inf, rounds: int | None = None) -> None:
+        self._deadline, self._rounds = deadline, rounds
+        self.reached: int | None = None
+
+    def __bool__(self) -> bool:
+        return self._deadline < math.inf or bool(self._rounds)
+
+    def after(self, done: int) -> bool:
+        """Return whether to stop after this many rounds."""
+        if done == self._rounds or (done >= _LEAST_ROUNDS and time.time() >= self._deadline):
+            self.reached = done
+        return self.reached is not None
 
 
 class Booster(ABC):

@@ -12,7 +12,7 @@ from optuna_reshuffle._fitting.boosters.base import (
     stoppers,
     without_stopping,
 )
-from optuna_reshuffle._fitting.queries import weights_per_query
+from optuna_reshuffle._fitting.delivery import weights_per_query
 
 
 def _ending(ends: Ends) -> Any:

@@ -1,0 +1,204 @@
+"""Spend a budget of fits on folds that all finalists share and that no trial has used."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from optuna_reshuffle._fitting.task import Evaluate, FoldResult, median_rounds
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._resampling.plan import Plan, Split, Subsample
+from optuna_reshuffle._resampling.schemes import Fold
+from optuna_reshuffle._result.estimate import ScoreTable
+from optuna_reshuffle._result.feasible import likeliest, log_chances_on_folds
+from optuna_reshuffle._result.results import Finalist
+from optuna_reshuffle._utils.checks import check_integer, warn
+from optuna_reshuffle._utils.deadline import OutOfTime
+from optuna_reshuffle._utils.parallel import call_all
+from optuna_reshuffle._utils.units import rounded
+
+_LEAST_FOLDS = 5  # per finalist: more compare finalists better, but leave room for fewer of them
+_MOST_FINALISTS = 20  # beyond this, a larger budget buys folds rather than finalists
+_MOST_ROUNDS = 3  # further partitions of the same rows tell next to nothing new
+# Each finalist is scored on this many rows before the rest of the budget may be saved. With fewer,
+# fits are cheap, and an ensemble's members are better chosen on all folds.
+_LEAST_ROWS = 1000
+# A gain below this share of the score's standard error does not matter. Higher saves more fits, and
+# more often leaves a slightly better finalist second.
+_MARGIN = 0.25
+
+Folds: TypeAlias = Sequence[tuple[int, Fold]]  # each with its seed
+
+
+class Confirmed(NamedTuple):
+    finalists: list[Finalist]  # best first
+    table: ScoreTable  # of the folds that all of them were scored on
+    ensemble_order: tuple[int, ...]
+    n_fits: int
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """`order` gets each finalist's results, best first, and orders them for an ensemble."""
+
+    evaluate: Evaluate
+    plan: Plan
+    budget: int
+    n_jobs: int | None
+    sign: int = 1
+    untuned: Mapping[str, Any] | None = None  # parameters to compare the winner with
+    order: Callable[[list[list[FoldResult]]], list[int]] = lambda results: []
+    least: Mapping[str, float] = field(default_factory=dict)  # constraints on results' metrics
+    train_share: float = 1.0  # of each fold, where the trials trained on subsamples
+
+    def __post_init__(self) -> None:
+        check_integer("confirm_fits", self.budget, 0)
+        # Two finalists and the baseline on two folds, or the winner and the baseline on fixed ones.
+        needed = 6 if self.plan.traits.varies else 2 * self.plan.folds_per_trial
+        if self.untuned is not None and self.budget < needed:
+            raise ValueError(f"baseline needs confirm_fits={needed} or more, got {self.budget}.")
+
+    def layout(self, n_candidates: int) -> tuple[int, Folds]:
+        """Return how many finalists to take and their folds, if any are worthwhile."""
+        plan, extra = self.plan, self.untuned is not None
+        most_folds = self.budget // (min(n_candidates, 2) + extra)
+        if most_folds < 2 or not plan.traits.varies:  # fixed folds would only repeat the trials
+            return 0, []
+        first = plan.confirmation(0)
+        # Whole rounds where possible, so that each row counts equally.
+        size = min(len(first.folds) * max(_LEAST_FOLDS // len(first.folds), 1), most_folds)
+        count = min(n_candidates, self.budget // size - extra, _MOST_FINALISTS)
+        size *= min(self.budget // ((count + extra) * size), _MOST_ROUNDS) if count > 1 else 1
+        splits = [first, *map(plan.confirmation, range(1, -(-size // len(first.folds))))]
+        return count, [pair for split in splits for pair in self._folds(split)][:size]
+
+    def run(self, finalists: list[Finalist], folds: Folds, std_error: float) -> Confirmed:
+        """Score all finalists until the winner is settled, and the winner on a whole round.
+
+        `std_error` is the score's, as far as the search knows it.
+        """
+        results: dict[int, list[FoldResult]] = {i: [] for i in range(len(finalists))}
+        rows = np.cumsum([len(validation) for _, (_, validation) in folds])
+        first = min(max(int(np.searchsorted(rows, _LEAST_ROWS)) + 1, 2), len(folds))
+        n_fits = 0
+        if self.least:  # each further fold narrows the margin that a finalist must keep
+            first, n_fits = len(folds), self._extend(finalists, results, list(results), folds)
+            finalists = self._drop_infeasible(finalists, results, validation_share(folds))
+        for done in range(first, len(folds) + 1):
+            n_fits += self._extend(finalists, results, list(results), folds[:done])
+            ranks, table = self._rank(results, done)
+            error = table.fold_noise / 2 if math.isnan(std_error) else std_error
+            if table.at_stake(len(folds)) <= _MARGIN * error:
+                break
+        # The winner's own score and error need more folds than the choice did.
+        while len(results[ranks[0]]) < min(_LEAST_FOLDS, len(folds)):
+            n_fits += self._extend(finalists, results, ranks[:1], folds[:_LEAST_FOLDS])
+            ranks, table = self._rank(results, done)
+        # Stated on the winner's folds, which may be more.
+        ease = self._signed(results[ranks[0]]).mean() - table.scores[0].mean()
+        ranked = [
+            _with_results(finalists[i], results[i], self.sign * (row.mean() + ease), error)
+            for i, row, error in zip(ranks, table.scores, table.errors, strict=True)
+        ]
+        order = self.order([results[i][:done] for i in ranks])
+        notes = [
+            f"The winner's {name} was the same on every fold, which understates the doubt about it."
+            for name in self.least
+            if len({result.metrics[name] for result in results[ranks[0]]}) == 1
+        ]
+        numbers = tuple(ranked[i].trial_number for i in order)
+        return Confirmed(ranked, table, numbers, n_fits, notes)
+
+    def fixed_folds(self) -> Folds:
+        return self._folds(self.plan.for_trial(0))
+
+    def _folds(self, split: Split) -> Folds:
+        if self.train_share < 1 and (part := Subsample.of(self.plan, self.train_share, split.seed)):
+            split = part.apply(split, self.plan.rows)
+        return [(split.seed, fold) for fold in split.folds]
+
+    def scores_of(self, params: Mapping[str, Any], folds: Folds) -> tuple[Array, list[str]]:
+        """Return the signed scores, and the constraints that their means break."""
+        results = call_all(self.evaluate, [(params, f, seed) for seed, f in folds], self.n_jobs)
+        if error := _first_error(results):
+            raise error
+        means = {name: np.mean([r.metrics[name] for r in results]) for name in self.least}
+        return self._signed(results), [k for k, least in self.least.items() if means[k] < least]
+
+    def _extend(
+        self,
+        finalists: list[Finalist],
+        results: dict[int, list[FoldResult]],
+        which: list[int],
+        folds: Folds,
+    ) -> int:
+        """Score these finalists on the folds that they lack, and drop any that fails."""
+        missing = [(i, *pair) for i in which for pair in folds[len(results[i]) :]]
+        tasks = [(finalists[i].params, fold, seed) for i, seed, fold in missing]
+        for (i, *_), result in zip(
+            missing, call_all(self.evaluate, tasks, self.n_jobs), strict=True
+        ):
+            if isinstance(result, OutOfTime):
+                raise result
+            results[i].append(result)
+        errors = {i: error for i in which if (error := _first_error(results[i]))}
+        everyone = len(errors) == len(results)
+        for i, error in errors.items():
+            if everyone:
+                error.add_note("Every finalist failed in confirmation. The study is unchanged.")
+                raise error
+            number = finalists[i].trial_number
+            warn(f"Trial {number} failed in confirmation and is left out: {error!r}")
+            del results[i]
+        return len(tasks)
+
+    def _drop_infeasible(
+        self, finalists: list[Finalist], results: dict[int, list[FoldResult]], share: float
+    ) -> list[Finalist]:
+        """Return the finalists with their chances, which so far are of the other constraints."""
+        finalists = list(finalists)
+        logs = np.log([finalists[i].chance_feasible or 1e-300 for i in results])
+        for name, least in self.least.items():
+            scores = np.array([[r.metrics[name] for r in row] for row in results.values()])
+            logs += log_chances_on_folds(scores - least, share)
+        for i, log, keep in zip(list(results), logs, likeliest(logs), strict=True):
+            finalists[i] = replace(finalists[i], chance_feasible=math.exp(log))
+            if not keep:
+                del results[i]
+        return finalists
+
+    def _rank(
+        self, results: dict[int, list[FoldResult]], done: int
+    ) -> tuple[list[int], ScoreTable]:
+        scores = np.array([self._signed(row[:done]) for row in results.values()])
+        order = np.argsort(-rounded(scores.mean(axis=1)), kind="stable")  # ties keep their order
+        return [list(results)[i] for i in order], ScoreTable(scores[order])
+
+    def _signed(self, results: Sequence[FoldResult]) -> Array:
+        return np.array([self.sign * result.score for result in results])
+
+
+def validation_share(folds: Folds) -> float:
+    """Return the number of validation rows per training row."""
+    train, validation = folds[0][1]
+    return len(validation) / len(train)
+
+
+def _first_error(results: Sequence[object]) -> Exception | None:
+    return next((result for result in results if isinstance(result, Exception)), None)
+
+
+def _with_results(
+    finalist: Finalist, results: list[FoldResult], score: float, error: float
+) -> Finalist:
+    return replace(
+        finalist,
+        score=float(score),
+        std_error=error,
+        fold_scores=tuple(result.score for result in results),
+        rounds=median_rounds([result.rounds for result in results if result.rounds]),
+        metrics={k: float(np.mean([r.metrics[k] for r in results])) for k in results[0].metrics},
+    )

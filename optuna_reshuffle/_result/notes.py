@@ -1,0 +1,107 @@
+"""What limits a result, whether it is one winner or an ensemble."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from optuna_reshuffle._resampling.plan import thin
+from optuna_reshuffle._resampling.sources import Rows
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._space.space import untried_branches
+from optuna_reshuffle._study.history import History
+
+_FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
+_CONSTANT_ROWS = 20_000  # on which a constant is scored: more only take longer
+_OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
+
+
+def at_least_sampling_error(problem: Problem, score: float, std_error: float) -> float:
+    least = least_error(problem.evaluator.scoring.name, score, problem.plan.rows)
+    return float(np.fmax(std_error, least)) if least else std_error
+
+
+def notes_on(
+    problem: Problem, history: History, share: float, score: float, std_error: float
+) -> Iterator[str]:
+    """`share` is how much of a fold's training rows the scored models had."""
+    rows = problem.plan.rows
+    yield from problem.planner.notes(problem.plan)
+    counts = np.bincount(rows.labels if rows.classifying and rows.labels is not None else [0])
+    has_rare_class = counts.min() * len(counts) * 2 < counts.sum()
+    if (constant := _score_of_constant(problem)) is not None and score - std_error <= constant:
+        advice = "the features may say little about the target"
+        if has_rare_class and problem.evaluator.scoring.name not in _OF_PROBABILITIES:
+            advice = 'for a rare class, try scoring="neg_log_loss" or "roc_auc"'
+        yield f"This is no better than a constant, which scores {constant:.4g}; {advice}."
+    if share < 1:
+        yield (
+            f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
+            "for a model with more."
+        )
+    if has_rare_class and counts.min() < _FEW_ROWS:
+        yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
+    scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
+    if untried := [problem.space.describe(*branch) for branch in untried_branches(scored)]:
+        yield f"No trial of {', '.join(untried)} finished, so the result was not compared with it."
+
+
+def _score_of_constant(problem: Problem) -> float | None:
+    """Return the best score of a prediction that ignores the features, if the scorer gives one."""
+    evaluator, plan, rows = problem.evaluator, problem.plan, problem.plan.rows
+    if not evaluator.scoring.only_predicts or rows.y is None or rows.y.ndim > 1:
+        return None
+    constants = [DummyRegressor(), DummyRegressor(strategy="median")]
+    if rows.classifying and rows.labels is not None:
+        rarest = rows.y[np.argmax(rows.labels == np.bincount(rows.labels).argmin())]
+        constants = [DummyClassifier(), DummyClassifier(strategy="constant", constant=[rarest])]
+    folds = [(np.arange(rows.n), np.arange(rows.n))]
+    if plan.traits.in_blocks or plan.traits.ordered:  # there, the mean moves between folds
+        folds = list(plan.confirmation(0).folds)
+    weights, scores = np.maximum(evaluator.weights, 1e-300), np.zeros(len(constants))
+    for fold in folds:
+        train, held = (thin(side, _CONSTANT_ROWS / len(side), 0, rows) for side in fold)
+        X, y, metadata = evaluator.data.take(held, held[:1])
+        for i, constant in enumerate(constants):
+            score = None
+            with contextlib.suppress(TypeError, ValueError):  # a target that it cannot take
+                constant.fit(train, rows.y[train], sample_weight=weights[train])
+                score = evaluator.try_score(constant, X, y, metadata)
+            scores[i] += (-math.inf if score is None else score) / len(folds)
+    return float(scores.max()) if scores.max() > -math.inf else None
+
+
+def least_error(metric: str | None, score: float, rows: Rows) -> float:
+    """Return the standard error that sampling the rows gives a scorer, or 0 if none is known."""
+    n = rows.n - rows.n_copies
+    if not rows.classifying or rows.labels is None:
+        # For errors that are normally distributed. Heavier tails would only add to it.
+        explained = min(max(score, 0), 1)
+        spread = {
+            "r2": 2 * math.sqrt(explained) * (1 - explained),
+            "neg_mean_squared_error": math.sqrt(2) * -score,
+            "neg_root_mean_squared_error": -score / math.sqrt(2),
+            "neg_mean_absolute_error": math.sqrt(math.pi / 2 - 1) * -score,
+        }
+        return spread.get(metric or "", 0) / math.sqrt(n)
+    counts = np.bincount(rows.labels)
+    if metric == "roc_auc" and len(counts) == 2:  # Hanley and McNeil (1982), the smaller version
+        auc, (few, many) = _off_the_ends(score, counts.min()), sorted(counts.tolist())
+        terms = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2
+        variance = auc * (1 - auc) + (few - 1) * max(terms) + (many - 1) * min(terms)
+        return math.sqrt(variance / few / many)
+    # These are shares of rows, and so vary as a binomial does.
+    balanced = len(counts) ** 2 / float(np.sum(1 / counts))
+    n_judged = {"accuracy": n, "f1_micro": n, "f1_weighted": n, "balanced_accuracy": balanced}
+    n_judged |= {"f1_macro": balanced, "f1": 2 * counts.min() * n / (n - counts.min() or 1)}
+    if metric not in n_judged:
+        return 0
+    share = _off_the_ends(score, n_judged[metric])
+    return math.sqrt(share * (1 - share) / n_judged[metric])
+
+
+def _off_the_ends(share: float, n: float) -> float:
+    """Allow for one mistake, since a perfect score on these rows is no promise for others."""
+    return float(min(max(share, 1 / (n + 2)), 1 - 1 / (n + 2)))

@@ -1,0 +1,300 @@
+"""What users get back: `Selection` and `Ensemble`, and how they print."""
+
+import math
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._study.constraints import LIKELY
+from optuna_reshuffle._utils.labels import label
+
+_SHOWN = 10  # Only so many finalists or members are printed.
+
+
+@dataclass(frozen=True)
+class Finalist:
+    """A shortlisted configuration.
+
+    Attributes:
+        trial_number: The first complete trial with these parameters.
+        params: The parameters, ready for `set_params`. For a booster that stopped early they hold
+            the refit's rounds and seed, and switch stopping off.
+        trial_value: What that trial scored during the search.
+        score: What finalists are ranked by: the mean of `fold_scores`, or without confirmation
+            the surrogate's mean. Not corrected for the choice among finalists.
+        std_error: The error of `score` when comparing finalists. It leaves out the data set's
+            sampling noise, which they share.
+        fold_scores: The scores on the shared confirmation folds, if any. Where confirmation ended
+            early the winner has more of them, and every `score` allows for their difficulty.
+        rounds: The boosting rounds that a refit uses, for a model that stops early.
+        family: The class of the model, or of a Pipeline's last step. None for a hand-written
+            objective.
+        metrics: With several scorers, the mean of each over `fold_scores`' folds, or else over the
+            trial's.
+        chance_feasible: The chance that it meets all constraints, or None if there are none.
+
+    Example:
+        >>> runner_up = objective.refit(select(study).finalists[1])
+    """
+
+    trial_number: int
+    params: dict[str, Any]
+    trial_value: float
+    score: float
+    std_error: float
+    fold_scores: tuple[float, ...] = ()
+    rounds: int | None = None
+    family: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    chance_feasible: float | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"metrics": {}} | state)  # release 0.1.0 pickled none
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Whether tuning helped: the winner against the untuned estimator, on the same folds.
+
+    Attributes:
+        untuned: The untuned estimator's mean score.
+        fold_scores: Its scores, in the order of the winner's.
+        difference: How much better the winner's corrected score is. Negative if it is worse.
+        std_error: The standard error of the paired difference. NaN on a single fold.
+        interval: A 95% interval for the difference, from Student's t.
+
+    Example:
+        >>> low, high = objective.select(study, confirm_fits=20, baseline=True).gain.interval
+    """
+
+    untuned: float
+    fold_scores: tuple[float, ...]
+    difference: float
+    std_error: float
+    interval: tuple[float, float]
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        verdict = "helped" if low > 0 else "did harm" if high < 0 else "made no clear difference"
+        reach = (
+            "one fold gives no interval" if math.isnan(low) else f"95%: {low:+.2g} to {high:+.2g}"
+        )
+        untuned = formatted(self.untuned, self.std_error)
+        return f"Tuning {verdict}: {self.difference:+.2g} ({reach}) over the untuned {untuned}."
+
+
+@dataclass(frozen=True, repr=False)
+class Selection:
+    """The winner of a study, and an estimate of its score on new data.
+
+    Attributes:
+        finalists: The shortlist, best first.
+        score: The winner's expected score, corrected for having been selected.
+        std_error: Its standard error, including the data set's own sampling noise where the
+            trials recorded their splits. NaN if nothing reveals the noise.
+        best_value: The study's best, and luckiest, trial value.
+        optimism: How much better `best_value` is than `score`.
+        n_fits: The fits that confirmation spent.
+        ensemble_order: The finalists' trial numbers, in the order in which `refit(top_k=...)`
+            takes them: the winner, then whichever improves the average most. If empty, as
+            without confirmation or where no average can be scored, they are taken by rank.
+        gain: The comparison with the untuned estimator, if `baseline` asked for it.
+        notes: Sentences on what limits the score, or where a better configuration may lie.
+        metric: The name of the score.
+        n_trials: The finished trials that the selection rests on.
+
+    Example:
+        >>> model = SVC(**objective.select(study, confirm_fits=10).params).fit(X, y)
+    """
+
+    finalists: tuple[Finalist, ...]
+    score: float
+    std_error: float
+    best_value: float
+    optimism: float
+    n_fits: int
+    ensemble_order: tuple[int, ...] = ()
+    gain: Gain | None = None
+    notes: tuple[str, ...] = ()
+    metric: str = "score"
+    n_trials: int = 0
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The winner's parameters, ready for `set_params`."""
+        return self.finalists[0].params
+
+    @property
+    def trial_number(self) -> int:
+        """The winner's trial."""
+        return self.finalists[0].trial_number
+
+    @property
+    def feasible(self) -> bool:
+        """Whether the winner is likely to meet the constraints. False only if nothing is."""
+        chance = self.finalists[0].chance_feasible
+        return chance is None or chance >= LIKELY
+
+    def __repr__(self) -> str:
+        estimate = with_error(self.score, self.std_error)
+        lines = [
+            f"Selected trial {self.trial_number}: {self.metric} {estimate}",
+            *(f"  {name} = {short(value)}" for name, value in self.params.items()),
+            luck(self),
+            *([str(self.gain)] if self.gain else []),
+            f"Finalists, after {basis(self)}:",
+            *aligned(finalist_table(self)),
+        ]
+        if len(self.finalists) > _SHOWN:
+            lines.append(f"  and {len(self.finalists) - _SHOWN} more")
+        return "\n".join([*lines, *(textwrap.fill(note, 100) for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        from optuna_reshuffle._result.notebook import selection_html  # it imports this module
+
+        return selection_html(self)
+
+
+def finalist_table(selection: Selection) -> list[list[str]]:
+    """Return a header and the first finalists. Families show only where they differ."""
+    shown = selection.finalists[:_SHOWN]
+    columns = {
+        "rank": [str(rank) for rank in range(1, len(shown) + 1)],
+        "trial": [str(f.trial_number) for f in shown],
+        "family": [str(f.family) for f in shown],
+        "behind the winner": ["", *(_behind(f, shown[0]) for f in shown[1:])],
+    }
+    if len(set(columns["family"])) == 1:
+        del columns["family"]
+    if shown[0].chance_feasible is not None:
+        columns["feasible"] = [percent(f.chance_feasible or 0) for f in shown]
+    others = [name for name in shown[0].metrics if name != selection.metric]
+    rows = [[f"{f.metrics.get(name, math.nan):#.4g}" for name in others] for f in shown]
+    cells = zip(zip(*columns.values(), strict=True), rows, strict=True)
+    return [[*columns, *others], *([*left, *right] for left, right in cells)]
+
+
+def _behind(finalist: Finalist, winner: Finalist) -> str:
+    """Finalists are shown as differences, so that the corrected score is the only one in sight."""
+    error = math.hypot(finalist.std_error, winner.std_error)
+    return f"{abs(finalist.score - winner.score):.2g}" + (
+        f" +/- {error:.2g}" if error > 1e-12 * abs(winner.score) else ""
+    )
+
+
+def aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["".join(map(str.rjust, row, (width + 2 for width in widths))) for row in table]
+
+
+def formatted(score: float, error: float) -> str:
+    """Format a score with four significant digits, or as many as its error makes meaningful."""
+    digits = 4
+    if score and error > 0 and math.isfinite(score / error):
+        digits = min(max(digits, math.ceil(math.log10(abs(score) / error)) + 1), 12)
+    return f"{score:#.{digits}g}"
+
+
+def with_error(score: float, error: float, sign: str = " +/- ") -> str:
+    return formatted(score, error) + (f"{sign}{error:.2g}" if error > 0 else "")
+
+
+def percent(chance: float) -> str:
+    """Rounded down, so that a chance just short of a limit does not seem to reach it."""
+    return f"{math.floor(100 * chance)}%"
+
+
+def luck(selection: Selection) -> str:
+    verdict = "overstates" if selection.optimism >= 0 else "understates"
+    return f"The best trial's value {verdict} this score by {abs(selection.optimism):.2g}."
+
+
+def basis(selection: Selection) -> str:
+    return f"{selection.n_fits or 'no'} confirmation fits"
+
+
+def short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else label(value)
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trial's model in an ensemble.
+
+    Attributes:
+        trial_number: The trial that fitted it.
+        fold: Which of that trial's folds it was fitted on.
+        weight: Its share of the average. The shares add up to 1.
+        params: Its parameters, with the real rounds of a booster that stopped early.
+        family: The class of the model, or of a Pipeline's last step.
+        trial_value: What the trial scored.
+
+    Example:
+        >>> heaviest = objective.ensemble(study).members[0]
+    """
+
+    trial_number: int
+    fold: int
+    weight: float
+    params: dict[str, Any]
+    family: str
+    trial_value: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ensemble:
+    """A weighted average of models that the trials fitted.
+
+    Attributes:
+        model: The fitted average. It loads without this package.
+        score: An estimate of its score on new data. Each row is predicted by members that neither
+            trained on it nor were chosen on it. Those are fewer than all, so it errs low.
+        std_error: The standard error of `score`, including the data set's sampling noise.
+        members: The models, heaviest first.
+        oob_rows: The positions of the rows behind `score`, in order.
+        oob_predictions: Their out-of-bag predictions: numbers, margins, or for each class in
+            sorted order a probability or a share of the votes.
+        scores_by_size: `score` for a few sizes up to this one. Until every fold has a member,
+            these rest on fewer rows.
+        n_fits: How many models had to be fitted again, because the cache did not hold them.
+        n_trials: The finished trials that it rests on.
+        notes: Sentences on what limits the score.
+
+    Example:
+        >>> result = objective.ensemble(study)
+        >>> predictions = result.model.predict(X)
+    """
+
+    model: Any
+    score: float
+    std_error: float
+    members: tuple[Member, ...]
+    oob_rows: Indices
+    oob_predictions: Array
+    scores_by_size: dict[int, float]
+    n_fits: int
+    n_trials: int = 0
+    notes: tuple[str, ...] = ()
+
+    def _repr_html_(self) -> str:
+        from optuna_reshuffle._result.notebook import ensemble_html  # it imports this module
+
+        return ensemble_html(self)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Ensemble of {len(self.members)} models: score {self.score:.4g} "
+            f"+/- {self.std_error:.2g} (standard error), {self.n_fits} further fits",
+            "weight  trial  fold  model",
+        ]
+        for m in self.members[:_SHOWN]:
+            params = ", ".join(
+                f"{name}={f'{value:.3g}' if isinstance(value, float) else label(value)}"
+                for name, value in m.params.items()
+            )
+            lines.append(f"{m.weight:6.2f} {m.trial_number:6d} {m.fold:5d}  {m.family}({params})")
+        if len(self.members) > _SHOWN:
+            lines.append(f"and {len(self.members) - _SHOWN} more")
+        return "\n".join([*lines, *self.notes])

@@ -1,0 +1,139 @@
+"""What the search alone says of each configuration, and which deserve a second look."""
+
+import math
+import statistics
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from optuna_reshuffle._fitting.task import median_rounds
+from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.warp import Warp
+from optuna_reshuffle._result.results import Finalist
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.constraints import LIKELY
+from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.surrogate import Surrogate
+from optuna_reshuffle._utils.units import rounded, spread
+
+_LEAST_FOR_SURROGATE = 4  # trials; with fewer, plain means are as good as a model
+_LEAST_TO_TRIM = 10  # trials; with fewer, nothing shows which scores are outliers
+_FAR = 20  # standard errors below the best score: fewer would mistake bad luck for a bad model
+_MOST_CONSIDERED = 500  # for a shortlist: the time grows with the cube of this
+_DRAWS = 1000  # from the posterior: more give a steadier shortlist, more slowly
+# Standard deviations by which confirmation may judge a constraint otherwise than the search did.
+# More spends places on safer and on bolder configurations.
+_HURDLE_SPREAD = 1.5
+
+
+class Survey(NamedTuple):
+    scored: History
+    candidates: list[Finalist]  # each distinct configuration, best first
+    surrogate: Surrogate | None
+    floor: float  # scores below it say nothing of the best one, or of its noise
+
+    @property
+    def fold_noise(self) -> float:
+        """How far the better half of the configurations' scores scatter, on hard folds too."""
+        if self.surrogate is None:
+            return spread(self.scored.scores)
+        with one_blas_thread():
+            means = self.surrogate.predict([entry.params for entry in self.scored])[0]
+        better = self.scored.scores[means >= np.median(means)]
+        return spread(better) * math.sqrt(self.scored[-1].n_folds)
+
+
+def survey_of(history: History, scored: History, keep_from: float = math.inf) -> Survey:
+    """Rank the configurations of `scored`. The history's pruned trials inform the ranking too.
+
+    Scores from `keep_from` up are ranked, however far below the best they are.
+    """
+    # Far worse scores are left out: a GP overshoots at the edge of a cliff, which is where the
+    # best configuration often lies. Nor does a failure say how well its neighbours score.
+    partial = [e.observed for e in history if e.pruned and math.isfinite(e.observed)]
+    knee, everything, sign = Warp.of(np.append(scored.scores, partial)).knee, scored, scored.sign
+    knee = min(knee, scored.scores.max(), keep_from)
+    if len(scored) >= _LEAST_TO_TRIM:
+        scored = scored.where(lambda entry: entry.score >= knee)
+    floor = min(_floor(everything), keep_from)
+    kept = {entry.number for entry in scored if entry.score >= floor}
+    observed = history.where(lambda e: e.number in kept or (e.pruned and e.observed >= knee))
+    repeats: dict[str, list[Entry]] = {}
+    for trial in scored:
+        repeats.setdefault(trial.configuration, []).append(trial)
+    groups = list(repeats.values())
+    values = [[sign * trial.score for trial in group] for group in groups]
+    means = np.array([np.mean(v) for v in values])
+    errors = np.array([spread(v) / math.sqrt(len(v)) for v in values])
+    surrogate = None
+    if len(observed) >= _LEAST_FOR_SURROGATE and np.ptp([*means, *partial]) > 0 and observed.space:
+        with one_blas_thread():
+            surrogate = Surrogate(observed)
+            # Without the slopes between them, separate peaks can pass for noise. Unless the noise
+            # was measured, keep whichever model explains more.
+            if len(everything) > len(scored) and not (partial or measured_records(everything)):
+                surrogate = min(surrogate, Surrogate(everything), key=lambda s: s.noise)
+            mean, std = surrogate.predict([group[0].params for group in groups])
+        modelled = np.array([any(entry.number in kept for entry in group) for group in groups])
+        means = np.where(modelled, surrogate.to_score(mean), means)
+        # The posterior takes the general level for known, but all trials only measure it together.
+        level = surrogate.noise / math.sqrt(len(observed))
+        errors = np.maximum(
+            np.abs(surrogate.to_score(mean + std) - surrogate.to_score(mean)), level
+        )
+    candidates = [
+        _candidate(first, float(mean), float(error))
+        for (first, *_), mean, error in zip(groups, means, errors, strict=True)
+    ]
+    order = np.argsort(-sign * rounded(means), kind="stable")
+    return Survey(everything, [candidates[i] for i in order], surrogate, floor)
+
+
+def _floor(scored: History) -> float:
+    """Among few trials, only their own noise can show that one is an outlier, as if it diverged."""
+    errors = [record.std_error or 0 for record in measured_records(scored)[:3]]
+    error = statistics.median_low(errors) if errors else 0
+    if len(scored) >= _LEAST_TO_TRIM or not error:
+        return -math.inf
+    return float(scored.scores.max()) - _FAR * error
+
+
+def shortlist(survey: Survey, count: int, *, retested: bool = False) -> list[Finalist]:
+    """Choose the set whose best member is expected to be best. The top few are often all alike.
+
+    With `retested`, a member will count only if confirmation finds it likely to be feasible.
+    """
+    candidates, surrogate = survey.candidates, survey.surrogate
+    if surrogate is None or len(candidates) <= count:
+        return candidates[:count]
+    candidates = candidates[:_MOST_CONSIDERED]
+    with one_blas_thread():
+        x = surrogate.features([f.params for f in candidates])
+        draws = surrogate.posterior.sample(x, np.random.default_rng(0), _DRAWS)
+    if retested:
+        # Shared folds are hard or easy for all, so the list needs bold and safe members alike.
+        margins = ndtri(np.array([[f.chance_feasible] for f in candidates], dtype=float))
+        hurdles = np.random.default_rng(1).normal(ndtri(LIKELY), _HURDLE_SPREAD, _DRAWS)
+        draws[margins < hurdles] = draws.min()
+    chosen = [0]
+    while len(chosen) < count:
+        gains = np.maximum(draws - draws[chosen].max(axis=0), 0).mean(axis=1)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+    return [candidates[i] for i in sorted(chosen)]
+
+
+def _candidate(entry: Entry, score: float, error: float) -> Finalist:
+    finalist = Finalist(entry.number, entry.params, entry.value, score, error)
+    if (record := entry.record) is None:
+        return finalist
+    metrics = {k: float(np.mean(np.array(v, dtype=float))) for k, v in record.metrics.items() if v}
+    return replace(finalist, rounds=median_rounds(record.rounds), metrics=metrics)
+
+
+def measured_records(history: History) -> list[records.Record]:
+    """Return the records that measured their noise, best trial first."""
+    ranked = sorted(history, key=lambda entry: -entry.score)
+    return [e.record for e in ranked if e.record and e.record.std_error is not None]

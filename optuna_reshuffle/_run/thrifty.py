@@ -1,0 +1,145 @@
+"""The default sampler under a time budget."""
+
+import time
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from optuna import Study
+from optuna.distributions import BaseDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+from optuna_reshuffle._gp.acquisition import log_ei
+from optuna_reshuffle._gp.kernels import Array, squared_distances
+from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, Outlook, Pace, n_overdue, timed
+from optuna_reshuffle._run.costs import cheap_unit
+from optuna_reshuffle._space.encoding import Axis, Conditions, reflected
+from optuna_reshuffle._space.space import untried_branches
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.levelling import largest, levelled, share_of
+from optuna_reshuffle._study.surrogate import Surrogate
+from optuna_reshuffle._tuning.halton import HaltonSampler
+from optuna_reshuffle._utils.seeds import Stream, derive
+
+# Anywhere, and as many near the best points. More would follow the model to its extremes, which
+# few trials cannot justify, and make an ensemble's members alike.
+_CANDIDATES = 25
+_CENTRES = 3  # best points to search around: more guard against luck, fewer refine faster
+_STEP = 0.2  # their typical distance, as a share of each range: wider makes an ensemble more varied
+_EXPLORING = 5  # trials that spread out before scores guide: more miss less, and leave fewer
+_RELEVANT = 4  # trials with this many times fewer rows are ignored, as they favour small models
+_MOST_MODELLED = 150  # trials: more guide a little better, and take time from the fits
+_SAME = 1e-6  # a distance that is only rounding
+_CAUTION = 2.0  # standard deviations of the cost that must fit: fewer risk more interruptions
+_SETTLING = 0.6  # of the budget, by which exploring fades out, since no later trial could use it
+
+
+class ThriftySampler(BaseSampler):
+    """Start with a cheap configuration, then propose what promises most within the allowance."""
+
+    def __init__(self, pace: Pace, seed: int) -> None:
+        self._pace, self._seed, self._halton = pace, seed, HaltonSampler(seed=seed)
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        history = _read(study)
+        finished = history.informative()
+        return finished.space if timed(finished) and not self._untried(history) else {}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        if not search_space:
+            return {}
+        history = _read(study)
+        share = next(share_of(entry) for entry in reversed(history) if entry.number == trial.number)
+        rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
+        with one_blas_thread():
+            return self._propose(history.informative(), share, rng)
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        """Guess a cheap value. If the guesses take too long, try each end of the unknown ranges."""
+        history, axis = _read(study), Axis(param_distribution)
+        others = history.where(lambda e: e.number != trial.number and param_name in e.params)
+        for name, choice in self._untried(others):
+            if name == param_name:
+                return choice
+        cut_off = n_overdue(others)
+        known = cheap_unit(param_name, axis, self._pace.cheap)
+        if len(others) > cut_off:  # a failure, or another worker has the guess
+            return self._halton.sample_independent(study, trial, param_name, param_distribution)
+        if known is not None:
+            return axis.param(round(known) if cut_off and not axis.n_choices else known)
+        first = 0.25 if isinstance(param_distribution, IntDistribution) else 0.5
+        return axis.param((first, 0, 1, 0)[min(cut_off, 3)])
+
+    def _untried(self, history: History) -> list[tuple[str, Any]]:
+        """A branch's cost is unknown until it is tried, so the cost model would never dare it."""
+        return [] if self._pace.cheap else untried_branches([entry.trial for entry in history])
+
+    def _propose(self, finished: History, share: float, rng: Generator) -> dict[str, Any]:
+        outlook, pace = Outlook(self._pace, finished), self._pace
+        # How long a trial takes is the cost model's business, and says nothing of its score.
+        scored = finished.where(lambda entry: not records.out_of_time(entry.trial))
+        scored = largest(levelled(scored), _RELEVANT)
+        surrogate = Surrogate(scored, space=finished.space, most=_MOST_MODELLED, lazy=True)
+        encoding, posterior = surrogate.encoding, surrogate.posterior
+        everything = encoding.points([entry.params for entry in finished[-_MOST_MODELLED:]])
+        order = np.argsort(-posterior.fitted, kind="stable")
+        tried = np.clip(surrogate.points[order], 0, 1)
+        tried = tried[~np.isnan(tried).all(axis=1)]
+        if not len(tried):
+            tried = np.full((1, len(encoding.names)), 0.5)
+        points = _candidates(tried[:_CENTRES], encoding.categorical, bool(pace.cheap), rng)
+        points = Conditions(everything, encoding.categorical).apply(encoding.snap(points))
+        x, seconds = encoding.features(points), outlook.costs.seconds(points, share)
+        distance = np.sqrt(squared_distances(x, encoding.features(everything)).min(axis=1))
+        mean, std = posterior.predict(x)
+        spent = (time.time() - pace.start) / (time.time() + max(outlook.left, 0) - pace.start)
+        early = max(1 - spent / _SETTLING, 0)
+        if share > outlook.share and len(finished) >= _EXPLORING:
+            # New rows go to the best so far, which also shows what rows are worth.
+            merit = mean + 10 * (distance < _SAME)
+        elif len(finished) < _EXPLORING and early:
+            # The centre, and then points around it that are unlike those tried.
+            off_centre = np.sqrt(np.nansum((points - 0.5) ** 2, axis=1))
+            # In many dimensions, a few trials do best near the middle of a ready-made space.
+            pull = 1.01 if pace.cheap and len(encoding.names) > _EXPLORING else 0.3
+            merit = np.where(distance < _SAME, -10, distance - pull * off_centre)
+            merit[(off_centre < 0.1) & (distance > 0.1)] += 10
+        else:
+            merit = log_ei(mean, std * (0.5 + 0.5 * early), float(posterior.fitted.max()))[0]
+            merit -= early / 2 * np.log(seconds + outlook.overhead) + 10 * (distance < _SAME)
+        _, allowance, limits = outlook.step
+        affordable = seconds * ENOUGH_ROUNDS <= allowance
+        if not outlook.can_cut_off:
+            safe = outlook.costs.seconds(points, share, _CAUTION) <= limits.deadline - time.time()
+            affordable = safe & (seconds <= allowance)
+        best = np.where(affordable, merit, -np.inf) if affordable.any() else -seconds
+        return encoding.params(points[best.argmax()])
+
+
+def _candidates(centres: Array, categorical: Any, central: bool, rng: Generator) -> Array:
+    d = centres.shape[1]
+    anywhere, fresh = rng.random((2, _CANDIDATES, d))
+    if central:  # a ready-made range is wide around the values that usually do best
+        anywhere = np.where(categorical, anywhere, rng.beta(2, 2, anywhere.shape))
+    origin = centres[rng.integers(len(centres), size=_CANDIDATES)]
+    moved = origin + _STEP * rng.standard_normal((_CANDIDATES, d)) * ~categorical
+    redraw = np.isnan(origin) | (categorical & (rng.random((_CANDIDATES, d)) < 1 / max(d, 2)))
+    near = np.where(redraw, fresh, reflected(moved))
+    return np.vstack([np.where(np.isnan(centres), 0.5, centres), np.full(d, 0.5), anywhere, near])
+
+
+def _read(study: Study) -> History:
+    return History.read(study, "ReshufflingSearchCV")

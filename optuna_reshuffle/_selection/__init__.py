@@ -1,1 +1,0 @@
-"""Choose among a study's trials. Nothing here knows scikit-learn."""

@@ -1,0 +1,87 @@
+"""Make trials' scores comparable where they had different blocks, or different numbers of rows."""
+
+import copy
+import math
+
+import numpy as np
+from scipy.linalg import solve
+
+from optuna_reshuffle._gp.kernels import KERNELS, squared_distances
+from optuna_reshuffle._space.encoding import Encoding
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import Entry, History
+
+_CURVE = 0.25  # the loss falls with rows to this power: higher expects less of further rows
+_NOISE = 0.1  # relative to what parameters explain: lower trusts a repeated configuration more
+
+
+def levelled(history: History) -> History:
+    """Return the trials as if all blocks were equally hard. Other schemes' trials stay as they are.
+
+    Blocks differ far more than shuffled folds do, so the best trials would all be of the easiest.
+    """
+    if not (history and (record := history[-1].record) and record.traits.in_blocks):
+        return history
+    scores: dict[object, list[float]] = {}
+    for entry in history:
+        if entry.record and math.isfinite(entry.score):
+            scores.setdefault(entry.record.fold_key, []).append(entry.score)
+    levels = {key: float(np.median(own)) for key, own in scores.items()}
+    overall = sum(levels.values()) / max(len(levels), 1)
+
+    def adjusted(entry: Entry) -> Entry:
+        ease = levels.get(entry.record and entry.record.fold_key, overall) - overall
+        twin = copy.copy(entry)
+        twin.score, twin.observed = entry.score - ease, entry.observed - ease
+        return twin
+
+    return History(map(adjusted, history), history.sign)
+
+
+def share_of(entry: Entry) -> float:
+    return records.train_share(entry.trial)
+
+
+def largest_share(history: History) -> float:
+    """Return the most that a complete trial trained on, or 0 if none is complete."""
+    return max((share_of(entry) for entry in history if entry.complete), default=0)
+
+
+def largest(history: History, within: float = 2) -> History:
+    """Leave out the trials with under a `within`-th of the most rows, unless they scored best.
+
+    More rows would only have helped such a trial.
+    """
+    most = largest_share(history)
+    best = max((e.score for e in history if share_of(e) * within >= most), default=math.inf)
+    return history.where(lambda entry: share_of(entry) * within >= most or entry.score > best)
+
+
+def at_one_size(history: History) -> History:
+    """Return the trials as if all had had the most rows, with less weight on those that had not.
+
+    Later trials have both more rows and better parameters. Generalised least squares tells the two
+    apart, by comparing similar configurations across sizes.
+    """
+    shares = np.array([share_of(entry) for entry in history])
+    known = np.isfinite([entry.observed for entry in history])
+    if not known.any() or not np.ptp(shares[known]):
+        return history
+    ratios = np.minimum(shares / shares[known].max(), 1)
+    lack = ratios**-_CURVE - 1
+    # The latest of each size, which bounds the time.
+    rows = np.concatenate([np.flatnonzero(known & (shares == s))[-50:] for s in np.unique(shares)])
+    encoding, y = Encoding(history.space), np.array([history[i].observed for i in rows])
+    x = encoding.features(encoding.points([history[i].params for i in rows]))
+    K = KERNELS["matern52"].value(squared_distances(x, x)) + _NOISE * np.eye(len(rows))
+    basis = np.column_stack([np.ones(len(rows)), -lack[rows]])
+    weighted = solve(K, basis, assume_a="pos").T
+    slope = max(float(np.linalg.solve(weighted @ basis, weighted @ y)[1]), 0)
+
+    def adjusted(entry: Entry, ratio: float, gain: float) -> Entry:
+        twin = copy.copy(entry)
+        twin.score, twin.observed = entry.score + gain, entry.observed + gain
+        twin.n_folds = entry.n_folds * math.sqrt(ratio)  # type: ignore[assignment]
+        return twin
+
+    return History(map(adjusted, history, ratios, slope * lack), history.sign)
