@@ -1,6 +1,6 @@
 """Tune on a fresh, seeded, replayable split in every Optuna trial."""
 
-from optuna_reshuffle import _legacy  # noqa: F401 (old pickles need it)
+from optuna_reshuffle._migrations import answer_to_old_paths as _answer_to_old_paths
 from optuna_reshuffle._objective.handwritten import select
 from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
@@ -15,7 +15,7 @@ from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 from optuna_reshuffle._tuning.stopping import ConvergenceCallback
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 __all__ = [
     "ConvergenceCallback",
@@ -40,3 +40,8 @@ __all__ = [
     "select_front",
     "trial_splits",
 ]
+
+# Pickles name the public path, so that they outlast any move of the private modules.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+_answer_to_old_paths()

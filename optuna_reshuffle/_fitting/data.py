@@ -3,40 +3,65 @@
 import datetime
 import hashlib
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn import config_context, get_config
 
+from optuna_reshuffle._fitting.rules import Rules
 from optuna_reshuffle._resampling.schemes import Indices, encode
 from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._utils.labels import label
 
-_BLOCK = 2**16
+_BLOCK = 2**16  # Values are hashed this many at a time, which bounds the memory.
+
+
+Part: TypeAlias = tuple[Any, Any, dict[str, Any]]  # The X, y and metadata of some rows.
 
 
 @dataclass(frozen=True)
 class Data:
-    """`metadata` holds the weights and fit parameters; those with one entry per row are sliced."""
+    """`metadata` holds the weights and fit parameters; those with one entry per row are sliced.
+
+    Attributes:
+        pairwise: Whether X is a precomputed kernel, with a column for each row.
+        config: scikit-learn's settings. They belong to a thread, and fits may run in others.
+        query_sizes: For a ranker, a function from sorted rows to metadata that slicing cannot give.
+    """
 
     rows: Rows
     metadata: Mapping[str, Any]
     pairwise: bool = False
+    config: Mapping[str, Any] = field(default_factory=get_config)
+    query_sizes: Callable[[Indices], dict[str, Any]] | None = None
 
-    def take(self, rows: Indices, train: Indices) -> tuple[Any, Any, dict[str, Any]]:
-        """Return X, y and metadata of `rows`, for a model that is fitted on `train`."""
+    def settings(self) -> Any:
+        return config_context(**self.config)
+
+    def take(self, rows: Indices, train: Indices | None = None) -> Part:
+        """Return these rows, for a model that is fitted on `train`, or by default on them."""
+        rows = np.sort(rows) if self.query_sizes else rows
         X, y, n = take(self.rows.X, rows), self.rows.target, self.rows.n
         if self.pairwise:
-            X = X[:, train]
+            X = X[:, rows if train is None else train]
         metadata = {k: take(v, rows) if _length(v) == n else v for k, v in self.metadata.items()}
+        metadata |= self.query_sizes(rows) if self.query_sizes else {}
         return X, None if y is None else take(y, rows), metadata
 
-    def in_format(self, format: int) -> "Data":
-        """Return the data as studies of this stored format fit it: the first, with plain arrays."""
-        if format > 1:
+    def whole(self) -> Part:
+        """Return all rows, without a copy of X."""
+        X, everything = self.rows.X, np.arange(self.rows.n)
+        without_X = replace(self, rows=replace(self.rows, X=everything), pairwise=False)
+        # A new frame over the same columns, so that a step which adds one leaves the user's alone.
+        X = X.copy(deep=False) if hasattr(X, "iloc") and hasattr(X, "copy") else X
+        return X, *without_X.take(everything)[1:]
+
+    def under(self, rules: Rules) -> "Data":
+        if rules.keeps_containers:
             return self
         metadata = dict(self.metadata)
         if _length(metadata.get("sample_weight")):
@@ -113,6 +138,8 @@ def check_data(
     for key, value in metadata.items():
         if _length(indexable := _indexable(value)) == rows.n:
             metadata[key] = indexable
+    if get_config()["enable_metadata_routing"] and rows.groups is not None:
+        metadata["groups"] = rows.group_values
     return Data(rows, metadata, pairwise)
 
 

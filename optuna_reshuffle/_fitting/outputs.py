@@ -1,17 +1,18 @@
 """What a fitted model contributes to an average."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from optuna_reshuffle._fitting.data import Data, take
 from optuna_reshuffle._fitting.models import last_step
-from optuna_reshuffle._resampling.schemes import Indices, encode
+from optuna_reshuffle._resampling.schemes import Indices
 
 PROBABILITIES, MARGINS = "predict_proba", "decision_function"
 SOFT_METHODS = (PROBABILITIES, MARGINS)  # the preferred one first
@@ -30,6 +31,12 @@ class Outputs:
     deciding: set[str]  # the methods that give the labels; an average would lose any other rule
     classes: np.ndarray  # all of the data's, sorted, as the columns are; empty for a regressor
     labels: np.ndarray  # what `predict` gave
+
+
+def distinct(rows: Indices) -> Indices:
+    """Return the rows in order, each once. On many rows `np.unique` is far slower, as it hashes."""
+    rows = np.sort(rows)
+    return np.asarray(rows[np.diff(rows, prepend=-1) > 0])
 
 
 def columns_from(values: np.ndarray) -> Any:
@@ -110,26 +117,25 @@ def _agreement(values: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> f
 class Sampling:
     """Which of a fold's held-out rows are predicted: the same ones for every model.
 
-    `n_rows` asks for more than usual.
-
     Attributes:
         classes: All classes in sorted order. Empty for a regressor.
         each_class: A few rows of the data, among which is every class.
     """
 
-    def __init__(self, data: Data, n_rows: int = 0) -> None:
+    def __init__(self, data: Data) -> None:
         self._data = rows = data.rows
         self.classes, self.each_class = np.empty(0), np.arange(min(rows.n, 2))
-        self._most = max(_MOST_ROWS, n_rows)
-        if rows.classifying and rows.y is not None:
-            labels = encode(rows.y) if rows.labels is None else rows.labels
+        self._most = _MOST_ROWS
+        if rows.classifying and rows.labels is not None:
+            labels = rows.labels
             counts = np.bincount(labels)
             # Codes are given in order of appearance, so no sort of all rows is needed.
             first = np.searchsorted(np.maximum.accumulate(labels), np.arange(len(counts)))
-            self.classes = np.sort(rows.y[first])
+            with contextlib.suppress(TypeError):  # labels that have no order cannot be averaged
+                self.classes = np.sort(rows.y[first])
             self.each_class = np.union1d(self.each_class, first)
             wanted = max(self._most, _RARE_ROWS * rows.n // counts.min())
-            self._most = min(wanted, _MOST_VALUES // len(self.classes))
+            self._most = min(wanted, _MOST_VALUES // len(counts))
 
     @property
     def within_bound(self) -> bool:
@@ -146,20 +152,10 @@ class Sampling:
         return np.random.default_rng(0).random(self._data.n)
 
     def of(self, rows: Indices) -> Indices:
+        rows = distinct(rows)
         if len(rows) <= self._most:
             return rows
         kept = np.argpartition(self._priority[rows], self._most)[: self._most]
         if self.classes.size and self._data.labels is not None:
             kept = np.union1d(kept, np.unique(self._data.labels[rows], return_index=True)[1])
         return rows[np.sort(kept)]
-
-
-def sampled_outputs(model: Any, data: Data, rows: Indices, train: Indices) -> Outputs | None:
-    """Return a model's outputs on some of these rows, or None if it cannot be averaged."""
-    y = data.rows.y
-    if y is None or y.ndim != 1 or not (is_classifier(model) or is_regressor(model)):
-        return None
-    if not (sampling := Sampling(data)).within_bound:
-        return None
-    rows = sampling.of(rows)
-    return outputs_of(model, data.take(rows, train)[0], rows, sampling.classes)

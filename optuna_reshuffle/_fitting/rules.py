@@ -17,13 +17,18 @@ class Rules:
     weighs_stopping_classes: bool = True  # by LightGBM's `class_weight`
     trains_again_to_cut_back: bool = True  # a booster that cannot drop its last rounds
     follows_scorer: bool = True  # in early stopping, by a native metric that resembles it
+    keeps_containers: bool = True  # of y and the weights, instead of making arrays of them
+    sorts_classes: bool = True  # for scorers, where a model has them in another order
     # Since format 3.
+    weighs_own_score: bool = True  # of CatBoost, by scikit-learn's equal of it
     follows_exactly: bool = True  # by a native metric that equals the scorer, or by the scorer
     keeps_best_when_cut_off: bool = True  # LightGBM's best round instead of its last
 
 
 LATEST = Rules()
-_SECOND = replace(LATEST, follows_exactly=False, keeps_best_when_cut_off=False)
+_SECOND = replace(
+    LATEST, weighs_own_score=False, follows_exactly=False, keeps_best_when_cut_off=False
+)
 _FIRST = Rules(**dict.fromkeys(vars(LATEST), False))
 
 

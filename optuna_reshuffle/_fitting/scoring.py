@@ -1,10 +1,15 @@
 """One or several scorers, of which one is optimised."""
 
+import contextlib
 import copy
 import functools
 import inspect
+import math
 import re
-from collections.abc import Mapping
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,12 +18,16 @@ from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regr
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.neighbors import KNeighborsClassifier
 
+from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.delivery import route
 from optuna_reshuffle._fitting.models import last_step, library
-from optuna_reshuffle._utils.checks import check_choice, warn
+from optuna_reshuffle._fitting.rules import Rules
+from optuna_reshuffle._utils.checks import check_choice, logger, warn
 from optuna_reshuffle._utils.labels import label
 
 _NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|top_k|likelihood_ratio")
+# Prediction time is the quickest of this many tries, or of fewer once they have taken so long.
+_TIMINGS, _ENOUGH_SECONDS = 3, 0.1
 _QUERIES = {"group_id", "group_weight"}
 _KNOWN = {
     ClassifierMixin.score: "accuracy",
@@ -49,8 +58,6 @@ class Scoring:
         entry: What `IfNamed` asked for, else None.
     """
 
-    entry: str | None = None  # older pickles lack it
-
     def __init__(self, estimator: Any, scoring: Any, metric: str | None, weighted: bool) -> None:
         if isinstance(scoring, list | tuple | set):
             if not all(isinstance(name, str) for name in scoring):
@@ -58,6 +65,7 @@ class Scoring:
             scoring = {
                 name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)
             }
+        self._model = estimator
         self.entry = str(metric) if isinstance(metric, IfNamed) else None
         if self.entry is not None:
             metric = getattr(scoring, "__name__", type(scoring).__name__) + f"({self.entry})"
@@ -88,7 +96,7 @@ class Scoring:
             self.description += f"[{metric!r}]"
         self.scorers = {name: _resolve(estimator, scorer) for name, scorer in scoring.items()}
         own = {"accuracy": "accuracy", "R²": "r2"}.get(score_name(estimator) or "")
-        self.name = own if chosen is None else _standard_name(chosen)
+        self.name = own if chosen is None else standard_name(chosen)
         self.only_predicts = bool(self.name) or type(chosen) is type(get_scorer("r2"))
         self._own_score = None if own else getattr(type(last_step(estimator)), "score", None)
         self._standard = {name for name, s in scoring.items() if isinstance(s, str | None)}
@@ -110,11 +118,27 @@ class Scoring:
         for name in self._unweighted - self._instead.keys():
             warn(f"The scorer {name!r} takes no sample_weight, so its scores are unweighted.")
 
-    def in_format(self, format: int) -> "Scoring":
-        """Return a twin that scores as studies of this stored format do, so that they replay."""
-        twin = copy.copy(self)
-        twin._sorts_classes, twin._instead = format > 1, self._instead if format > 2 else {}
-        return twin
+    @property
+    def scorer(self) -> Any:
+        """The optimised scorer."""
+        return self.scorers[self.metric]
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether the optimised score is a time, which neither repeats nor suits an average."""
+        return self.scorer is neg_predict_time
+
+    def under(self, rules: Rules) -> "Scoring":
+        variant = copy.copy(self)
+        variant._sorts_classes = rules.sorts_classes
+        variant._instead = self._instead if rules.weighs_own_score else {}
+        return variant
+
+    def weights(self, data: Data) -> np.ndarray:
+        """Return the weight that the optimised scorer gives each row: 1, unless it gets any."""
+        with data.settings():
+            passed = self.arguments(self.metric, self._model, data.metadata)
+        return np.broadcast_to(np.asarray(passed.get("sample_weight", 1), float), data.rows.n)
 
     def scores(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> dict[str, float]:
         """Return every score by name, calling each scorer once."""
@@ -123,8 +147,16 @@ class Scoring:
             found |= self._call(name, model, X, y, metadata)
         return found
 
-    def score(self, name: str, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float:
-        return self._call(self.metric if self.returns_dict else name, model, X, y, metadata)[name]
+    def score(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float:
+        """Return the optimised score."""
+        return self._call(self.metric, model, X, y, metadata)[self.metric]
+
+    def try_score(self, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]) -> float | None:
+        """Return the optimised score of any model, or None if the scorer cannot give one."""
+        score = math.nan
+        with optional("score a model"):
+            score = self.score(model, X, y, metadata)
+        return score if math.isfinite(score) else None
 
     def _call(
         self, name: str, model: Any, X: Any, y: Any, metadata: Mapping[str, Any]
@@ -174,7 +206,45 @@ class Scoring:
         return self._instead.get(name, self.scorers[name])
 
 
-def _standard_name(scorer: Any) -> str | None:
+def neg_predict_time(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    """Return minus the seconds that `predict` takes for each 1,000 rows."""
+    times: list[float] = []
+    while len(times) < _TIMINGS and sum(times) < _ENOUGH_SECONDS:
+        start = time.perf_counter()
+        predictions = model.predict(X)
+        times.append(time.perf_counter() - start)
+    return -1000 * min(times) / int(getattr(predictions, "shape", [0])[0] or len(predictions))
+
+
+_optional_work = threading.local()
+
+
+class _ByThread(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return getattr(_optional_work, "running", False)
+
+
+class _InOptionalWork(Warning, metaclass=_ByThread):
+    """As a filter, this matches any warning of a thread that is inside `optional`.
+
+    Threads that overlap can leave each other's filters behind, and this one then hides nothing.
+    """
+
+
+@contextlib.contextmanager
+def optional(action: str) -> Iterator[None]:
+    """Ignore errors and warnings, in work that a user's model or scorer need not support."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=_InOptionalWork):
+            _optional_work.running = True
+            yield
+    except Exception as error:
+        logger.debug("Could not %s: %r", action, error)
+    finally:
+        _optional_work.running = False
+
+
+def standard_name(scorer: Any) -> str | None:
     if isinstance(scorer, str) or type(scorer) is not type(get_scorer("r2")):
         return scorer if isinstance(scorer, str) else None
     return next((n for n in get_scorer_names() if repr(get_scorer(n)) == repr(scorer)), None)

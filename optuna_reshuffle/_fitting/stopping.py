@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from optuna_reshuffle._fitting.boosters import adapter
 from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import moves_in_steps, native_metric
+from optuna_reshuffle._fitting.data import Part
 from optuna_reshuffle._fitting.delivery import Delivery
 from optuna_reshuffle._fitting.models import fresh, last_step, library
 from optuna_reshuffle._fitting.rules import LATEST, Rules
+from optuna_reshuffle._fitting.task import OutOfTime
 from optuna_reshuffle._fitting.wrappers import (
     StandIn,
     arriving,
@@ -19,21 +21,20 @@ from optuna_reshuffle._fitting.wrappers import (
     standing_in,
 )
 
-Part = tuple[Any, Any, dict[str, Any]]  # X, y and metadata of some rows
 Stopped = tuple[Any, int]  # a fitted model and its best number of rounds
 
-_SPACING = 8  # the scorer's rounds lie an eighth apart: closer ones cost more calls
-_GROWTH = 3  # times as many rounds for the next try: less means more tries, more wastes rounds
+_SPACING = 8  # The scorer judges an eighth more rounds each time, since each call is slow.
+_GROWTH = 3  # If the score still gains, the booster is trained again for this many times as long.
 
 
 class Criterion(NamedTuple):
     """The search's scorer, as early stopping needs to know it."""
 
-    name: str  # from `scorer_name`
-    weights: Any  # that the scorer gives to the stopping rows, or None
-    score: Callable[[Any, Any], float | None] | None  # of a model and X; None if it cannot judge
-    only_predicts: bool  # so that it can take the booster and preprocessed rows for the Pipeline
-    overrules: bool  # a metric that is set on the booster
+    name: str  # As `scorer_name` gives it.
+    weights: Any  # What the scorer gives to the stopping rows, or None.
+    score: Callable[[Any, Any], float | None] | None  # Scores a model on the stopping X.
+    only_predicts: bool  # Whether the bare booster and preprocessed rows can stand for a Pipeline.
+    overrules: bool  # Whether it wins over a metric that the user has set on the booster.
 
 
 def find_booster(
@@ -64,23 +65,44 @@ def check_reach(model: Any, metadata: Mapping[str, Any], *, spare: str | None = 
             )
 
 
+def fit_fixed(model: Any, train: Part, rules: Rules, seconds: float, stopped: bool = False) -> Any:
+    """Fit without early stopping. A booster raises `OutOfTime` if it takes more than `seconds`.
+
+    `stopped` says that this is the refit of a booster that stopped early in its trials.
+    """
+    X, y, metadata = train
+    delivery, cutoff = Delivery(model, metadata, rules), Cutoff(math.inf, seconds)
+    if not cutoff or not adapter(innermost(model), unprefixed(delivery.routed[-1][0]), rules):
+        delivery.fit(model, X, y, stopping=stopped)
+        return model
+    with standing_in(model) as (shell, stand_in):
+        delivery.fit(shell, X, y, stopping=stopped)
+        booster = adapter(stand_in.booster, dict(stand_in.arguments_), rules)
+        assert booster is not None
+        booster.fit(stand_in.X_, stand_in.y_, lambda done, _: cutoff.after(done))
+    if cutoff.reached and cutoff.reached < booster.round_limit():
+        raise OutOfTime
+    return model
+
+
 def fit_stopping(
     model: Any, train: Part, stop: Part, criterion: Criterion, rules: Rules, cutoff: Cutoff
 ) -> Stopped:
     """Stop by a native metric that equals the scorer, else by the scorer, else by the loss."""
     (X, y, metadata), (X_given, y_given, metadata_stop) = train, stop
     delivery, wrapped = Delivery(model, metadata, rules), innermost(model) is not last_step(model)
-    # A Pipeline would hand an eval_set to the booster without preprocessing it.
-    with standing_in(model) as (shell, seen):
+    # A Pipeline would hand an eval_set to the booster without preprocessing it. So we first fit
+    # the `shell`, which is the model with a stand-in for the booster, and see what reaches that.
+    with standing_in(model) as (shell, stand_in):
         delivery.fit(shell, X, y, stopping=True)
         X_stop, y_stop = arriving(shell, X_given, y_given)
         keys = {id(value): key for key, value in metadata.items()}
         watched = {
             name: metadata_stop[key]
-            for name, value in seen.arguments_.items()
+            for name, value in stand_in.arguments_.items()
             if (key := keys.get(id(value), name)) in metadata_stop
         }
-        trainer = _Trainer(seen, (X_stop, y_stop, watched), rules, cutoff)
+        trainer = _Trainer(stand_in, (X_stop, y_stop, watched), rules, cutoff)
         booster, metric, stopped = trainer.new(), None, None
         follows = rules.follows_scorer and (criterion.overrules or not booster.has_own_metric())
         other_weights = (
@@ -88,7 +110,7 @@ def fit_stopping(
         )
         # A wrapper changes the target or the labels, so the booster's metric is not the scorer's.
         if follows and booster.is_plain() and not wrapped and not other_weights:
-            metric = native_metric(criterion.name, booster.model, seen.y_, y_stop, rules)
+            metric = native_metric(criterion.name, booster.model, stand_in.y_, y_stop, rules)
         if follows and rules.follows_exactly and booster.can_be_led():
             if metric and moves_in_steps(metric):
                 stopped = trainer.by_labels(booster, metric, criterion.name)
@@ -97,34 +119,38 @@ def fit_stopping(
                     stopped = trainer.by_scorer(lambda cut: score(cut, X_stop))
                 else:
                     stopped = trainer.by_scorer(lambda cut: score(put(shell, cut), X_given))
-        seen.booster, rounds = stopped or trainer.by_library(booster, metric, criterion.name)
-    return seen.booster if shell is seen else model, rounds
+        stand_in.booster, rounds = stopped or trainer.by_library(booster, metric, criterion.name)
+    return stand_in.booster if shell is stand_in else model, rounds
 
 
 class _Trainer:
-    """The ways to find the best round of the booster whose place `seen` has taken."""
+    """The ways to find the best round of the booster whose place `stand_in` has taken."""
 
-    def __init__(self, seen: StandIn, stop: Part, rules: Rules, cutoff: Cutoff) -> None:
-        self._seen, self._stop, self._rules, self._cutoff = seen, stop, rules, cutoff
+    def __init__(self, stand_in: StandIn, stop: Part, rules: Rules, cutoff: Cutoff) -> None:
+        self._stand_in, self._stop, self._rules, self._cutoff = stand_in, stop, rules, cutoff
 
     def new(self) -> Booster:
-        booster = adapter(fresh(self._seen.booster), dict(self._seen.arguments_), self._rules)
+        booster = adapter(
+            fresh(self._stand_in.booster), dict(self._stand_in.arguments_), self._rules
+        )
         if booster is None:
             raise ValueError("The model's own fit gives its booster an eval_set.")
         return booster
 
     def by_library(self, booster: Booster, metric: str | None, scorer: str) -> Stopped:
         """Let the library stop, on this native metric or else on the booster's own."""
-        seen, cutoff = self._seen, self._cutoff
+        stand_in, cutoff = self._stand_in, self._cutoff
         self._watch(booster, metric, scorer)
-        booster.fit(seen.X_, seen.y_, (lambda done, _: cutoff.after(done)) if cutoff else None)
+        booster.fit(
+            stand_in.X_, stand_in.y_, (lambda done, _: cutoff.after(done)) if cutoff else None
+        )
         if booster.following and len(set(booster.curve())) == 1 and not cutoff.reached:
             return self.by_library(self.new(), None, scorer)  # the loss always moves
         rounds = booster.best_rounds()
         if not booster.can_cut_back() and self._rules.trains_again_to_cut_back:
             booster = self.new()
             booster.fix_rounds(rounds)
-            booster.fit(seen.X_, seen.y_, None)
+            booster.fit(stand_in.X_, stand_in.y_, None)
         return booster.model, rounds
 
     def by_labels(self, booster: Booster, metric: str, scorer: str) -> Stopped:
@@ -133,8 +159,8 @@ class _Trainer:
         booster.fix_rounds(booster.round_limit())
         self._watch(booster, metric, scorer)
         booster.fit(
-            self._seen.X_,
-            self._seen.y_,
+            self._stand_in.X_,
+            self._stand_in.y_,
             lambda done, value: patience.over(done, sign * value) or self._cutoff.after(done),
         )
         return booster.cut_back(patience.best), patience.best
@@ -165,8 +191,8 @@ class _Trainer:
         booster, cutoff = self.new(), self._cutoff
         booster.fix_rounds(limit)  # not `wanted`, since CatBoost derives settings from it
         booster.fit(
-            self._seen.X_,
-            self._seen.y_,
+            self._stand_in.X_,
+            self._stand_in.y_,
             lambda done, _: done >= wanted or (done > least and cutoff.after(done)),
         )
         return booster, cutoff.reached or wanted
@@ -175,7 +201,7 @@ class _Trainer:
         X_stop, y_stop, watched = self._stop
         if metric:
             watched = booster.follow(metric, scorer, y_stop, watched)
-        booster.watch(self._seen.y_, X_stop, y_stop, watched)
+        booster.watch(self._stand_in.y_, X_stop, y_stop, watched)
 
 
 def fix_rounds(booster: Booster, rounds: int, metadata: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,29 +1,99 @@
-"""Scoring parameters on a fold, as seen by those who do not care how it is done."""
+"""One fit: what is asked for, and what comes back. Both can travel between processes."""
 
+import math
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from optuna_reshuffle._resampling.schemes import Fold, Indices
+from optuna_reshuffle._resampling.schemes import Indices
+
+
+class OutOfTime(Exception):
+    """The time budget ended a fit, or left no time for it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Fit `params` on the `train` rows, and score them on the `validation` rows.
+
+    Attributes:
+        validation: None for a refit, which is not scored and always returns its model.
+        rounds: The boosting rounds of a refit.
+        cut_off: The round at which a time budget ended boosting, for a replay.
+        predict: Rows whose raw predictions are to be returned.
+        all_methods: Return probabilities and margins, even if the first already gives the labels.
+        boosting_seconds: After this time, a booster that stops early keeps the rounds that it has.
+        seconds: After this time, any booster ends.
+        watch: A context manager that is entered with the model before it is fitted.
+    """
+
+    params: Any
+    train: Indices
+    validation: Indices | None
+    seed: int
+    rounds: int | None = None
+    cut_off: int | None = None
+    keep_model: bool = False
+    predict: Indices | None = None
+    all_methods: bool = False
+    measure_noise: bool = False
+    train_scores: bool = False
+    boosting_seconds: float = math.inf
+    seconds: float = math.inf
+    watch: Callable[[Any], AbstractContextManager[Any]] = nullcontext
+
+
+class Fitted(NamedTuple):
+    model: Any
+    rows: Indices  # It was trained on these, which leave out any rows that it stopped on.
+    rounds: int | None = None  # The best round of a booster that stopped early.
+    cut_off: int | None = None
+    derived: Mapping[str, Any] = {}  # Settings that a booster chose for itself.
+
+
+class Learner(Protocol):
+    """Whatever turns parameters and rows into a model. Its methods are pure functions."""
+
+    def fit(self, task: Task) -> Fitted: ...
+
+    def check(self, params: Any) -> None:
+        """Refuse parameters that cannot be meant, before any fit."""
+
+    def keeps_time(self, params: Any) -> bool:
+        """Whether such a fit ends by itself after `Task.seconds`."""
+
+    def family(self, params: Any) -> str | None:
+        """Name the kind of model that these parameters give."""
+
+    def round_limit(self, params: Any) -> int | None:
+        """Return the most rounds that a booster which stops early may train for."""
+
+    def without_stopping(
+        self, params: Any, rounds: int, derived: Mapping[str, Any] | None, seed: int | None = None
+    ) -> dict[str, Any]:
+        """Return what to add to `params`, so that a plain `fit` trains for these rounds."""
 
 
 @dataclass(frozen=True)
 class FoldResult:
     score: float
-    metrics: dict[str, float] = field(default_factory=dict)  # empty unless there are several
+    metrics: dict[str, float] = field(default_factory=dict)  # Empty unless there are several.
     fit_time: float = 0.0
     score_time: float = 0.0
     rounds: int | None = None
     std_error: float | None = None
-    outputs: Any = None  # the model's predictions, if they were asked for
-    fitted: tuple[Any, Indices | None] | None = None  # likewise the model, and a kernel's columns
-    train_metrics: dict[str, float] = field(default_factory=dict)  # by scorer, if asked for
-    cut_off: int | None = None  # the rounds after which a booster's time was up
-    derived: dict[str, Any] = field(default_factory=dict)  # settings that a booster chose itself
+    train_metrics: dict[str, float] = field(default_factory=dict)
+    cut_off: int | None = None
+    derived: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Any = None  # The predictions for `Task.predict`.
+    fitted: Fitted | None = None
 
 
-Evaluate: TypeAlias = Callable[[Mapping[str, Any], Fold, int], FoldResult]  # the int is a seed
+Fit: TypeAlias = Callable[[Task], FoldResult]
+# Runs many tasks, and yields for each its result or the error that it raised.
+FitAll: TypeAlias = Callable[[Iterable[Task]], Iterable[FoldResult | Exception]]
 
 
 def median_rounds(rounds: Sequence[int]) -> int | None:

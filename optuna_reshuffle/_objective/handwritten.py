@@ -1,5 +1,6 @@
 """`select`, for studies whose objective users wrote themselves."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,13 +11,14 @@ from optuna import Study
 
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.planner import Planner
-from optuna_reshuffle._fitting.task import FoldResult
+from optuna_reshuffle._fitting.task import FoldResult, Task
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._result import stored
 from optuna_reshuffle._result.confirm import Confirmation
 from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._run.splits import HOLDOUT, describe
+from optuna_reshuffle._run.workers import Workers
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.records import fitted_params
@@ -82,21 +84,21 @@ def select(
     planner = Planner(cv, HOLDOUT, rows, reshuffle=reshuffle, seed=seed)
     plan = planner.plan(study_records.together(study_records.read_setup(study)))
     study_records.check_setup(study, describe(plan), claim=False)
-    score = partial(_score, evaluate)
-    confirmation = Confirmation(score, plan, confirm_fits, n_jobs, history.sign, baseline)
-    key = stored.key_of(history, (label(evaluate), plan.seed, confirm_fits, label(baseline)))
-    if store and (selection := stored.reusable(study, history, key, fitted_params)):
-        return selection
-    selection = choose(history, fitted_params, confirmation)
+    with Workers(partial(_score, evaluate), n_jobs) as workers:
+        confirmation = Confirmation(workers.run_all, plan, confirm_fits, history.sign, baseline)
+        key = stored.key_of(history, (label(evaluate), plan.seed, confirm_fits, label(baseline)))
+        if store and (selection := stored.reusable(study, history, key, fitted_params)):
+            return selection
+        selection = choose(history, fitted_params, confirmation)
     selection = replace(selection, notes=(*planner.notes(plan), *selection.notes))
     if store:
         stored.save(study, selection, key)
     return selection
 
 
-def _score(evaluate: Any, params: Mapping[str, Any], fold: Fold, seed: int) -> FoldResult:
+def _score(evaluate: Any, task: Task) -> FoldResult:
     # Copies, since all finalists share the folds and a training loop may shuffle them.
-    score = float(evaluate(dict(params), (fold[0].copy(), fold[1].copy())))
+    score = float(evaluate(dict(task.params), copy.deepcopy((task.train, task.validation))))
     if not math.isfinite(score):
         raise ValueError(f"evaluate returned {score}.")
     return FoldResult(score)

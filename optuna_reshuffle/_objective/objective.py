@@ -1,21 +1,29 @@
 """The objective that users pass to `study.optimize`."""
 
-from collections.abc import Mapping, Sequence
+import copy
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from optuna import Study
-from optuna.trial import BaseTrial
+from optuna.trial import BaseTrial, FrozenTrial
+from sklearn import config_context, get_config
 
+from optuna_reshuffle._migrations import objective_state
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._result.ensemble import build_ensemble
+from optuna_reshuffle._result.ensemble import build_ensemble, check_ensemble
 from optuna_reshuffle._result.front import FrontPoint
+from optuna_reshuffle._result.refit import refit
 from optuna_reshuffle._result.results import Ensemble, Finalist, Selection
-from optuna_reshuffle._result.winner import refit, select_winner
+from optuna_reshuffle._result.winner import select_winner
 from optuna_reshuffle._run.cache import CACHE_BYTES
 from optuna_reshuffle._run.goals import read_goals
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.splits import copied, split_of
-from optuna_reshuffle._run.trial import run_trial
+from optuna_reshuffle._run.trial import propose, replay, score
+from optuna_reshuffle._run.workers import Workers
+from optuna_reshuffle._study.formats import FORMAT
+from optuna_reshuffle._utils.seeds import root_seed
 
 
 class ReshufflingObjective:
@@ -79,27 +87,33 @@ class ReshufflingObjective:
         early_stopping: str = "inner",
         cache_bytes: int = CACHE_BYTES,
     ) -> None:
-        scoring, first, goals = read_goals(scoring, metric, constraints)
-        self._problem = Problem(
-            estimator,
-            space,
-            X,
-            y,
-            cv=cv,
-            scoring=scoring,
-            reshuffle=reshuffle,
-            seed=seed,
-            groups=groups,
-            sample_weight=sample_weight,
-            fit_params=fit_params,
-            metric=first,
-            goals=goals,
-            early_stopping=early_stopping,
-            cache_bytes=cache_bytes,
-        )
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        arguments |= {"cv": list(cv) if isinstance(cv, Iterator) else cv, "seed": root_seed(seed)}
+        # Copies, so that a pickle has what the objective was built with, whatever changes later.
+        self._arguments = arguments | {
+            name: copy.copy(arguments[name]) for name in ("space", "fit_params")
+        }
+        options = dict(arguments)
+        constraints = options.pop("constraints")
+        options["scoring"], options["metric"], goals = read_goals(scoring, metric, constraints)
+        self._problem = Problem(**options, goals=goals)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the arguments alone, so that later releases can read it."""
+        arguments = self._arguments | {"estimator": self._problem.estimator}
+        return {"format": FORMAT, "arguments": arguments, "config": self._problem.data.config}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = objective_state(state)
+        known = {name: value for name, value in state["config"].items() if name in get_config()}
+        with config_context(**known), warnings.catch_warnings(action="ignore"):
+            ReshufflingObjective.__init__(self, **state["arguments"])
 
     def __call__(self, trial: BaseTrial) -> Any:
-        return run_trial(self._problem, trial)
+        problem = self._problem.of_trial(trial)
+        if isinstance(trial, FrozenTrial):
+            return replay(problem, trial, problem.evaluator)
+        return score(problem, trial, propose(problem, trial), problem.evaluator)
 
     def splits(self, trial: BaseTrial) -> Sequence[Fold]:
         """Return the `(train, validation)` row positions of a running or finished trial.
@@ -135,9 +149,10 @@ class ReshufflingObjective:
             store: Keep the result with the study. Later calls with the same trials and arguments
                 return it without a fit.
         """
-        return select_winner(
-            self._problem, study, confirm_fits, n_jobs, baseline=baseline, store=store
-        )
+        problem = self._problem.of_study(study)
+        with Workers(problem.evaluator, n_jobs) as workers:
+            options = {"baseline": baseline, "store": store}
+            return select_winner(problem, study, confirm_fits, workers.run_all, **options)
 
     def ensemble(self, study: Study, *, size: int = 20, n_jobs: int | None = None) -> Ensemble:
         """Average the models that the trials fitted, and estimate the average's score.
@@ -154,7 +169,10 @@ class ReshufflingObjective:
         Example:
             >>> model = objective.ensemble(study, size=10).model
         """
-        return build_ensemble(self._problem, study, size, n_jobs)
+        check_ensemble(self._problem, size)
+        problem = self._problem.of_study(study)
+        with Workers(problem.evaluator, n_jobs) as workers:
+            return build_ensemble(problem, study, size, workers.run_all)
 
     def refit(
         self, choice: Selection | Finalist | FrontPoint | BaseTrial, *, top_k: int = 1
@@ -170,4 +188,5 @@ class ReshufflingObjective:
                 that scored best together with it. See `Selection.ensemble_order`. An average of
                 margins, as of SVCs, cannot be cloned and fitted again.
         """
-        return refit(self._problem, choice, top_k)
+        problem = self._problem.of_trial(choice) if isinstance(choice, BaseTrial) else self._problem
+        return refit(problem, choice, top_k, problem.evaluator)

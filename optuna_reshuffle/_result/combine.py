@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_softmax, logit, softmax
+from sklearn import config_context
 from sklearn.ensemble import (
     StackingClassifier,
     StackingRegressor,
@@ -22,7 +23,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, SOFT_METHODS, Outputs
-from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._fitting.task import Fitted
+from optuna_reshuffle._run.problem import Problem
 
 VOTE = "vote"
 
@@ -65,7 +67,6 @@ class Recipe:
         weights: Sequence[float] | None = None,
     ) -> Any:
         """Return a model of scikit-learn's classes alone. X and y must show each class once."""
-        models, outputs = [models[i] for i in self.members], [outputs[i] for i in self.members]
         classes = outputs[0].classes
         voters = [self._adapted(*pair) for pair in zip(models, outputs, strict=True)]
         shares = np.full(len(models), 1 / len(models)) if weights is None else weights
@@ -135,6 +136,25 @@ class Calibration:
         return log_softmax(self.slope * logs + (1 - self.slope) * self.log_shares, axis=1)
 
 
+def combined(
+    problem: Problem,
+    recipe: Recipe,
+    fitted: Sequence[Fitted],
+    outputs: Sequence[Outputs],
+    weights: Sequence[float] | None = None,
+    calibration: Calibration | None = None,
+) -> Any:
+    """Return the average of these models, be they refitted finalists or the trials' own."""
+    everything, each_class = np.arange(problem.plan.rows.n), problem.evaluator.sampling.each_class
+    # With fewer than two rows per class, scikit-learn would suspect a regression and warn.
+    X, y, _ = problem.data.take(
+        np.union1d(everything[: 2 * len(each_class)], each_class), everything
+    )
+    with config_context(enable_metadata_routing=False):
+        model = recipe.build([on_columns(problem, own) for own in fitted], outputs, X, y, weights)
+        return calibration.build(model, X, y) if calibration else model
+
+
 def recipes(outputs: Sequence[Outputs], *, of_trials: bool = False) -> Iterator[Recipe]:
     """Yield the ways to combine these models, those that keep the members' own labels first.
 
@@ -172,7 +192,7 @@ def _named(models: Iterable[Any]) -> list[tuple[str, Any]]:
     return [(f"member_{place}", model) for place, model in enumerate(models, 1)]
 
 
-def _vote(ensemble: Any, models: list[Any], voters: list[Any], X: Any, y: Any) -> Any:
+def _vote(ensemble: Any, models: Sequence[Any], voters: list[Any], X: Any, y: Any) -> Any:
     # Frozen while it fits, since the members have had their weights, fit parameters and rounds.
     ensemble.set_params(estimators=_named(map(FrozenEstimator, voters))).fit(X, y)
     # Thawed afterwards, so that a clone learns from the data that it is given.
@@ -205,9 +225,11 @@ def with_margins(model: Any, classes: np.ndarray, scale: float = 1.0) -> Any:
     return _chain(steps, _linear(matrix * scale, classes), model)
 
 
-def on_columns(model: Any, columns: Indices) -> Any:
+def on_columns(problem: Problem, fitted: Fitted) -> Any:
     """Give a model of a precomputed kernel only the columns of the rows that it was fitted on."""
-    return _chain([itemgetter((slice(None), columns))], model)
+    if not problem.data.pairwise or len(fitted.rows) == problem.plan.rows.n:
+        return fitted.model
+    return _chain([itemgetter((slice(None), fitted.rows))], fitted.model)
 
 
 def sharpened(model: Any, slope: float, shift: np.ndarray, X: Any, y: Any) -> Any:

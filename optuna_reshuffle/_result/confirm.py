@@ -7,16 +7,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from optuna_reshuffle._fitting.task import Evaluate, FoldResult, median_rounds
+from optuna_reshuffle._fitting.task import FitAll, FoldResult, OutOfTime, Task, median_rounds
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.plan import Plan, Split, Subsample
-from optuna_reshuffle._resampling.schemes import Fold
+from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._result.estimate import ScoreTable
 from optuna_reshuffle._result.feasible import likeliest, log_chances_on_folds
 from optuna_reshuffle._result.results import Finalist
 from optuna_reshuffle._utils.checks import check_integer, warn
-from optuna_reshuffle._utils.deadline import OutOfTime
-from optuna_reshuffle._utils.parallel import call_all
 from optuna_reshuffle._utils.units import rounded
 
 _LEAST_FOLDS = 5  # per finalist: more compare finalists better, but leave room for fewer of them
@@ -42,14 +40,18 @@ class Confirmed(NamedTuple):
 
 @dataclass(frozen=True)
 class Confirmation:
-    """`order` gets each finalist's results, best first, and orders them for an ensemble."""
+    """Scores finalists with at most `budget` fits.
 
-    evaluate: Evaluate
+    For an average of finalists, `predicted` picks the rows of a fold whose predictions are kept,
+    and `order` ranks the finalists by their results.
+    """
+
+    fit_all: FitAll
     plan: Plan
     budget: int
-    n_jobs: int | None
     sign: int = 1
     untuned: Mapping[str, Any] | None = None  # parameters to compare the winner with
+    predicted: Callable[[Indices], Indices | None] = lambda rows: None
     order: Callable[[list[list[FoldResult]]], list[int]] = lambda results: []
     least: Mapping[str, float] = field(default_factory=dict)  # constraints on results' metrics
     train_share: float = 1.0  # of each fold, where the trials trained on subsamples
@@ -122,7 +124,7 @@ class Confirmation:
 
     def scores_of(self, params: Mapping[str, Any], folds: Folds) -> tuple[Array, list[str]]:
         """Return the signed scores, and the constraints that their means break."""
-        results = call_all(self.evaluate, [(params, f, seed) for seed, f in folds], self.n_jobs)
+        results = list[Any](self.fit_all(Task(params, *fold, seed) for seed, fold in folds))
         if error := _first_error(results):
             raise error
         means = {name: np.mean([r.metrics[name] for r in results]) for name in self.least}
@@ -137,10 +139,13 @@ class Confirmation:
     ) -> int:
         """Score these finalists on the folds that they lack, and drop any that fails."""
         missing = [(i, *pair) for i in which for pair in folds[len(results[i]) :]]
-        tasks = [(finalists[i].params, fold, seed) for i, seed, fold in missing]
-        for (i, *_), result in zip(
-            missing, call_all(self.evaluate, tasks, self.n_jobs), strict=True
-        ):
+        tasks = [
+            Task(
+                finalists[i].params, *fold, seed, predict=self.predicted(fold[1]), all_methods=True
+            )
+            for i, seed, fold in missing
+        ]
+        for (i, *_), result in zip(missing, list[Any](self.fit_all(tasks)), strict=True):
             if isinstance(result, OutOfTime):
                 raise result
             results[i].append(result)

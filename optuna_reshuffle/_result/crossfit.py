@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optuna_reshuffle._fitting.outputs import distinct
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._resampling.sources import Rows
-from optuna_reshuffle._result.members import Candidate, Judge, distinct, out_of_bag, panels_of, pick
+from optuna_reshuffle._result.judge import Candidate, Judge
+from optuna_reshuffle._result.members import out_of_bag, panels_of, pick
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
 _SIZES = (1, 2, 5, 10, 20, 50, 100)  # smaller ensembles that are scored too: each takes time
@@ -49,7 +51,7 @@ def cross_fit(
         seen = blocks < block if plan.traits.ordered else blocks != block
         if plan.traits.ordered and not seen[held_out].any() and np.ptp(blocks[held_out]):
             continue
-        picks = pick(candidates, seen, size, judge, plan.traits.in_blocks)
+        picks = pick(candidates, seen, size, judge, plan)
         rows, values = out_of_bag(candidates, picks)
         known = seen[rows]
         calibration = judge.calibration(rows[known], values[known]) if known.any() else None

@@ -1,7 +1,9 @@
-"""Score averages of stored outputs with the user's scorer, without a model."""
+"""Score averages of out-of-bag predictions with the user's scorer, without a model."""
 
 import itertools
 import math
+import time
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,42 +11,81 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
-from optuna_reshuffle._fitting.evaluator import Evaluator
+from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, Outputs, columns_from
+from optuna_reshuffle._fitting.scoring import Scoring, score_name
+from optuna_reshuffle._fitting.task import Fitted, OutOfTime
+from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._result.combine import Calibration, Recipe, recipes
-from optuna_reshuffle._result.quick import Metric, quick_metric
+from optuna_reshuffle._result.quick import quick_metric
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._utils.checks import warn
+
+_FIXED_SCORES = 300  # An ensemble's score and its error take about this many calls of the scorer.
+_TRIED_ROWS = 200  # So many rows show whether an estimator's own score is a usual one.
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
-    """A recipe bound to the data and the scorer."""
+class Candidate:
+    """One fold's model, by its predictions on the rows that it held out.
 
-    evaluator: Evaluator
+    If it is not `plausible`, its trial scored clearly below the best.
+    """
+
+    rows: Indices
+    values: np.ndarray
+    trial: int = 0
+    plausible: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Scores the averages of one recipe. After the `deadline` it raises `OutOfTime`."""
+
+    problem: Problem
+    scoring: Scoring
     recipe: Recipe
-    classes: np.ndarray
+    deadline: float = math.inf
 
     @classmethod
-    def of(cls, evaluator: Evaluator, outputs: Sequence[Outputs]) -> "Blend | None":
-        """Return the first recipe for trials' models that the scorer can score, if there is one."""
-        judges = evaluator.for_averages(), evaluator
-        for judge, recipe in itertools.product(judges, recipes(outputs, of_trials=True)):
-            blend = cls(judge, recipe, outputs[0].classes)
-            members = (outputs[i] for i in recipe.members)
-            if any(math.isfinite(blend.scorer(o.rows)(recipe.values(o))) for o in members):
-                return blend
+    def of(cls, problem: Problem, outputs: Sequence[Outputs]) -> "Judge | None":
+        """Return the judge of the first recipe that the scorer can score, if there is one."""
+        scorings = problem.scoring.for_averages(), problem.scoring
+        for scoring, recipe in itertools.product(scorings, recipes(outputs, of_trials=True)):
+            judge, members = cls(problem, scoring, recipe), (outputs[i] for i in recipe.members)
+            if any(math.isfinite(judge.scorer(o.rows)(recipe.values(o))) for o in members):
+                return judge
         return None
+
+    @classmethod
+    def refusal(cls, problem: Problem, outputs: Outputs) -> str:
+        """Return the scorer's error, or its result, for an average of one model."""
+        judge = cls(problem, problem.scoring, next(recipes([outputs])))
+        X, y, metadata = problem.data.take(outputs.rows, outputs.rows[:1])
+        try:
+            model = judge._stand_in(X, judge.recipe.values(outputs))
+            return str(problem.scoring.score(model, X, y, metadata))
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
 
     def scorer(self, rows: Indices) -> Callable[[np.ndarray], float]:
         """Return a function from averaged values on these rows to their score, or to NaN."""
-        if quick := self._quick:
+        if quick := quick_metric(self.scoring, self.recipe.method, len(self._classes)):
             y, weights = self._truth(rows), self._weights[rows]
-        else:
-            users = self._users_scorer(rows)
+        else:  # the stand-in never reads X, so one column of a precomputed kernel will do
+            X, y, metadata = self.problem.data.take(rows, rows[:1])
+
+        def users(values: np.ndarray) -> float | None:
+            with self.problem.data.settings():
+                return self.scoring.try_score(self._stand_in(X, values), X, y, metadata)
 
         def score(values: np.ndarray) -> float:
+            if time.monotonic() > self.deadline:
+                raise OutOfTime
             with np.errstate(all="ignore"):
                 found = quick(y, values, weights) if quick else users(values)
             if found is None or not math.isfinite(found):
@@ -53,67 +94,80 @@ class Blend:
 
         return score
 
-    def comparable(self, outputs: Sequence[Outputs]) -> list[np.ndarray]:
+    def candidates(self, outputs: Sequence[Outputs]) -> list[Candidate]:
         """Return each model's values, such that rows predicted by different models compare.
 
         Margins have arbitrary offsets. The built model adds the same ones to every row, which a
         score of ranks cannot see. Out of bag they would differ between rows, so they are removed.
         """
         values = [self.recipe.values(o) for o in outputs]
-        if self.recipe.method != MARGINS or values[0].ndim != 1:
-            return values
-        score, first = self.scorer(outputs[0].rows), values[0]
-        ranks_only = (
-            score(first - first.min() + 1) == score(first - first.max() - 1) == score(first)
-        )
-        return [v - v.mean() for v in values] if ranks_only else values
+        if self.recipe.method == MARGINS and values[0].ndim == 1:
+            score, first = self.scorer(outputs[0].rows), values[0]
+            if score(first - first.min() + 1) == score(first - first.max() - 1) == score(first):
+                values = [own - own.mean() for own in values]
+        return [Candidate(o.rows, own) for o, own in zip(outputs, values, strict=True)]
 
     def calibration(self, rows: Indices, values: np.ndarray) -> Calibration | None:
         """Return a calibration of these probabilities, if the scorer gains by it."""
-        if self.recipe.method != PROBABILITIES:
+        weights = np.maximum(self._weights[rows], 0)
+        if self.recipe.method != PROBABILITIES or not weights.any():
             return None
-        weights, score = np.maximum(self._weights[rows], 0), self.scorer(rows)
-        if not weights.any():
-            return None
-        # A scorer of labels or of two classes' ranks cannot tell sharp probabilities from timid.
-        exact = values.astype(float)
+        score, exact = self.scorer(rows), values.astype(float)
+        # Skip calibration if the metric ignores it, as those of labels and of ranks do.
         if score(np.sqrt(exact) / np.sqrt(exact).sum(axis=1, keepdims=True)) == score(exact):
             return None
         calibration = Calibration.fit(exact, self._truth(rows), weights)
         return calibration if score(calibration(values)) > score(values) else None
 
-    @cached_property
-    def _quick(self) -> Metric | None:
-        return quick_metric(self.evaluator.scoring, self.recipe.method, len(self.classes))
+    def warn_of_own_score(self, fitted: Fitted, rows: Indices) -> None:
+        """Warn if accuracy or R² has stood in for a `score` method that means something else."""
+        if self.scoring.scorer is not None or score_name(fitted.model) or len(rows) < 2:
+            return
+        X, y, _ = self.problem.data.take(rows[:_TRIED_ROWS], fitted.rows)
+        name, usual = ("accuracy", accuracy_score) if self._classes.size else ("R²", r2_score)
+        own = self.scoring.try_score(fitted.model, X, y, {})
+        if own is not None and abs(own - usual(y, fitted.model.predict(X))) > 1e-4:
+            warn(
+                f"{type(last_step(fitted.model)).__name__}.score is not {name}, by which the "
+                "ensemble is chosen and scored. Pass scoring= to judge trials and ensemble alike."
+            )
+
+    @property
+    def _classes(self) -> np.ndarray:
+        return self.problem.evaluator.sampling.classes
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        return self.evaluator.weights
+        return self.scoring.weights(self.problem.data)
 
     def _truth(self, rows: Indices) -> np.ndarray:
         """Return the rows' numbers, or the columns of their classes."""
-        y = self.evaluator.data.rows.y[rows]
-        return np.asarray(np.searchsorted(self.classes, y) if self.classes.size else y * 1.0)
+        y = self.problem.data.rows.y[rows]
+        return np.asarray(np.searchsorted(self._classes, y) if self._classes.size else y * 1.0)
 
-    def _users_scorer(self, rows: Indices) -> Callable[[np.ndarray], float | None]:
-        # The stand-in never reads X, so one column of a precomputed kernel will do.
-        X, y, metadata = self.evaluator.data.take(rows, rows[:1])
-        return lambda values: self.evaluator.try_score(self.stand_in(X, values), X, y, metadata)
-
-    def stand_in(self, X: Any, values: np.ndarray) -> Any:
-        kind = _Classifier if self.classes.size else _Regressor
-        return kind(X, self.recipe.method, values, self.classes)
+    def _stand_in(self, X: Any, values: np.ndarray) -> Any:
+        kind = _Classifier if self._classes.size else _Regressor
+        return kind(X, self.recipe.method, values, self._classes)
 
 
-def why_unscored(evaluator: Evaluator, outputs: Sequence[Outputs]) -> str:
-    """Return the scorer's error or result for an average of the first model."""
-    blend = Blend(evaluator, next(recipes(outputs[:1])), outputs[0].classes)
-    X, y, metadata = evaluator.data.take(outputs[0].rows, outputs[0].rows[:1])
-    model = blend.stand_in(X, blend.recipe.values(outputs[0]))
-    try:
-        return str(evaluator.scoring.score(evaluator.scoring.metric, model, X, y, metadata))
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
+def check_averaging(problem: Problem, what: str) -> None:
+    if not problem.can_average:
+        raise ValueError(
+            f"{what} needs a classifier or regressor with one output, as scikit-learn's "
+            "ensembles do. Use a single winner."
+        )
+
+
+def seconds_to_choose(problem: Problem, size: int) -> Callable[[int], float]:
+    """Time the scorer on made-up predictions. Return the seconds for so many candidates."""
+    plan, sampling, rng = problem.plan, problem.evaluator.sampling, np.random.default_rng(0)
+    rows = sampling.of(thin(np.arange(plan.rows.n), plan.fold_sizes[1] / plan.rows.n, 0, plan.rows))
+    recipe, values = Recipe("predict", [0]), rng.random(len(rows))
+    if n_classes := len(sampling.classes):
+        recipe, values = Recipe(PROBABILITIES, [0]), rng.dirichlet([1] * n_classes, len(rows))
+    score = Judge(problem, problem.scoring, recipe).scorer(rows)
+    call = min(timeit.repeat(lambda: score(np.mean([values] * 3, axis=0)), number=1, repeat=2))
+    return lambda n_models: call * (_FIXED_SCORES + (4 + size / 3) * n_models)
 
 
 class _Average(BaseEstimator):

@@ -8,40 +8,16 @@ safe, and the others to whichever model improves the panel's average most (Carua
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from optuna_reshuffle._fitting.outputs import distinct
 from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
-
-
-class Judge(Protocol):
-    """What the choice needs to know of the scorer."""
-
-    def scorer(self, rows: Indices) -> Callable[[Array], float]:
-        """Return a function from predictions for these rows to their score, or to NaN."""
-
-    def calibration(self, rows: Indices, values: Array) -> Any:
-        """Return a function that improves such predictions, or None."""
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """One fold's model. If it is not `plausible`, its trial scored clearly below the best."""
-
-    trial: int
-    rows: Indices
-    values: Array
-    plausible: bool = True
-
-
-def distinct(rows: Indices) -> Indices:
-    """Return the rows in order, each once. On many rows `np.unique` is far slower, as it hashes."""
-    rows = np.sort(rows)
-    return np.asarray(rows[np.diff(rows, prepend=-1) > 0])
+from optuna_reshuffle._result.judge import Candidate, Judge
 
 
 def panels_of(candidates: Sequence[Candidate]) -> list[list[int]]:
@@ -56,12 +32,9 @@ def pick(
     seen: NDArray[np.bool_],
     size: int,
     judge: Judge,
-    uneven: bool = False,
+    plan: Plan,
 ) -> list[int]:
-    """Return `size` candidates, with repeats, judging by the rows that may be `seen` alone.
-
-    With `uneven`, some panels' rows are much harder than others', so panels are not ranked.
-    """
+    """Return `size` candidates, with repeats, judging by the rows that may be `seen` alone."""
     panels = panels_of(candidates)
     masks = [seen[candidates[panel[0]].rows] for panel in panels]
     scorers = [
@@ -82,7 +55,7 @@ def pick(
 
     for panel in panels:
         panel.sort(key=merit, reverse=True)
-    if uneven:  # the last rows first, as they are the nearest to new data
+    if plan.traits.in_blocks:  # their scores do not compare, so the latest rows come first
         order = sorted(range(len(panels)), key=lambda p: -candidates[panels[p][0]].rows[-1])
     else:
         order = sorted(range(len(panels)), key=lambda p: merit(panels[p][0]), reverse=True)
@@ -94,8 +67,32 @@ def pick(
         # Half of its places, but never beyond its best quarter, which would dilute the best.
         n_safe = min(math.ceil(count / 2), math.ceil(len(panels[p]) / 4))
         safe = [i for i in panels[p][:n_safe] if candidates[i].plausible]
-        chosen[p] = iter(_extended(safe, panels[p], count, values, scorers[p]))
+        chosen[p] = iter(
+            forward_selection(safe, panels[p], count, partial(_score_of_mean, values, scorers[p]))
+        )
     return [next(chosen[p]) for p in places]
+
+
+def pick_by_rank(candidates: Sequence[Candidate]) -> list[int]:
+    """Return the better half of each panel, without a scorer. The candidates come best first."""
+    return [i for panel in panels_of(candidates) for i in panel[: math.ceil(len(panel) / 2)]]
+
+
+def forward_selection(
+    chosen: Sequence[int],
+    pool: Sequence[int],
+    count: int,
+    score: Callable[[Sequence[int]], float],
+    *,
+    repeat: bool = True,
+) -> list[int]:
+    """Add whichever model improves the score most, up to `count`. Ties go to the pool's front."""
+    chosen = list(chosen)
+    while len(chosen) < count:
+        left = [i for i in pool if repeat or i not in chosen]
+        scores = [_mean([score([*chosen, i])]) for i in left] if len(left) > 1 else [0]
+        chosen.append(left[int(np.argmax(scores))])
+    return chosen
 
 
 def out_of_bag(candidates: Sequence[Candidate], picks: Sequence[int]) -> tuple[Indices, Array]:
@@ -124,17 +121,7 @@ def _deal(sizes: dict[int, int], n_places: int) -> list[int]:
     return places
 
 
-def _extended(
-    chosen: list[int],
-    panel: list[int],
-    count: int,
-    values: dict[int, Array],
-    score: Callable[[Array], float],
-) -> list[int]:
-    """Forward selection with replacement. Ties go to the front of the panel."""
-    chosen = list(chosen)
-    while len(chosen) < count and len(panel) > 1:
-        total = sum(values[i] for i in chosen)
-        scores = [_mean([score((total + values[i]) / (len(chosen) + 1))]) for i in panel]
-        chosen.append(panel[int(np.argmax(scores))])
-    return chosen + panel[:1] * (count - len(chosen))
+def _score_of_mean(
+    values: dict[int, Array], score: Callable[[Array], float], members: Sequence[int]
+) -> float:
+    return score(np.mean([values[i] for i in members], axis=0))

@@ -1,12 +1,12 @@
 """What limits a result, whether it is one winner or an ensemble."""
 
-import contextlib
 import math
 from collections.abc import Iterator
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._run.problem import Problem
@@ -19,7 +19,7 @@ _OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_prec
 
 
 def at_least_sampling_error(problem: Problem, score: float, std_error: float) -> float:
-    least = least_error(problem.evaluator.scoring.name, score, problem.plan.rows)
+    least = least_error(problem.scoring.name, score, problem.plan.rows)
     return float(np.fmax(std_error, least)) if least else std_error
 
 
@@ -33,7 +33,7 @@ def notes_on(
     has_rare_class = counts.min() * len(counts) * 2 < counts.sum()
     if (constant := _score_of_constant(problem)) is not None and score - std_error <= constant:
         advice = "the features may say little about the target"
-        if has_rare_class and problem.evaluator.scoring.name not in _OF_PROBABILITIES:
+        if has_rare_class and problem.scoring.name not in _OF_PROBABILITIES:
             advice = 'for a rare class, try scoring="neg_log_loss" or "roc_auc"'
         yield f"This is no better than a constant, which scores {constant:.4g}; {advice}."
     if share < 1:
@@ -50,8 +50,8 @@ def notes_on(
 
 def _score_of_constant(problem: Problem) -> float | None:
     """Return the best score of a prediction that ignores the features, if the scorer gives one."""
-    evaluator, plan, rows = problem.evaluator, problem.plan, problem.plan.rows
-    if not evaluator.scoring.only_predicts or rows.y is None or rows.y.ndim > 1:
+    scoring, plan, rows = problem.scoring, problem.plan, problem.plan.rows
+    if not scoring.only_predicts or rows.y is None or rows.y.ndim > 1:
         return None
     constants = [DummyRegressor(), DummyRegressor(strategy="median")]
     if rows.classifying and rows.labels is not None:
@@ -60,15 +60,15 @@ def _score_of_constant(problem: Problem) -> float | None:
     folds = [(np.arange(rows.n), np.arange(rows.n))]
     if plan.traits.in_blocks or plan.traits.ordered:  # there, the mean moves between folds
         folds = list(plan.confirmation(0).folds)
-    weights, scores = np.maximum(evaluator.weights, 1e-300), np.zeros(len(constants))
+    weights, scores = np.maximum(scoring.weights(problem.data), 1e-300), np.zeros(len(constants))
     for fold in folds:
         train, held = (thin(side, _CONSTANT_ROWS / len(side), 0, rows) for side in fold)
-        X, y, metadata = evaluator.data.take(held, held[:1])
+        X, y, metadata = problem.data.take(held, held[:1])
         for i, constant in enumerate(constants):
             score = None
-            with contextlib.suppress(TypeError, ValueError):  # a target that it cannot take
+            with problem.data.settings(), optional("fit a constant"):
                 constant.fit(train, rows.y[train], sample_weight=weights[train])
-                score = evaluator.try_score(constant, X, y, metadata)
+                score = scoring.try_score(constant, X, y, metadata)
             scores[i] += (-math.inf if score is None else score) / len(folds)
     return float(scores.max()) if scores.max() > -math.inf else None
 

@@ -93,6 +93,6 @@ def quick_metric(scoring: Scoring, method: str, n_classes: int) -> Metric | None
         known |= _OF_PROBABILITIES
     if method in (PROBABILITIES, MARGINS) and n_classes == 2:
         known["roc_auc"] = _roc_auc
-    if scoring.scorers[scoring.metric] is None:
+    if scoring.scorer is None:
         return _accuracy if n_classes else _r2
     return known.get(scoring.name or "")

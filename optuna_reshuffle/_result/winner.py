@@ -1,119 +1,93 @@
-"""Confirm a problem's winner, and refit it."""
+"""Choose a problem's winner among its trials, and confirm it on fresh folds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
+import numpy as np
 from optuna import Study
-from optuna.trial import BaseTrial, FixedTrial
 
-from optuna_reshuffle._fitting.evaluator import Evaluator
-from optuna_reshuffle._fitting.models import configure, last_step
-from optuna_reshuffle._fitting.task import median_rounds
-from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._fitting.outputs import Outputs
+from optuna_reshuffle._fitting.task import FitAll, FoldResult
 from optuna_reshuffle._result import stored
-from optuna_reshuffle._result.averaging import average, member_order
+from optuna_reshuffle._result.combine import VOTE, recipes
 from optuna_reshuffle._result.confirm import Confirmation
-from optuna_reshuffle._result.front import FrontPoint
+from optuna_reshuffle._result.judge import Judge
+from optuna_reshuffle._result.members import forward_selection
 from optuna_reshuffle._result.notes import at_least_sampling_error, notes_on
+from optuna_reshuffle._result.refit import with_rounds
 from optuna_reshuffle._result.results import Finalist, Selection
 from optuna_reshuffle._result.select import NO_SPREAD, choose
-from optuna_reshuffle._run.goals import is_timed
 from optuna_reshuffle._run.problem import Problem
-from optuna_reshuffle._space.space import is_as_given
-from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.levelling import largest_share
-from optuna_reshuffle._utils.checks import check_integer
-from optuna_reshuffle._utils.deadline import Limits
 
-_NEAR_LIMIT = 0.95  # of the most rounds: the best round can precede the last by chance
+_NEAR_LIMIT = 0.95  # A best round beyond this share of the limit suggests that more would help.
+_MOST_ORDERED = 5  # Finalists after this many are averaged by rank, since they matter little.
 
 
 def select_winner(
     problem: Problem,
     study: Study,
     confirm_fits: int,
-    n_jobs: int | None,
+    fit_all: FitAll,
     *,
     baseline: bool = False,
     store: bool = False,
     for_averaging: bool = True,
-    deadline: float = math.inf,
 ) -> Selection:
     """Without `for_averaging`, no predictions are kept and the ensemble order stays empty."""
-    problem = problem.of_study(study)
-    evaluator = problem.evaluator
-    for_averaging = for_averaging and not is_timed(evaluator.scoring)
-    confirmation = confirmation_of(
-        problem, evaluator.until(Limits(deadline)), confirm_fits, n_jobs, baseline, for_averaging
-    )
-    history, scoring = History.read(study, "select", allow_constraints=True), evaluator.scoring
-    settings = problem.plan.seed, confirm_fits, baseline, for_averaging, list(scoring.scorers)
-    key = stored.key_of(history, settings)
-    trials = {entry.number: entry.trial for entry in history}
-
-    def fitted(finalist: Finalist) -> Finalist:
-        return with_rounds(problem, trials[finalist.trial_number], finalist, finalist.rounds)
-
-    if selection := stored.reusable(study, history, key, problem.params, fitted):
-        return _with_limits(problem, history, selection)
+    history, scoring = History.read(study, "select", allow_constraints=True), problem.scoring
+    for_averaging = for_averaging and not scoring.is_timed
     # Finalists meet on as many rows as the largest trials had.
     share = largest_share(history)
-    selection = choose(history, problem.params, replace(confirmation, train_share=share))
-    selection = replace(
-        selection,
-        finalists=tuple(
-            replace(fitted(f), family=_family(evaluator, f)) for f in selection.finalists
-        ),
-        notes=(*_notes(evaluator, selection.finalists[0]), *selection.notes),
-        metric=scoring.metric if scoring.several else scoring.description,
+    confirmation = replace(
+        confirmation_of(problem, fit_all, confirm_fits, baseline), train_share=share
     )
-    selection = _with_limits(problem, history, selection)
-    if store:
+    sampling = problem.evaluator.sampling
+    if for_averaging and problem.can_average and sampling.within_bound:
+        confirmation = replace(confirmation, predicted=sampling.of, order=partial(_order, problem))
+    settings = problem.plan.seed, confirm_fits, baseline, for_averaging, list(scoring.scorers)
+    key, trials = stored.key_of(history, settings), {entry.number: entry.trial for entry in history}
+
+    def fitted(finalist: Finalist) -> Finalist:
+        finalist = with_rounds(problem, trials[finalist.trial_number], finalist, finalist.rounds)
+        return replace(finalist, family=problem.learner.family(finalist.params))
+
+    if not (reused := stored.reusable(study, history, key, problem.params, fitted)):
+        selection = choose(history, problem.params, confirmation)
+        selection = replace(
+            selection,
+            finalists=tuple(map(fitted, selection.finalists)),
+            notes=(*_near_limit(problem, selection.finalists[0]), *selection.notes),
+            metric=scoring.metric if scoring.several else scoring.description,
+        )
+    selection = reused or selection
+    error = at_least_sampling_error(problem, selection.score, selection.std_error)
+    notes = dict.fromkeys(
+        [*notes_on(problem, history, share, selection.score, error), *selection.notes]
+    )
+    kept = tuple(note for note in notes if note != NO_SPREAD or not error)
+    selection = replace(selection, std_error=error, notes=kept)
+    if store and not reused:
         stored.save(study, selection, key)
     return selection
 
 
 def confirmation_of(
-    problem: Problem,
-    evaluator: Evaluator,
-    confirm_fits: int,
-    n_jobs: int | None,
-    baseline: bool,
-    for_averaging: bool = False,
+    problem: Problem, fit_all: FitAll, confirm_fits: int, baseline: bool
 ) -> Confirmation:
     if baseline not in (True, False):
         raise ValueError(f"baseline must be True or False, got {baseline!r}.")
-    evaluate = partial(evaluator.score, keep_outputs=for_averaging)
-    untuned: dict[str, Any] | None = {} if baseline else None
-    plain = Confirmation(
-        evaluate, problem.plan, confirm_fits, n_jobs, untuned=untuned, least=problem.goals.least
-    )
-    return (
-        replace(plain, order=partial(member_order, evaluator=evaluator)) if for_averaging else plain
+    untuned: dict[str, object] | None = {} if baseline else None
+    return Confirmation(
+        fit_all, problem.plan, confirm_fits, untuned=untuned, least=problem.goals.least
     )
 
 
-def _family(evaluator: Evaluator, finalist: Finalist) -> str:
-    return type(last_step(configure(evaluator.estimator, finalist.params, 0))).__name__
-
-
-def _with_limits(problem: Problem, history: History, selection: Selection) -> Selection:
-    """Return the selection with no less than the rows' own sampling error, and with notes."""
-    error = at_least_sampling_error(problem, selection.score, selection.std_error)
-    notes = (
-        *notes_on(problem, history, largest_share(history), selection.score, error),
-        *selection.notes,
-    )
-    kept = (note for note in dict.fromkeys(notes) if note != NO_SPREAD or not error)
-    return replace(selection, std_error=error, notes=tuple(kept))
-
-
-def _notes(evaluator: Evaluator, winner: Finalist) -> Iterator[str]:
-    limit = winner.rounds and evaluator.round_limit(winner.params)
+def _near_limit(problem: Problem, winner: Finalist) -> Iterator[str]:
+    limit = winner.rounds and problem.learner.round_limit(winner.params)
     if winner.rounds and limit and winner.rounds >= _NEAR_LIMIT * limit:
         yield (
             f"The winner used {winner.rounds} of its {limit} boosting rounds: more rounds, or a "
@@ -121,72 +95,42 @@ def _notes(evaluator: Evaluator, winner: Finalist) -> Iterator[str]:
         )
 
 
-def refit(
-    problem: Problem,
-    choice: Selection | Finalist | FrontPoint | BaseTrial,
-    top_k: int,
-    rows: Indices | None = None,
-) -> Any:
-    check_integer("top_k", top_k, 1)
-    evaluator = problem.evaluator if rows is None else problem.evaluator.refitting_on(rows)
-    if isinstance(choice, Selection):
-        place = {number: i for i, number in enumerate(choice.ensemble_order)}
-        winner, *others = choice.finalists
-        others.sort(key=lambda f: place.get(f.trial_number, len(place)))
-        chosen = [(f.params, f.rounds) for f in (winner, *others)][:top_k]
-    elif top_k > 1:
-        raise ValueError("top_k > 1 needs finalists: pass the result of select(study).")
-    elif isinstance(choice, Finalist):
-        chosen = [(choice.params, choice.rounds)]
-    elif isinstance(choice, FrontPoint):
-        drawn = choice.params if choice._drawn is None else choice._drawn
-        untuned = is_as_given(drawn) and not problem.space.function
-        params = {} if untuned else problem.params(FixedTrial(drawn, choice.trial_number))
-        fixed = {
-            k: v for k, v in choice.params.items() if k not in drawn or repr(v) != repr(drawn[k])
-        }
-        chosen = [(params | fixed, choice.rounds)]
-    elif isinstance(choice, BaseTrial):
-        record = records.read(choice)
-        evaluator = problem.of_trial(choice).evaluator
-        params = problem.space.rebuild(choice) | fixed_settings(problem, choice)
-        chosen = [(params, median_rounds(record.rounds if record else []))]
-    else:
-        raise TypeError(
-            "refit takes the result of select(), a finalist, one of a front's points or a trial, "
-            f"got {type(choice).__name__}."
-        )
-    if top_k == 1:
-        return evaluator.refit(*chosen[0])
-    return average(chosen, evaluator)
+def _order(problem: Problem, results: Sequence[Sequence[FoldResult]]) -> list[int]:
+    """Order finalists, given best first: the winner, then whichever improves the average most.
+
+    The runners-up are often near copies of the winner, which add nothing to it. Finalists that
+    cannot be averaged with it keep their order, at the end. Empty if no average can be scored.
+    """
+    pooled = [_pooled(folds) for folds in results]
+    if (winner := pooled[0]) is None:
+        return []
+
+    def score(members: Sequence[int]) -> float:
+        outputs = [p for i in members if (p := pooled[i]) and np.array_equal(p.rows, winner.rows)]
+        for recipe in recipes(outputs) if len(outputs) == len(members) else ():
+            if recipe.method == VOTE:  # neither it nor the recipes after it are a plain average
+                break
+            scorer = Judge(problem, problem.scoring, recipe).scorer(winner.rows)
+            if not math.isnan(found := scorer(recipe.average(outputs))):
+                return found
+        return math.nan
+
+    if math.isnan(score([0])):
+        return []
+    everyone = range(len(results))
+    chosen = forward_selection([0], everyone, min(_MOST_ORDERED, len(results)), score, repeat=False)
+    return chosen + [i for i in everyone if i not in chosen]
 
 
-def fixed_settings(
-    problem: Problem, trial: BaseTrial, rounds: int | None = None, seed: int | None = None
-) -> dict[str, Any]:
-    """Return what to add to a trial's parameters, by default for a refit with its own rounds."""
-    record = records.read(trial)
-    if record is None or not (own := median_rounds(record.rounds)):
-        return {}
-    if record.fixed and rounds is None:
-        return dict(record.fixed)
-    evaluator, params = problem.evaluator.in_format(record.format), problem.space.rebuild(trial)
-    return evaluator.fixed_settings(params, rounds or own, record.fixed, seed)
-
-
-def with_rounds(
-    problem: Problem, trial: BaseTrial, finalist: Finalist, rounds: int | None
-) -> Finalist:
-    """Return the finalist as a refit of this many rounds fits it."""
-    if not rounds:
-        return finalist
-    params = problem.params(trial) | fixed_settings(problem, trial, rounds)
-    return replace(finalist, params=params, rounds=rounds)
-
-
-def member_params(problem: Problem, trial: BaseTrial, fold: int) -> dict[str, Any]:
-    """Return the parameters of the model that a trial fitted on one fold."""
-    params, record = problem.params(trial), records.read(trial)
-    if record and fold < len(record.rounds):
-        params |= fixed_settings(problem, trial, record.rounds[fold], record.seed)
-    return params
+def _pooled(folds: Sequence[FoldResult]) -> Outputs | None:
+    parts = [fold.outputs for fold in folds if fold.outputs]
+    # A fold that trained without some rare class has no margins to offer.
+    parts = [part for part in parts if len(part.by_method) == max(len(p.by_method) for p in parts)]
+    if not parts:
+        return None
+    # A method that breaks from the labels in any fold cannot stand for the model.
+    deciding = set.intersection(*(part.deciding for part in parts))
+    by_method = {m: np.concatenate([part.by_method[m] for part in parts]) for m in deciding}
+    rows = np.concatenate([part.rows for part in parts])
+    labels = np.concatenate([part.labels for part in parts])
+    return Outputs(rows, by_method, deciding, parts[0].classes, labels)

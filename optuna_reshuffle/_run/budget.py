@@ -1,254 +1,44 @@
-"""How many rows and seconds the next trial gets, and when the search must end.
-
-It depends on the study and the clock alone, so that workers need not talk to each other.
-"""
+"""The time budget. Every stage of a search asks it how many rows and seconds it may have."""
 
 import math
 import numbers
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from optuna import Study
-from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._resampling.plan import Plan
-from optuna_reshuffle._run.costs import Costs, seconds_of
+from optuna_reshuffle._run.costs import Costs, cheap_guess, seconds_of
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._run.workers import Limits
+from optuna_reshuffle._space.finite import Probe
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.levelling import largest, largest_share, levelled, share_of
-from optuna_reshuffle._utils.deadline import Limits
 
-# A trial may take this share of the budget at first, and later this share of the time spent. Higher
-# values reach all rows and slow models sooner, after fewer trials.
+_LEAST_ROWS = 2000  # Subsamples start at this size. Fewer rows say too little about all of them.
+_GROWING = 0.6  # Without a clock, subsamples grow over this share of the trials.
+# The last trial and the final model may each end this share of the budget late. We promise 10%.
+_LEEWAY = 0.05
+# Until one trial has finished, each gets this share of the budget, and then one gets all it needs.
+_FIRST_SHARE, _ATTEMPTS = 0.22, 3
+# A trial is allowed this share of the budget at first, and later this share of the time spent.
+# Higher values reach all rows and slow models sooner, after fewer trials.
 _AT_FIRST, _OF_SPENT = 0.07, 0.3
-_HEADROOM = 1.6  # it may always take this many times what good trials take, to try slower ones
-# A booster loses little by being cut off after this share of its rounds. Lower values give it more
-# rows sooner, and cut off more trials.
-ENOUGH_ROUNDS = 0.5
-_OVERDUE = 4  # times its allowance, at which it is interrupted: lower wastes more near misses
-_FEW_MORE = 3.5  # trials like the latest: more turn to all rows sooner, after less search
-_ROUNDS_BY_ROWS = 0.4  # the power by which the best rounds grow: higher risks overfitting
-_LEEWAY = 0.04  # of the budget, by which the last trial may overrun: the promise is 10%
-_LEAP = 8  # the rows grow at most so much at once: more saves trials, and guesses costs further
-_CONTENDERS = 3  # best trials whose costs are planned for: more is safer, and leaves time unused
-# Until one has finished, so many trials get this share of the budget per fit, and the next more.
-_ATTEMPTS, _ATTEMPT_SHARE = 3, 0.22
-_MOST_FAILURES = 30  # without a success, after which the search gives up
-# The most of the budget for the refit, and for confirmation: more leaves less for the search.
-_REFIT_SHARE, _CONFIRMATION_SHARE = 0.45, 0.2
-_BESIDE_ENSEMBLE = 0.05  # for confirmation then, which only decides `best_params_`
-_LEAST_CONFIRMATION = 10  # fits: two finalists on five folds
-_BOOKKEEPING = 5  # trials' overheads, for selecting and for the tables of results
-# The most trials, and the most of the budget, for choosing an ensemble: more choose better.
-_MOST_CANDIDATES, _ENSEMBLE_SHARE = 60, 0.2
-_LEAST_ROWS = 2000  # to train on: fewer cost less, and say less of how all rows would score
-_GROWING = 0.6  # of the trials, without a time budget: more are cheaper, and leave fewer finalists
-
-
-class Step(NamedTuple):
-    share: float  # of the training rows
-    allowance: float = math.inf  # seconds that the trial should take at most
-    limits: Limits = Limits()
-
-
-class EnsembleCost(NamedTuple):
-    fixed: float  # seconds
-    per_model: float  # seconds for each candidate, beyond its predictions
-    n_rows: int  # that each candidate predicts
-
-    def of(self, entry: Entry) -> float:
-        record = entry.record
-        predicting = record and (record.score_time or 0) * min(self.n_rows / record.n_validation, 1)
-        return (predicting or 0) + self.per_model * entry.n_folds
-
-
-@dataclass(frozen=True)
-class Pace:
-    """One `fit`'s time budget, and the stages that must follow the search within it.
-
-    Attributes:
-        shares: The shares of a fold's training rows that trials may get, in rising order.
-        all_rows: The whole table, as such a share.
-        n_refits: How many models are fitted on it in the end.
-        ensemble: What building an ensemble costs, if one is wanted.
-    """
-
-    start: float
-    seconds: float
-    shares: Sequence[float]
-    cheap: Mapping[str, Any]
-    n_trials: int | None
-    n_folds: int
-    all_rows: float
-    confirm_fits: int
-    n_refits: int
-    ensemble: EnsembleCost | None
-    workers: int
-
-    @property
-    def end(self) -> float:
-        return self.start + self.seconds
-
-    def go_on(self, study: Study) -> bool:
-        history = History.read(study, "ReshufflingSearchCV")
-        if not timed(history):
-            return sum(entry.failed for entry in history) < _MOST_FAILURES
-        return Outlook(self, history).worthwhile
-
-    def step(self, history: History) -> Step:
-        if timed(history):
-            return Outlook(self, history).step
-        last = self.n_trials is not None and len(history) >= self.n_trials
-        if last or n_overdue(history) >= _ATTEMPTS * self.workers or time.time() >= self.end:
-            return Step(
-                self.shares[0], limits=Limits(boosting_seconds=self.seconds / 2 / self.n_folds)
-            )
-        seconds = _ATTEMPT_SHARE * self.seconds
-        return Step(self.shares[0], seconds, Limits(math.inf, seconds, seconds / 2 / self.n_folds))
-
-
-def n_overdue(history: History) -> int:
-    return sum(bool(records.out_of_time(entry.trial)) for entry in history)
-
-
-def timed(history: History) -> bool:
-    """Whether a trial has completed, from which to plan."""
-    return any(entry.complete and seconds_of(entry, 1) for entry in history)
-
-
-class Outlook:
-    """What the time that is left can buy, given the trials so far."""
-
-    def __init__(self, pace: Pace, history: History) -> None:
-        self.pace, self.costs = pace, Costs(history, pace.cheap, pace.n_folds)
-        complete = levelled(history.where(lambda entry: entry.complete and entry.record))
-        self.ranked = sorted(largest(complete), key=lambda entry: -entry.score)
-        self._n_complete = len(complete)
-        self.share = largest_share(complete)
-        self._best = self.costs.encoding.points([e.params for e in self.ranked[:_CONTENDERS]])
-        self.can_cut_off = any(e.record and e.record.rounds for e in self.ranked[:_CONTENDERS])
-        self._last = (seconds_of(complete[-1], pace.n_folds) or 0) + _overhead(complete[-1])
-        self.overhead = statistics.median(map(_overhead, complete[-5:]))
-        self.left = pace.end - time.time() - self._reserve()
-
-    @property
-    def worthwhile(self) -> bool:
-        """Whether there is time for a trial that could rival the best."""
-        return self.left > self.overhead + 0.8 * self._good(min(self.step.share, self.share))
-
-    @property
-    def step(self) -> Step:
-        pace, now, room = self.pace, time.time(), self.left - self.overhead
-        allowance = max(_AT_FIRST * pace.seconds, _OF_SPENT * (now - pace.start))
-        # One last trial on many rows beats a few more on fewer.
-        starved = self.share < pace.shares[-1] and room < _FEW_MORE * self._last
-        needs = self._fair
-        if starved or room < 1.7 * allowance:
-            allowance, needs = room * (1 if self.can_cut_off else 0.8), self._least
-        within = [s for s in pace.shares if s <= _LEAP * self.share and needs(s) <= allowance]
-        share = max([*within, min(max(self.share, pace.shares[0]), pace.shares[-1])])
-        allowance = min(
-            max(allowance, _HEADROOM * self._good(share) * (not self.can_cut_off)), room
-        )
-        # A trial that is nearly done may eat a little into the reserves.
-        deadline = now + min(_OVERDUE * allowance, room + _LEEWAY * pace.seconds)
-        boosting = _fitting(self.ranked[0]) * allowance / pace.n_folds
-        return Step(share, allowance, Limits(deadline, boosting_seconds=boosting))
-
-    def refit_seconds(self, entry: Entry, share: float) -> float:
-        """Return the seconds to fit a trial's parameters on this share of a fold's rows."""
-        record = entry.record
-        if record and record.rounds:  # the rounds are fixed then, so time grows as the rows do
-            return (record.fit_time or 0) / record.n_folds * share / share_of(entry)
-        points = self.costs.encoding.points([entry.params])
-        return (
-            float(self.costs.seconds(points, share, 0.5)[0]) * _fitting(entry) / self.pace.n_folds
-        )
-
-    def more_rounds(self, entry: Entry) -> float:
-        """Return how many times a trial's boosting rounds suit all rows, which is 1 without any."""
-        rows = self.pace.all_rows / share_of(entry)
-        return float(rows**_ROUNDS_BY_ROWS) if entry.record and entry.record.rounds else 1.0
-
-    @property
-    def for_model(self) -> float:
-        """The seconds to keep for the ensemble or the refit."""
-        pace = self.pace
-        if pace.ensemble is not None:
-            seconds = [pace.ensemble.of(entry) for entry in self.ranked[:_MOST_CANDIDATES]]
-            wanted = min(sum(seconds) + seconds[0], _ENSEMBLE_SHARE * pace.seconds)  # and the next
-            return pace.ensemble.fixed + max(wanted, seconds[0])
-        contenders = self.ranked[:_CONTENDERS]
-        dearest = max(
-            self.refit_seconds(e, pace.all_rows) * self.more_rounds(e) for e in contenders
-        )
-        return min(pace.n_refits * dearest, _REFIT_SHARE * pace.seconds)
-
-    def members(self, at_hand: Callable[[FrozenTrial, int], bool]) -> list[int]:
-        """Return the best trials whose models can be had and tried in time, and one at least."""
-        pace, chosen = self.pace, list[int]()
-        assert pace.ensemble is not None
-        left = pace.end + _LEEWAY * pace.seconds - time.time() - pace.ensemble.fixed
-        for entry in self.ranked[:_MOST_CANDIDATES]:
-            seconds = pace.ensemble.of(entry)
-            if not at_hand(entry.trial, entry.n_folds):
-                seconds += (seconds_of(entry, entry.n_folds) or 0) / pace.workers
-            if seconds <= left or not chosen:
-                chosen.append(entry.number)
-                left -= seconds
-        return chosen
-
-    def confirm_fits(self, seconds: float = math.inf) -> int:
-        """Return how many fits confirmation can have, within these seconds too."""
-        pace = self.pace
-        share = _CONFIRMATION_SHARE if pace.ensemble is None else _BESIDE_ENSEMBLE
-        fits = min(int(min(seconds, share * pace.seconds) / self._per_fit), pace.confirm_fits)
-        least = max(_LEAST_CONFIRMATION, 2 * pace.n_folds)  # two models on all of a trial's folds
-        return fits if fits >= min(least, pace.confirm_fits) else 0
-
-    @property
-    def _per_fit(self) -> float:
-        seconds = self.costs.seconds(self._best, self.share, 1.0).mean()
-        return float(seconds) / self.pace.n_folds / self.pace.workers
-
-    def _good(self, share: float) -> float:
-        """Return the seconds that a trial needs, to rival the best ones."""
-        seconds = float(np.median(self.costs.seconds(self._best, share)))
-        return seconds * ENOUGH_ROUNDS if self.can_cut_off else seconds
-
-    def _least(self, share: float) -> float:
-        """As `_good`, for the last trial, which trades a booster's rounds for rows."""
-        return self._good(share) * (ENOUGH_ROUNDS if self.can_cut_off else 1)
-
-    def _fair(self, share: float) -> float:
-        """As `_good`, but the first trials were chosen to be cheap, so the centre counts too."""
-        if self._n_complete > 2 * _CONTENDERS:
-            return self._good(share)
-        centre = self.costs.seconds(np.full((1, self._best.shape[1]), 0.5), share)[0]
-        return max(self._good(share), float(centre) * (ENOUGH_ROUNDS if self.can_cut_off else 1))
-
-    def _reserve(self) -> float:
-        bookkeeping = min(_BOOKKEEPING * self.overhead, 0.02 * self.pace.seconds)
-        return self.for_model + self.confirm_fits() * self._per_fit + bookkeeping
-
-
-def _fitting(entry: Entry) -> float:
-    """Return the share of a trial's time that went to fitting, and not to scoring."""
-    r = entry.record
-    return r.fit_time / (r.fit_time + (r.score_time or 0)) if r and r.fit_time else 1e-3
-
-
-def _overhead(entry: Entry) -> float:
-    duration = entry.trial.duration
-    return (
-        max(duration.total_seconds() - (seconds_of(entry, entry.n_folds) or 0), 0)
-        if duration
-        else 0
-    )
+_HEADROOM = 1.6  # It is always allowed this many times what the best trials took.
+_OVERDUE = 4  # It is ended once it has taken this many times its allowance.
+_FEW_MORE = 3.5  # Turn to more rows once fewer than this many trials fit in the time left.
+_LEAP = 8  # The rows grow at most this many times at once, since their cost is only a guess.
+_CONTENDERS = 3  # Time is planned for the costs of this many best trials.
+ENOUGH_ROUNDS = 0.5  # A booster loses little by being cut off after this share of its rounds.
+_ROUNDS_BY_ROWS = 0.4  # A booster's best round grows with its rows to this power.
+_REFIT_SHARE, _CHOICE_SHARE = 0.45, 0.2  # The most for the refit, and for choosing what to use.
+_LEAST_CONFIRMATION = 10  # Confirmation needs fits for two finalists on five folds.
+_MOST_CANDIDATES = 60  # An ensemble is chosen among this many best trials.
 
 
 def shares_of(subsample: Any, plan: Plan, *, timed: bool) -> list[float]:
@@ -269,7 +59,230 @@ def shares_of(subsample: Any, plan: Plan, *, timed: bool) -> list[float]:
     )
 
 
-def scheduled(shares: Sequence[float], number: int, n_trials: int | None) -> float:
-    """Return the share of this trial, where no clock decides. The last trials get the largest."""
-    growing = int(_GROWING * (n_trials or 50))
-    return shares[-1] if number >= growing else shares[number * (len(shares) - 1) // growing]
+class Step(NamedTuple):
+    """What the next trial gets."""
+
+    share: float  # Of its fold's training rows.
+    allowance: float = math.inf  # The seconds that a sampler should aim to stay within.
+    limits: Limits = Limits()
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    """The seconds of one `fit`, which are infinite without `time_budget`, and what they must buy.
+
+    Attributes:
+        start: The `time.monotonic()` at which `fit` was called.
+        shares: The shares of a fold's training rows that trials may get, in rising order.
+        n_refits: How many models are fitted on all rows in the end.
+        choosing: For an ensemble, the seconds that it takes to choose among so many models.
+        may_guess: Whether cheap parameters may be enqueued while all trials take too long.
+    """
+
+    problem: Problem
+    start: float
+    seconds: float
+    shares: Sequence[float]
+    n_trials: int | None
+    n_workers: int
+    confirm_fits: int
+    n_refits: int
+    choosing: Callable[[int], float] | None = None
+    may_guess: bool = True
+    _forecasts: dict[int, "Forecast"] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return self.seconds < math.inf
+
+    @property
+    def end(self) -> float:
+        return self.start + self.seconds
+
+    @property
+    def last_moment(self) -> float:
+        return self.end + _LEEWAY * self.seconds
+
+    @property
+    def n_folds(self) -> int:
+        return self.problem.plan.folds_per_trial
+
+    def share(self, step: Step, number: int) -> float | None:
+        """Return the share of the rows for this trial, or None if no trial has a subsample."""
+        shares, growing = self.shares, int(_GROWING * (self.n_trials or 50))
+        if min(shares) == 1:
+            return None
+        if self:
+            return step.share
+        return shares[-1] if number >= growing else shares[number * (len(shares) - 1) // growing]
+
+    def next_step(self, study: Study) -> Step | None:
+        """Return what the next trial gets, or None if there is no time for one."""
+        if not self:
+            return Step(1.0)
+        if forecast := self.forecast(study):
+            return forecast.step if forecast.worthwhile else None
+        history, late = History.first(study), time.monotonic() >= self.end
+        if late and any(entry.failed for entry in history):
+            return None
+        n_overdue = sum(bool(records.out_of_time(entry.trial)) for entry in history)
+        if n_overdue and self.may_guess:
+            cheap = self.problem.space.cheap
+            probe = Probe(lambda name, values: cheap_guess(name, values, cheap, n_overdue))
+            probe.walk(self.problem.space)
+            study.enqueue_trial(probe.chosen, skip_if_exists=True)
+        last = self.n_trials is not None and len(history) + 1 >= self.n_trials
+        if last or late or n_overdue >= _ATTEMPTS * self.n_workers:  # a late model beats none
+            return Step(
+                self.shares[0], limits=Limits(boosting_seconds=self.seconds / 2 / self.n_folds)
+            )
+        seconds = _FIRST_SHARE * self.seconds
+        return Step(self.shares[0], seconds, Limits(math.inf, seconds, seconds / 2 / self.n_folds))
+
+    def forecast(self, study: Study) -> "Forecast | None":
+        """Return what the trials say about the time left, if there is a budget and one is timed."""
+        if not self:
+            return None
+        finished = History.first(study).informative()
+        if not any(entry.complete and seconds_of(entry, 1) for entry in finished):
+            return None
+        if (forecast := self._forecasts.get(len(finished))) is None:
+            self._forecasts.clear()
+            forecast = self._forecasts[len(finished)] = Forecast(self, finished)
+        return forecast
+
+
+class Forecast:
+    """What the time that is left can buy, given the finished trials.
+
+    Attributes:
+        ranked: The complete trials with the most rows, best first.
+        share: The most rows that a complete trial has had.
+        overhead: The seconds that a trial takes beyond its fits.
+        for_model: The seconds to keep for the ensemble or the refit.
+    """
+
+    def __init__(self, budget: Budget, history: History) -> None:
+        self.budget, self.costs = budget, Costs(history, budget.problem.space.cheap, budget.n_folds)
+        complete = levelled(history.where(lambda entry: entry.complete and entry.record))
+        self.ranked = sorted(largest(complete), key=lambda entry: -entry.score)
+        self.share, best = largest_share(complete), self.ranked[:_CONTENDERS]
+        self._best = self.costs.encoding.points([entry.params for entry in best])
+        self.can_cut_off = any(entry.record and entry.record.rounds for entry in best)
+        self.overhead = statistics.median_low(map(_overhead, complete[-5:]))
+        self._latest = (seconds_of(complete[-1], budget.n_folds) or 0) + self.overhead
+        self._exploring = len(complete) <= 2 * _CONTENDERS
+        seconds = float(self.costs.seconds(self._best, self.share, 1.0).mean())
+        self._per_fit = seconds / budget.n_folds / budget.n_workers
+        if budget.choosing:
+            n_models = (len(self.ranked[:_MOST_CANDIDATES]) + 1) * budget.n_folds
+            most = _CHOICE_SHARE * budget.seconds
+            # Where the scorer is too slow for even a small choice, the best trials are taken.
+            self.for_model = min(budget.choosing(n_models), most) * (budget.choosing(5) <= most)
+        else:
+            dearest = max(self.refit_seconds(e, self.all_rows) * self.more_rounds(e) for e in best)
+            self.for_model = min(budget.n_refits * dearest, _REFIT_SHARE * budget.seconds)
+        bookkeeping = min(5 * self.overhead, 0.02 * budget.seconds)
+        self._reserve = self.for_model + self.confirm_fits() * self._per_fit + bookkeeping
+
+    @property
+    def left(self) -> float:
+        """The seconds that are left for trials."""
+        return self.budget.end - time.monotonic() - self._reserve
+
+    @property
+    def choice_deadline(self) -> float:
+        """The time at which choosing an ensemble's members must be given up."""
+        return (
+            self.budget.end + 1.5 * _LEEWAY * self.budget.seconds if self.for_model else -math.inf
+        )
+
+    @property
+    def all_rows(self) -> float:
+        """The whole table, as a share of a fold's training rows."""
+        plan = self.budget.problem.plan
+        return plan.rows.n / plan.fold_sizes[0]
+
+    @property
+    def worthwhile(self) -> bool:
+        """Whether there is time for a trial that could rival the best."""
+        return self.left > self.overhead + 0.8 * self._needed(min(self.step.share, self.share))
+
+    @property
+    def step(self) -> Step:
+        budget, now, room = self.budget, time.monotonic(), self.left - self.overhead
+        allowance = max(_AT_FIRST * budget.seconds, _OF_SPENT * (now - budget.start))
+        # One last trial on many rows beats a few more on fewer.
+        starved = self.share < budget.shares[-1] and room < _FEW_MORE * self._latest
+        if last := starved or room < 1.7 * allowance:
+            allowance = room * (1 if self.can_cut_off else 0.8)
+        reachable = [share for share in budget.shares if share <= _LEAP * self.share]
+        within = [share for share in reachable if self._expected(share, last) <= allowance]
+        share = max([*within, min(max(self.share, budget.shares[0]), budget.shares[-1])])
+        if not self.can_cut_off:
+            allowance = max(allowance, _HEADROOM * self._needed(share))
+        per_fold = (allowance := min(allowance, room)) / budget.n_folds
+        deadline, boosting = (
+            now + room + _LEEWAY * budget.seconds,
+            _fitting(self.ranked[0]) * per_fold,
+        )
+        return Step(share, allowance, Limits(deadline, _OVERDUE * per_fold, boosting))
+
+    def refit_seconds(self, entry: Entry, share: float) -> float:
+        """Return the seconds to fit a trial's parameters on this share of a fold's rows."""
+        record = entry.record
+        if record and record.rounds:  # the rounds are fixed then, so time grows as the rows do
+            return (record.fit_time or 0) / record.n_folds * share / share_of(entry)
+        seconds = self.costs.seconds(self.costs.encoding.points([entry.params]), share, 0.5)[0]
+        return float(seconds) * _fitting(entry) / self.budget.n_folds
+
+    def more_rounds(self, entry: Entry) -> float:
+        """Return how many times a trial's boosting rounds suit all rows, which is 1 without any."""
+        rows = self.all_rows / share_of(entry)
+        return float(rows**_ROUNDS_BY_ROWS) if entry.record and entry.record.rounds else 1.0
+
+    def members(self) -> list[int]:
+        """Return the best trials whose models can be had and compared in time, and one at least."""
+        budget, chosen = self.budget, list[int]()
+        assert budget.choosing is not None
+        left = budget.last_moment - time.monotonic()
+        for entry in self.ranked[:_MOST_CANDIDATES]:
+            held = budget.problem.cache.holds(entry.trial, entry.n_folds)
+            seconds = 0 if held else (seconds_of(entry, entry.n_folds) or 0) / budget.n_workers
+            choosing = budget.choosing((len(chosen) + 1) * entry.n_folds) * bool(self.for_model)
+            if seconds + choosing <= left or (held and len(chosen) < 10) or not chosen:
+                chosen.append(entry.number)
+                left -= seconds
+        return chosen
+
+    def confirm_fits(self, seconds: float = math.inf) -> int:
+        """Return how many fits confirmation can have, within these seconds too."""
+        budget = self.budget
+        seconds = min(seconds, _CHOICE_SHARE * budget.seconds)
+        fits = min(int(seconds / self._per_fit), budget.confirm_fits)
+        least = max(_LEAST_CONFIRMATION, 2 * budget.n_folds)
+        return fits if fits >= min(least, budget.confirm_fits) else 0
+
+    def _needed(self, share: float) -> float:
+        """Return the seconds that a trial needs, to rival the best ones."""
+        seconds = float(np.median(self.costs.seconds(self._best, share)))
+        return seconds * ENOUGH_ROUNDS if self.can_cut_off else seconds
+
+    def _expected(self, share: float, last: bool) -> float:
+        """Return the seconds that a trial on this share must be allowed."""
+        part = ENOUGH_ROUNDS if self.can_cut_off else 1
+        if last:  # it trades a booster's rounds for rows
+            return self._needed(share) * part
+        # The first trials were chosen to be cheap, so the centre of the space counts too.
+        centre = self.costs.seconds(np.full((1, self._best.shape[1]), 0.5), share)[0] * part
+        return max(self._needed(share), float(centre) * self._exploring)
+
+
+def _fitting(entry: Entry) -> float:
+    """Return the share of a trial's time that went to fitting, and not to scoring."""
+    r = entry.record
+    return r.fit_time / (r.fit_time + (r.score_time or 0)) if r and r.fit_time else 1e-3
+
+
+def _overhead(entry: Entry) -> float:
+    seconds = entry.trial.duration.total_seconds() if entry.trial.duration else 0
+    return max(seconds - (seconds_of(entry, entry.n_folds) or 0), 0)

@@ -1,29 +1,24 @@
-"""Trials' fitted models, kept so that an ensemble need not fit them again."""
+"""Trials' fitted models and out-of-bag predictions, kept so that an ensemble needs no fit."""
 
-import pickle
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from joblib import wrap_non_picklable_objects
+import cloudpickle
 from optuna.trial import BaseTrial
 
+from optuna_reshuffle._fitting.task import FoldResult
 from optuna_reshuffle._study import records
 from optuna_reshuffle._utils.checks import check_integer, logger
 
 CACHE_BYTES = 256 * 2**20
-# Of one trial. Other folds are neither kept nor candidates, which bounds leave-one-out's cost.
+# Only so many folds of a trial can be members of an ensemble, which bounds leave-one-out's cost.
 MOST_FOLDS = 20
 
 
-class Kept(NamedTuple):
-    fitted: Any
-    score: float
-    n_bytes: int
-
-
 def kept_folds(n_folds: int) -> list[int]:
-    """Spread evenly, since neighbouring folds of a sorted table are alike."""
+    """Spread them evenly, since neighbouring folds of a sorted table are alike."""
     count = min(n_folds, MOST_FOLDS)
     return [(k + 1) * n_folds // count - 1 for k in range(count)]
 
@@ -33,52 +28,61 @@ def trial_key(trial: BaseTrial) -> Hashable:
     return trial.number, repr(sorted(trial.params.items())), records.rows_key(trial)
 
 
-class ModelCache:
-    """Holds at most `max_bytes` of models, by pickled size, and drops the worst scores first.
+class _Kept(NamedTuple):
+    value: Any
+    score: float
+    n_bytes: float
 
-    A key is a `trial_key` and the number of a fold.
+
+class Shelf:
+    """Holds at most `max_bytes` of values, by pickled size, and drops the worst scores first."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes, self.n_bytes = max_bytes, 0.0
+        self._kept: dict[Hashable, _Kept] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Any:
+        return kept.value if (kept := self._kept.get(key)) else None
+
+    def put(self, key: Hashable, value: Any, score: float) -> None:
+        if value is None or key in self._kept or (n_bytes := _size(value)) > self.max_bytes:
+            return
+        with self._lock:
+            self._kept[key] = _Kept(value, score, n_bytes)
+            self.n_bytes += n_bytes
+            while self.n_bytes > self.max_bytes:
+                worst = min(self._kept, key=lambda key: self._kept[key].score)
+                self.n_bytes -= self._kept.pop(worst).n_bytes
+
+
+class Cache:
+    """A key is a `trial_key` and the number of a fold.
+
+    Predictions have a shelf of their own, so that they outlast large models. Then only the models
+    that an ensemble chooses need to be fitted again.
     """
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = check_integer("cache_bytes", max_bytes, 0)
-        self.n_bytes = 0
-        self._kept: dict[Hashable, Kept] = {}
-        self._lock = threading.Lock()
+        self.models, self.outputs = Shelf(self.max_bytes), Shelf(self.max_bytes // 2)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ModelCache, (self.max_bytes,)  # copies start empty
-
-    def get(self, key: Hashable) -> Any:
-        """Return what was put under this key, or None."""
-        kept = self._kept.get(key)
-        return kept.fitted if kept else None
+    def put(self, key: Hashable, result: FoldResult) -> None:
+        self.models.put(key, result.fitted, result.score)
+        self.outputs.put(key, result.outputs, result.score)
 
     def holds(self, trial: BaseTrial, n_folds: int = 1) -> bool:
         """Whether an ensemble could use this trial without a fit."""
         key = trial_key(trial)
-        return all((key, fold) in self._kept for fold in kept_folds(n_folds))
+        return all(self.models.get((key, fold)) for fold in kept_folds(n_folds))
 
-    def put(self, key: Hashable, fitted: Any, score: float) -> None:
-        try:
-            n_bytes = len(pickle.dumps(wrap_non_picklable_objects(fitted)))
-        except Exception as error:  # a model of unknown size is replayed instead
-            logger.debug("Could not measure a model: %r", error)
-        else:
-            self.absorb({key: Kept(fitted, score, n_bytes)})
 
-    def export(self) -> dict[Hashable, Kept]:
-        """Return the contents, for the cache of the same problem in another process."""
-        with self._lock:
-            return dict(self._kept)
-
-    def absorb(self, exported: Mapping[Hashable, Kept]) -> None:
-        with self._lock:
-            for key, kept in exported.items():
-                if key not in self._kept and kept.n_bytes <= self.max_bytes:
-                    self._kept[key] = kept
-                    self.n_bytes += kept.n_bytes
-            if self.n_bytes > self.max_bytes:
-                for key in sorted(self._kept, key=lambda key: self._kept[key].score):
-                    self.n_bytes -= self._kept.pop(key).n_bytes
-                    if self.n_bytes <= self.max_bytes:
-                        break
+def _size(value: Any) -> float:
+    """Count the bytes of a pickle without keeping them."""
+    sizes: list[int] = []
+    try:
+        cloudpickle.dump(value, SimpleNamespace(write=lambda b: sizes.append(memoryview(b).nbytes)))
+    except Exception as error:  # a model of unknown size is fitted again when it is needed
+        logger.debug("Could not measure a model: %r", error)
+        return float("inf")
+    return sum(sizes)

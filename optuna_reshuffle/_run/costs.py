@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from optuna.distributions import BaseDistribution, IntDistribution
 from scipy.linalg import cho_factor, cho_solve
 
 from optuna_reshuffle._gp.kernels import Array, squared_distances
@@ -46,6 +47,15 @@ def cheap_unit(name: str, axis: Axis, cheap: Mapping[str, Any]) -> float | None:
         return None
     power = _POWERS.get(_plain(name))
     return None if power is None else 0.1 if power > 0 else 0.8
+
+
+def cheap_guess(name: str, values: BaseDistribution, cheap: Mapping[str, Any], attempt: int) -> Any:
+    """Guess a cheap value. Later attempts try each end of a range whose cheap end is unknown."""
+    axis = Axis(values)
+    if (known := cheap_unit(name, axis, cheap)) is not None:
+        return axis.param(round(known) if attempt and not axis.n_choices else known)
+    first = 0.25 if isinstance(values, IntDistribution) else 0.5
+    return axis.param((first, 0, 1, 0)[min(attempt, 3)])
 
 
 def _plain(name: str) -> str:

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,28 +10,12 @@ from optuna import Study
 from optuna.study import StudyDirection
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from optuna_reshuffle._fitting.scoring import Scoring
+from optuna_reshuffle._fitting.scoring import neg_predict_time
 from optuna_reshuffle._fitting.task import FoldResult
 from optuna_reshuffle._utils.checks import check_choice, nearest
 from optuna_reshuffle._utils.labels import label
 
 PREDICT_TIME = "neg_predict_time"
-_TIMINGS, _ENOUGH_SECONDS = 3, 0.1  # of which the quickest counts: more are steadier, and slower
-
-
-def neg_predict_time(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-    """Return minus the seconds that `predict` takes for each 1,000 rows."""
-    times: list[float] = []
-    while len(times) < _TIMINGS and sum(times) < _ENOUGH_SECONDS:
-        start = time.perf_counter()
-        predictions = model.predict(X)
-        times.append(time.perf_counter() - start)
-    return -1000 * min(times) / int(getattr(predictions, "shape", [0])[0] or len(predictions))
-
-
-def is_timed(scoring: Scoring) -> bool:
-    """Whether the optimised score is a time, which neither repeats nor applies to an average."""
-    return scoring.scorers[scoring.metric] is neg_predict_time
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from optuna_reshuffle._space.space import BRANCH, Space
 # The largest space that is listed: at least, and at most. Listing takes time before the first
 # trial, and a space far larger than the budget is seldom hit twice.
 _LISTED = (1000, 20_000)
+_LARGEST = 100_000  # A `param_grid` has at most this many points.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,16 @@ class Grid:
             return None
         points = finite.points(space, min(max(2 * (n_trials or 0), _LISTED[0]), _LISTED[1]))
         return None if points is None else cls(space, points)
+
+    @classmethod
+    def whole(cls, space: Space, count: int) -> "Grid":
+        """Return the grid of `param_grid`, which has this many points."""
+        if count > _LARGEST or (points := finite.points(space, count)) is None:
+            raise ValueError(
+                f"param_grid has {count:,} points, and at most {_LARGEST:,} can be tried in full. "
+                "Pass it as space, to try some."
+            )
+        return cls(space, points)
 
     def fits(self, n_trials: int | None) -> bool:
         """Whether this many trials try every point."""

@@ -1,50 +1,58 @@
-"""A tuning problem: the objective and the search class are two ways to use one."""
+"""A tuning problem: what is fitted, on which rows, and how it is scored."""
 
 import copy
-import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from optuna import Study
 from optuna.trial import BaseTrial, Trial
-from sklearn import config_context
-from sklearn.metrics import get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from optuna_reshuffle._fitting.data import check_data, check_rows, fingerprint
+from optuna_reshuffle._fitting.delivery import Queries
 from optuna_reshuffle._fitting.evaluator import Evaluator
+from optuna_reshuffle._fitting.learner import EstimatorLearner
 from optuna_reshuffle._fitting.models import (
     check_estimator,
     check_names,
     configure,
     fresh,
     last_step,
+    library,
     settings,
     steps,
 )
+from optuna_reshuffle._fitting.outputs import Sampling
 from optuna_reshuffle._fitting.planner import Planner
-from optuna_reshuffle._fitting.scoring import Scoring, score_name
-from optuna_reshuffle._resampling.registry import Splitter, Together
-from optuna_reshuffle._result.averaging import can_average
-from optuna_reshuffle._run.cache import ModelCache
-from optuna_reshuffle._run.goals import Goals, neg_predict_time
+from optuna_reshuffle._fitting.rules import rules_of
+from optuna_reshuffle._fitting.scoring import Scoring, neg_predict_time, score_name
+from optuna_reshuffle._fitting.wrappers import innermost
+from optuna_reshuffle._resampling.plan import Plan, Split
+from optuna_reshuffle._resampling.registry import Together
+from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._run.cache import Cache
+from optuna_reshuffle._run.goals import Goals
 from optuna_reshuffle._run.splits import HOLDOUT, describe
 from optuna_reshuffle._space.ready import VERSIONS, ReadySpace
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study import formats, records, study_records
-from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.checks import check_choice, warn
 
 _SPACE_VERSION = "space version"
 
 
 class Problem:
-    """Estimator, space, data, scorers and plan, checked once. See `ReshufflingObjective`.
+    """The arguments of `ReshufflingObjective`, checked once.
+
+    A stored study keeps the format, the splits and the ready-made space that it began with.
+    `of_study` returns the variant of the problem that has those.
 
     Attributes:
-        format: The stored format, whose rules of fitting it follows.
         goals: Further objectives and constraints.
-        cache: The trials' models, for an ensemble.
+        can_average: Whether the models are classifiers or regressors of one target.
     """
 
     def __init__(
@@ -63,126 +71,85 @@ class Problem:
         fit_params: Mapping[str, Any] | None,
         metric: str | None,
         early_stopping: str,
-        cache_bytes: int = 0,
-        goals: Goals | None = None,
+        cache_bytes: int,
+        goals: Goals = Goals(),  # noqa: B008 (it is frozen)
         default_cv: str = HOLDOUT,
     ) -> None:
-        estimator = check_estimator(estimator)
-        if auto := isinstance(space, str) and space == "auto":
-            space = ReadySpace(estimator)
-        self.space = space if isinstance(space, Space) else Space(space)
-        examples = list(self.space.examples())
-        for example in examples:
-            check_names(estimator, example)
-        # A Pipeline whose last step is a placeholder gets its nature from the space.
-        chosen_steps = [{k: v for k, v in e.items() if v is not None} for e in examples]
-        model = configure(estimator, chosen_steps[0] if chosen_steps else {}, 0)
+        check_choice("early_stopping", early_stopping, ("inner", "validation"))
+        self.estimator, self.goals = check_estimator(estimator), goals
+        self._auto = isinstance(space, str) and space == "auto"
+        self.space = (
+            ReadySpace(self.estimator)
+            if self._auto
+            else space
+            if isinstance(space, Space)
+            else Space(space)
+        )
+        examples = self._check_space()
+        model = configure(self.estimator, examples[0] if examples else {}, 0)
         if self.space.function and isinstance(model, Pipeline) and not hasattr(model[-1], "fit"):
             raise ValueError(
                 "The Pipeline's last step is a placeholder. Put one of the candidate estimators "
                 "there, so that it is known whether the task is classification."
             )
         tags = get_tags(model)
-        rows = check_rows(
-            X,
-            y,
-            groups,
-            classifying=tags.estimator_type == "classifier",
-            keep_column=_needs_columns(last_step(model)),
-        )
+        classifying, keep_column = tags.estimator_type == "classifier", _needs_columns(model)
+        rows = check_rows(X, y, groups, classifying=classifying, keep_column=keep_column)
         if y is None and tags.estimator_type == "regressor":
             raise ValueError("This regressor requires y to be passed, but the target y is None.")
-        data = check_data(rows, sample_weight, fit_params, pairwise=tags.input_tags.pairwise)
-        self.goals = goals or Goals()
-        scorers = Scoring(model, scoring, metric, "sample_weight" in data.metadata)
-        if neg_predict_time in scorers.scorers.values() and not hasattr(model, "predict"):
+        self._data = check_data(rows, sample_weight, fit_params, pairwise=tags.input_tags.pairwise)
+        self._scoring = Scoring(model, scoring, metric, "sample_weight" in self._data.metadata)
+        if neg_predict_time in self._scoring.scorers.values() and not hasattr(model, "predict"):
             raise TypeError(f"{type(model).__name__} has no predict method to be timed.")
-        self.planner = Planner(cv, default_cv, data.rows, reshuffle=reshuffle, seed=seed)
-        self.plan, self.format = self.planner.plan(), formats.FORMAT
-        if auto:  # some ranges depend on the folds and the weights
-            self.space = space = ReadySpace(estimator, None, self.plan, data.metadata)
-        self.evaluator = Evaluator(
-            estimator,
-            data,
-            scorers,
-            self.plan,
-            early_stopping,
-            ready_made=isinstance(space, ReadySpace),
-        )
-        for params in chosen_steps:
-            self.evaluator.check_metadata(params)
-        self.planner.warn_if_copies_are_parted()
-        self.cache = ModelCache(cache_bytes)
-        if self.goals.objectives or not can_average(self.evaluator):
-            self.cache = ModelCache(0)
-        self._splits = describe(self.plan)
-        self._fitting: dict[str, Any] = {
-            "X": fingerprint(data.rows.X),
-            "sample_weight": fingerprint(data.metadata.get("sample_weight")),
-            "scoring": scorers.description + self.goals.description,
-            "estimator": [type(step).__name__ for _, step in steps(estimator)],
-            "estimator settings": settings(estimator),
+        self.planner = Planner(cv, default_cv, self._data.rows, reshuffle=reshuffle, seed=seed)
+        supervised = tags.estimator_type in ("classifier", "regressor")
+        self.can_average = supervised and rows.y is not None and rows.y.ndim == 1
+        self.cache = Cache(cache_bytes)
+        if goals.objectives or not self.can_average:
+            self.cache = Cache(0)
+        self._identity: dict[str, Any] = {
+            "X": fingerprint(self._data.rows.X),
+            "sample_weight": fingerprint(self._data.metadata.get("sample_weight")),
+            "scoring": self._scoring.description + goals.description,
+            "estimator": [type(step).__name__ for _, step in steps(self.estimator)],
+            "estimator settings": settings(self.estimator),
             "early_stopping": early_stopping,
         }
-        name = score_name(model) if scorers.scorers[scorers.metric] is None else None
+        if goals.objectives:
+            self._identity[study_records.OBJECTIVES] = list(goals.objectives)
+        name = score_name(model) if self._scoring.scorer is None else None
         self._for_display = {study_records.SCORE_NAME: name} if name else {}
-        if self.goals.objectives:
-            self._fitting[study_records.OBJECTIVES] = list(self.goals.objectives)
+        self._variants: dict[tuple[int, Plan, int | None], Problem] = {}
+        self._bind(formats.FORMAT, self.planner.plan(), None)
+        for params in examples:
+            self.learner.check_metadata(params)
+        self.planner.warn_if_copies_are_parted()
 
     @property
     def identity(self) -> dict[str, Any]:
-        """What a study remembers, and must not change while it runs."""
-        ready = {_SPACE_VERSION: self.space.version} if isinstance(self.space, ReadySpace) else {}
-        return self._splits | self._fitting | ready
-
-    @property
-    def identity_for_names(self) -> dict[str, Any]:
-        """The same for all versions of a ready-made space, so that a stored study is found."""
-        return self.identity | ({_SPACE_VERSION: 1} if isinstance(self.space, ReadySpace) else {})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "planner" in state:
-            vars(self).update(state)
-            return
-        # Release 0.2.0 pickled other parts, so the problem is built again from its arguments.
-        old, plan = state["evaluator"], state["plan"]
-        scorers, rows, source = dict(old.scoring.scorers), old.data.rows, plan._source
-        if old.scoring.description in get_scorer_names():
-            scorers[old.scoring.metric] = old.scoring.description
-        named = old.scoring.several and not old.scoring.returns_dict
-        with config_context(**old._config), warnings.catch_warnings(action="ignore"):
-            Problem.__init__(
-                self,
-                old.estimator,
-                state["space"],
-                rows.X,
-                rows.target,
-                cv=source.draw.args[0] if isinstance(source.draw.args[0], Splitter) else source,
-                scoring=scorers if named else scorers[old.scoring.metric],
-                reshuffle=plan.traits.reshuffled,
-                seed=plan.seed,
-                groups=rows.group_values,
-                sample_weight=None,
-                fit_params=old.data.metadata,
-                metric=old.scoring.metric if old.scoring.several else None,
-                early_stopping=state["identity"]["early_stopping"],
-                cache_bytes=state["cache"].max_bytes,
-                goals=state["goals"],
-            )
+        """What a study's name stands for. It is the same for all versions of a ready-made space."""
+        return self._splits | self._identity | ({_SPACE_VERSION: 1} if self._auto else {})
 
     def params(self, trial: BaseTrial) -> dict[str, Any]:
         """Return a trial's parameters, with copies of the user's objects."""
         return {name: fresh(value) for name, value in self.space.rebuild(trial).items()}
 
+    def held_out(self, split: Split, fold: int) -> Indices:
+        """Return the rows of a fold whose out-of-bag predictions are kept, in order."""
+        rows = split.folds[fold][1]
+        if self.plan.traits.in_blocks:  # their borders move, so only the rows that stay compare
+            rows = self.plan.shared(self.plan.at(split.seed).folds[0][1])
+        return self.evaluator.sampling.of(rows)
+
     def of_trial(self, trial: BaseTrial) -> "Problem":
-        """Return the problem with the rules and splits under which a trial runs or ran."""
+        """Return the variant under which a trial runs or ran."""
         if isinstance(trial, Trial):
             return self.of_study(trial.study, claim=True)
         record = records.read(trial)
-        return self._under(record.format, record.traits.together) if record else self
+        return self._variant(record.format, record.traits.together, None) if record else self
 
     def of_study(self, study: Study, *, claim: bool = False) -> "Problem":
-        """Return the problem as a study began it, or refuse a study of another problem.
+        """Return the variant that a study began with, or refuse a study of another problem.
 
         With `claim`, a new study is marked as this problem's.
         """
@@ -191,34 +158,72 @@ class Problem:
         self.goals.check_directions(study)
         problem = self
         if setup := study_records.read_setup(study):
-            self._follow_version(setup.get(_SPACE_VERSION))
-            problem = self._under(setup["format"], study_records.together(setup))
-        setup = problem.identity | self.space.contents() | self._for_display
+            version = setup.get(_SPACE_VERSION)
+            known = version if self._auto and version in VERSIONS else None
+            problem = self._variant(setup["format"], study_records.together(setup), known)
+        setup = problem.identity | problem.space.contents() | self._for_display
+        if isinstance(problem.space, ReadySpace):
+            setup[_SPACE_VERSION] = problem.space.version
         study_records.check_setup(study, setup, claim=claim)
         for leak in self.planner.leaks(problem.plan) if claim else ():
             warn(leak)
         return problem
 
-    def _under(self, format: int, together: Together | None) -> "Problem":
-        plan = self.planner.plan(together)
-        if format == self.format and plan is self.plan:
-            return self
-        twin = copy.copy(self)
-        twin.format, twin.evaluator = format, self.evaluator.in_format(format)
-        if plan is not self.plan:
-            twin.plan, twin._splits, twin.evaluator = plan, describe(plan), twin.evaluator.on(plan)
-        return twin
+    def _check_space(self) -> list[dict[str, Any]]:
+        """Return examples of its parameters. They fill in a Pipeline's placeholders."""
+        examples = list(self.space.examples())
+        for example in examples:
+            check_names(self.estimator, example)
+        return [{k: v for k, v in example.items() if v is not None} for example in examples]
 
-    def _follow_version(self, version: Any) -> None:
-        """A study goes on with the ready-made space that it began with."""
-        ready = isinstance(self.space, ReadySpace) and version in list(VERSIONS)
-        if ready and version != self.identity[_SPACE_VERSION]:
-            evaluator = self.evaluator
-            self.space = ReadySpace(
-                evaluator.estimator, version, self.plan, evaluator.data.metadata
-            )
+    def _variant(self, format: int, together: Together | None, version: int | None) -> "Problem":
+        plan, own = self.planner.plan(together), getattr(self.space, "version", None)
+        if (key := (format, plan, version or own)) == (self.format, self.plan, own):
+            return self
+        if key not in self._variants:
+            variant = copy.copy(self)
+            variant._bind(*key)
+            self._variants[key] = variant
+        return self._variants[key]
+
+    def _bind(self, format: int, plan: Plan, version: int | None) -> None:
+        """Set everything that depends on the format, the splits or the version of the space."""
+        self.format, self.plan, self._splits, rules = format, plan, describe(plan), rules_of(format)
+        self.data, self.scoring = self._data.under(rules), self._scoring.under(rules)
+        if self._auto:  # some ranges depend on the folds and the weights
+            self.space = ReadySpace(self.estimator, version, plan, self.data.metadata)
+        # XGBoost refuses labels with a gap, which a training fold without some class would have.
+        gaps = library(innermost(self.estimator)) == "xgboost" and not plan.trains_on_all_classes
+        if plan.rare_row is not None and (self.scoring.needs_every_class or gaps):
+            raise ValueError(_too_rare(plan, plan.rare_row, gaps))
+        if queries := Queries.among(self.data.metadata, plan.rows.n, innermost(self.estimator)):
+            plan = queries.kept_whole(plan)
+            if rules.keeps_queries_in_order:
+                self.data = replace(self.data, query_sizes=queries.sizes)
+        on_validation = self._identity["early_stopping"] == "validation"
+        self.learner = EstimatorLearner(
+            self.estimator, self.data, self.scoring, plan, rules, on_validation, self._auto
+        )
+        self.evaluator = Evaluator(self.learner, self.data, self.scoring, plan, Sampling(self.data))
 
 
 def _needs_columns(model: Any) -> bool:
     """Whether y must have two axes, even with one output. A Pipeline's steps may have no tags."""
-    return hasattr(model, "__sklearn_tags__") and not get_tags(model).target_tags.single_output
+    step = last_step(model)
+    return hasattr(step, "__sklearn_tags__") and not get_tags(step).target_tags.single_output
+
+
+def _too_rare(plan: Plan, row: int, for_training: bool) -> str:
+    rows = plan.rows
+    members = rows.y == rows.y[row]
+    where = "" if rows.groups is None else f" in {len(np.unique(rows.groups[members]))} group(s)"
+    if rows.n_copies:
+        where += ", as copies of a row count as one group"
+    need = "The scorer needs every class on both sides of"
+    if for_training:
+        need = "XGBoost needs every class in"
+    return (
+        f"{need} every fold, but {plan.description} cannot give that: class "
+        f"{rows.y[[row]].tolist()[0]!r} has {members.sum()} row(s){where}. Use fewer folds or a "
+        "holdout, or merge or drop the class."
+    )

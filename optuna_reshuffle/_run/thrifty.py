@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from optuna import Study
-from optuna.distributions import BaseDistribution, IntDistribution
+from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._gp.acquisition import log_ei
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.threads import one_blas_thread
-from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, Outlook, Pace, n_overdue, timed
-from optuna_reshuffle._run.costs import cheap_unit
-from optuna_reshuffle._space.encoding import Axis, Conditions, reflected
+from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, Budget, Forecast
+from optuna_reshuffle._run.costs import cheap_guess
+from optuna_reshuffle._space.encoding import Conditions, reflected
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
@@ -40,26 +40,28 @@ _SETTLING = 0.6  # of the budget, by which exploring fades out, since no later t
 class ThriftySampler(BaseSampler):
     """Start with a cheap configuration, then propose what promises most within the allowance."""
 
-    def __init__(self, pace: Pace, seed: int) -> None:
-        self._pace, self._seed, self._halton = pace, seed, HaltonSampler(seed=seed)
+    def __init__(self, budget: Budget, seed: int) -> None:
+        self._budget, self._seed, self._halton = budget, seed, HaltonSampler(seed=seed)
+        self._cheap = budget.problem.space.cheap
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        history = _read(study)
-        finished = history.informative()
-        return finished.space if timed(finished) and not self._untried(history) else {}
+        history = History.first(study)
+        ready = self._budget.forecast(study) and not self._untried(history)
+        return history.informative().space if ready else {}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        if not search_space:
+        if not search_space or not (forecast := self._budget.forecast(study)):
             return {}
-        history = _read(study)
-        share = next(share_of(entry) for entry in reversed(history) if entry.number == trial.number)
+        history = History.first(study)
         rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
         with one_blas_thread():
-            return self._propose(history.informative(), share, rng)
+            return self._propose(
+                forecast, history.informative(), share_of(history[trial.number]), rng
+            )
 
     def sample_independent(
         self,
@@ -68,27 +70,23 @@ class ThriftySampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        """Guess a cheap value. If the guesses take too long, try each end of the unknown ranges."""
-        history, axis = _read(study), Axis(param_distribution)
+        """The first trial that has this parameter gets a cheap value."""
+        history = History.first(study)
         others = history.where(lambda e: e.number != trial.number and param_name in e.params)
         for name, choice in self._untried(others):
             if name == param_name:
                 return choice
-        cut_off = n_overdue(others)
-        known = cheap_unit(param_name, axis, self._pace.cheap)
-        if len(others) > cut_off:  # a failure, or another worker has the guess
+        if others:
             return self._halton.sample_independent(study, trial, param_name, param_distribution)
-        if known is not None:
-            return axis.param(round(known) if cut_off and not axis.n_choices else known)
-        first = 0.25 if isinstance(param_distribution, IntDistribution) else 0.5
-        return axis.param((first, 0, 1, 0)[min(cut_off, 3)])
+        return cheap_guess(param_name, param_distribution, self._cheap, 0)
 
     def _untried(self, history: History) -> list[tuple[str, Any]]:
         """A branch's cost is unknown until it is tried, so the cost model would never dare it."""
-        return [] if self._pace.cheap else untried_branches([entry.trial for entry in history])
+        return [] if self._cheap else untried_branches([entry.trial for entry in history])
 
-    def _propose(self, finished: History, share: float, rng: Generator) -> dict[str, Any]:
-        outlook, pace = Outlook(self._pace, finished), self._pace
+    def _propose(
+        self, forecast: Forecast, finished: History, share: float, rng: Generator
+    ) -> dict[str, Any]:
         # How long a trial takes is the cost model's business, and says nothing of its score.
         scored = finished.where(lambda entry: not records.out_of_time(entry.trial))
         scored = largest(levelled(scored), _RELEVANT)
@@ -100,30 +98,33 @@ class ThriftySampler(BaseSampler):
         tried = tried[~np.isnan(tried).all(axis=1)]
         if not len(tried):
             tried = np.full((1, len(encoding.names)), 0.5)
-        points = _candidates(tried[:_CENTRES], encoding.categorical, bool(pace.cheap), rng)
+        points = _candidates(tried[:_CENTRES], encoding.categorical, bool(self._cheap), rng)
         points = Conditions(everything, encoding.categorical).apply(encoding.snap(points))
-        x, seconds = encoding.features(points), outlook.costs.seconds(points, share)
+        x, seconds = encoding.features(points), forecast.costs.seconds(points, share)
         distance = np.sqrt(squared_distances(x, encoding.features(everything)).min(axis=1))
         mean, std = posterior.predict(x)
-        spent = (time.time() - pace.start) / (time.time() + max(outlook.left, 0) - pace.start)
+        spent = (time.monotonic() - self._budget.start) / (
+            time.monotonic() + max(forecast.left, 0) - self._budget.start
+        )
         early = max(1 - spent / _SETTLING, 0)
-        if share > outlook.share and len(finished) >= _EXPLORING:
+        if share > forecast.share and len(finished) >= _EXPLORING:
             # New rows go to the best so far, which also shows what rows are worth.
             merit = mean + 10 * (distance < _SAME)
         elif len(finished) < _EXPLORING and early:
             # The centre, and then points around it that are unlike those tried.
             off_centre = np.sqrt(np.nansum((points - 0.5) ** 2, axis=1))
             # In many dimensions, a few trials do best near the middle of a ready-made space.
-            pull = 1.01 if pace.cheap and len(encoding.names) > _EXPLORING else 0.3
+            pull = 1.01 if self._cheap and len(encoding.names) > _EXPLORING else 0.3
             merit = np.where(distance < _SAME, -10, distance - pull * off_centre)
             merit[(off_centre < 0.1) & (distance > 0.1)] += 10
         else:
             merit = log_ei(mean, std * (0.5 + 0.5 * early), float(posterior.fitted.max()))[0]
-            merit -= early / 2 * np.log(seconds + outlook.overhead) + 10 * (distance < _SAME)
-        _, allowance, limits = outlook.step
+            merit -= early / 2 * np.log(seconds + forecast.overhead) + 10 * (distance < _SAME)
+        _, allowance, limits = forecast.step
         affordable = seconds * ENOUGH_ROUNDS <= allowance
-        if not outlook.can_cut_off:
-            safe = outlook.costs.seconds(points, share, _CAUTION) <= limits.deadline - time.time()
+        if not forecast.can_cut_off:
+            most = min(limits.seconds * self._budget.n_folds, limits.deadline - time.monotonic())
+            safe = forecast.costs.seconds(points, share, _CAUTION) <= most
             affordable = safe & (seconds <= allowance)
         best = np.where(affordable, merit, -np.inf) if affordable.any() else -seconds
         return encoding.params(points[best.argmax()])
@@ -139,7 +140,3 @@ def _candidates(centres: Array, categorical: Any, central: bool, rng: Generator)
     redraw = np.isnan(origin) | (categorical & (rng.random((_CANDIDATES, d)) < 1 / max(d, 2)))
     near = np.where(redraw, fresh, reflected(moved))
     return np.vstack([np.where(np.isnan(centres), 0.5, centres), np.full(d, 0.5), anywhere, near])
-
-
-def _read(study: Study) -> History:
-    return History.read(study, "ReshufflingSearchCV")

@@ -1,19 +1,16 @@
-"""Run one trial, or replay a finished one."""
+"""One trial: draw its split and its parameters, fit its folds, and record what happened."""
 
 import math
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from optuna import Study, TrialPruned
 from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
-from optuna_reshuffle._fitting.evaluator import Evaluator
-from optuna_reshuffle._fitting.models import check_names
-from optuna_reshuffle._fitting.task import FoldResult, median_rounds
+from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task, median_rounds
 from optuna_reshuffle._resampling.plan import Split, Subsample
 from optuna_reshuffle._run.cache import kept_folds, trial_key
-from optuna_reshuffle._run.goals import is_timed
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.splits import split_of
 from optuna_reshuffle._space import finite
@@ -21,131 +18,135 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.pruner import report_fold
 from optuna_reshuffle._utils.checks import logger, warn
-from optuna_reshuffle._utils.deadline import Limits, OutOfTime
 
-_MEASURING_TRIALS = 10  # single-fold trials that also measure their noise, for two more scorings
-# Failures before any success: fewer report a bug sooner, more try harder. Where one configuration
-# in five works, random draws miss them all 30 times in a row in about one study of 800.
+_MEASURING_TRIALS = 10  # The first trials of one fold also measure the noise of their score.
+# A study is given up after this many failures without a success. Where one configuration in five
+# works, random draws miss them all 30 times in a row in about one study of 800.
 _HOPELESS_AFTER = 30
-_HOPELESS_AFTER_ALL_POINTS = 8  # the same, once every point of a finite space has failed
+_HOPELESS_AFTER_ALL_POINTS = 8  # Fewer suffice once every point of a finite space has failed.
 
 
-def run_trial(
+class Proposal(NamedTuple):
+    params: Any
+    split: Split
+
+
+def propose(problem: Problem, trial: BaseTrial, subsample: Subsample | None = None) -> Proposal:
+    """The split is recorded first, so that a sampler can see how many rows the trial gets."""
+    split = split_of(trial, problem.plan, problem.format, subsample)
+    records.clear_results(trial)
+    params = problem.space.suggest(trial)
+    if problem.space.function:  # a dict was checked on construction
+        problem.learner.check(params)
+    else:
+        records.write_values(trial, params)
+    return Proposal(params, split)
+
+
+def score(
     problem: Problem,
     trial: BaseTrial,
-    subsample: Subsample | None = None,
-    limits: Limits | None = None,
+    proposal: Proposal,
+    fit: Fit,
     *,
-    train_scores: bool = False,
+    keep_outputs: bool = False,
     raises: bool | None = None,
 ) -> Any:
-    """Return the mean score, or a tuple of them for several objectives.
+    """Return the mean score, a tuple of them for several objectives, or NaN if a fit fails.
 
     `raises` says whether a failed fit ends the study. By default, only if nothing else has worked.
     """
-    problem = problem.of_trial(trial)
-    split, evaluator = split_of(trial, problem.plan, problem.format, subsample), problem.evaluator
-    if isinstance(trial, FrozenTrial):
-        return problem.goals.values(_replay(evaluator, problem.space.rebuild(trial), trial, split))
-    records.clear_results(trial)
+    (params, split), start = proposal, time.monotonic()
     results: list[FoldResult] = []
-    start = time.time()
     try:
-        evaluator = evaluator.until(limits) if limits else evaluator
-        params = problem.space.suggest(trial)
-        return _run(problem, evaluator, trial, params, split, results, train_scores, raises)
+        for k in range(len(split.folds)):
+            results.append(_score_fold(problem, trial, proposal, k, fit, keep_outputs))
+            scores, reshuffled = [r.score for r in results], problem.plan.traits.reshuffled
+            # A pruner sees one score, and would hold a feasible trial to the infeasible ones'.
+            prunable = isinstance(trial, Trial) and not problem.goals
+            if prunable and report_fold(trial, scores, len(split.folds), reshuffled):  # type: ignore[arg-type]
+                raise TrialPruned(f"After {len(scores)} of {len(split.folds)} folds.")
+    except _FitFailed as failed:
+        error = failed.args[0]
     except OutOfTime:
-        records.write_out_of_time(trial, time.time() - start)
+        records.write_out_of_time(trial, time.monotonic() - start)
         raise TrialPruned("It took longer than the time budget allows.") from None
     except (KeyboardInterrupt, SystemExit):
         records.write_failure(trial, records.INTERRUPTED)
         raise
+    else:
+        if problem.goals.least:
+            records.write_constraints(trial, problem.goals.shortfalls(results))
+        return problem.goals.values(results)
     finally:
         records.write_results(trial, results)
         if rounds := median_rounds([result.rounds for result in results if result.rounds]):
-            records.write_fixed(trial, evaluator.fixed_settings(params, rounds, results[0].derived))
+            fixed = problem.learner.without_stopping(params, rounds, results[0].derived)
+            records.write_fixed(trial, fixed)
+    reason = f"fold {len(results)}: {type(error).__name__}: {error}"
+    records.write_failure(trial, reason)
+    if raises:
+        error.add_note(f"Trial {trial.number} had the parameters {params}.")
+        raise error
+    if not isinstance(trial, Trial) or (raises is None and _hopeless(trial.study)):
+        error.add_note(f"No trial has succeeded. This one had the parameters {params}.")
+        raise error
+    logger.warning("Trial %d failed in %s", trial.number, reason)
+    error.__traceback__ = None  # it leads back to this frame, and would keep the model alive
+    return math.nan  # Optuna fails the trial and goes on
 
 
-def _run(
-    problem: Problem,
-    evaluator: Evaluator,
-    trial: BaseTrial,
-    params: dict[str, Any],
-    split: Split,
-    results: list[FoldResult],
-    train_scores: bool,
-    raises: bool | None,
-) -> Any:
-    if problem.space.function:  # a dict was checked on construction
-        check_names(evaluator.estimator, params)
-        evaluator.check_metadata(params)
-    else:
-        records.write_values(trial, params)
-    measure = len(split.folds) == 1 and trial.number < _MEASURING_TRIALS
-    scores, key = [], trial_key(trial) if problem.cache.max_bytes else None
-    kept = kept_folds(len(split.folds)) if key else []
-    for k, fold in enumerate(split.folds):
-        keep = k in kept
-        try:
-            result = evaluator.score(
-                params,
-                fold,
-                split.seed,
-                measure_noise=measure,
-                keep_model=keep,
-                train_scores=train_scores,
-            )
-            problem.goals.check(result)
-        except OutOfTime:
-            raise
-        except Exception as error:
-            reason = f"fold {len(results)}: {type(error).__name__}: {error}"
-            records.write_failure(trial, reason)
-            if raises:
-                error.add_note(f"Trial {trial.number} had the parameters {params}.")
-                raise
-            if not isinstance(trial, Trial) or (raises is None and hopeless(trial.study)):
-                error.add_note(f"No trial has succeeded. This one had the parameters {params}.")
-                raise
-            logger.warning("Trial %d failed in %s", trial.number, reason)
-            return math.nan  # Optuna fails the trial and goes on
-        if keep:
-            problem.cache.put((key, k), result.fitted, result.score)
-        results.append(replace(result, fitted=None))
-        scores.append(result.score)
-        # A pruner sees one score, and would hold a feasible trial to the infeasible ones'.
-        if (
-            isinstance(trial, Trial)
-            and not problem.goals
-            and report_fold(trial, scores, len(split.folds), problem.plan.traits.reshuffled)
-        ):
-            raise TrialPruned(f"After {len(scores)} of {len(split.folds)} folds.")
-    if problem.goals.least:
-        records.write_constraints(trial, problem.goals.shortfalls(results))
-    return problem.goals.values(results)
-
-
-def _replay(
-    evaluator: Evaluator, params: dict[str, Any], trial: FrozenTrial, split: Split
-) -> list[FoldResult]:
-    record = records.read(trial)
+def replay(problem: Problem, trial: FrozenTrial, fit: Fit) -> Any:
+    """Score a finished trial again, and write nothing."""
+    split, record = split_of(trial, problem.plan, problem.format), records.read(trial)
+    assert record is not None
+    params = problem.space.rebuild(trial)
     results = [
-        evaluator.score(params, fold, split.seed, cut_off=record and record.cut_off_in(k))
+        fit(Task(params, *fold, split.seed, cut_off=record.cut_off_in(k)))
         for k, fold in enumerate(split.folds)
     ]
-    scores = [] if is_timed(evaluator.scoring) else [result.score for result in results]
-    stored = record.scores if record else []
-    if not all(
-        math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-9) for a, b in zip(scores, stored, strict=False)
-    ):
+    pairs = zip(results, [] if problem.scoring.is_timed else record.scores, strict=False)
+    if not all(same_score(result.score, stored) for result, stored in pairs):
         warn(
             f"Trial {trial.number} was replayed on the same rows but scored differently. The "
             "features, estimator or scorer differ, or the fit is not deterministic."
         )
-    return results
+    return problem.goals.values(results)
 
 
-def hopeless(study: Study) -> bool:
+def same_score(now: float, stored: float) -> bool:
+    return math.isclose(now, stored, rel_tol=1e-6, abs_tol=1e-9)
+
+
+class _FitFailed(Exception):
+    """Carries a fit's error, to tell it from an error of the pruner or the storage."""
+
+
+def _score_fold(
+    problem: Problem, trial: BaseTrial, proposal: Proposal, k: int, fit: Fit, keep_outputs: bool
+) -> FoldResult:
+    (params, split), cache = proposal, problem.cache
+    keep = bool(cache.max_bytes) and k in kept_folds(len(split.folds))
+    task = Task(
+        params,
+        *split.folds[k],
+        split.seed,
+        keep_model=keep,
+        predict=problem.held_out(split, k) if keep and keep_outputs else None,
+        measure_noise=len(split.folds) == 1 and trial.number < _MEASURING_TRIALS,
+    )
+    try:
+        problem.goals.check(result := fit(task))
+    except OutOfTime:
+        raise
+    except Exception as error:
+        raise _FitFailed(error) from None
+    if keep:
+        cache.put((trial_key(trial), k), result)
+    return replace(result, fitted=None, outputs=None)
+
+
+def _hopeless(study: Study) -> bool:
     """Whether the trial that is failing now should raise its error and end the study."""
     history = History.first(study)
     if not history.nothing_worked:
@@ -162,8 +163,6 @@ def hopeless(study: Study) -> bool:
     )
     failed = ours.where(lambda entry: entry.failed)
     tried = {finite.point(entry.params, entry.trial.distributions) for entry in failed}
-    size = math.prod(
-        finite.size(distribution) or math.inf for distribution in failed.space.values()
-    )
+    size = math.prod(finite.size(values) or math.inf for values in failed.space.values())
     needed = (_HOPELESS_AFTER_ALL_POINTS if len(tried) >= size else _HOPELESS_AFTER) - 1
     return len(failed) >= needed and all(entry.failed for entry in ours[:needed])

@@ -1,5 +1,6 @@
 """`ReshufflingSearchCV`."""
 
+import copy
 import inspect
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -9,19 +10,21 @@ from optuna import Study
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
-from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import FeatureUnion
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 
-from optuna_reshuffle._search.copying import Copying
-from optuna_reshuffle._search.fitting import fit_search
-from optuna_reshuffle._search.forwarding import Forwarding
-from optuna_reshuffle._search.keywords import explain, explaining
-from optuna_reshuffle._search.metadata import router_of, score_best
-from optuna_reshuffle._search.settings import AUTO
-from optuna_reshuffle._search.tasks import CallbackSupport, managed
+from optuna_reshuffle._fitting.scoring import Scoring
+from optuna_reshuffle._search.base import BaseSearch
+from optuna_reshuffle._search.callbacks import CallbackSupport, managed
+from optuna_reshuffle._search.fit import fit_search
+from optuna_reshuffle._search.settings import AUTO, explain, explaining, metric_of
 
 
-class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
+class ReshufflingSearchCV(BaseSearch, CallbackSupport):
     """Search on reshuffled splits, confirm the finalists and refit, as one estimator.
 
     Args:
@@ -54,8 +57,8 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
             with few and grows to all, which is also what None means with `time_budget`.
         timeout: Start no trial after this many seconds. Confirmation and refit still follow.
         trial_timeout: Fail a trial whose fits take more than this many seconds, and go on. Fits
-            then run in a process of their own, which holds a copy of the data.
-        n_jobs: The number of joblib workers, for trials and for confirmation. With several,
+            then run in a process of their own.
+        n_jobs: The number of worker processes, or of Dask's workers, that fit folds. With several,
             proposals depend on timing, so `random_state` does not fix the result.
         refit: Whether to fit `best_estimator_`. With several scores, the one to optimise;
             otherwise the first is. A function of `cv_results_` returns the row to refit.
@@ -64,7 +67,7 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
         verbose: 1 shows a progress bar, 2 also Optuna's log, and 3 also each fold's score.
         early_stopping: As for `ReshufflingObjective`.
         callbacks: Functions `(study, trial)` to call after each trial, as in `study.optimize`.
-            They may call `study.stop()`. With `n_jobs`, each worker process calls its own copies.
+            They may call `study.stop()`.
         catch: Exceptions that only fail their trial, even from a space function or with
             `error_score="raise"`.
         error_score: `"raise"` ends the search at the first failed trial. A number is shown for
@@ -97,7 +100,6 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
         >>> labels = search.fit(X, y).predict(X)
     """
 
-    study_: Study
     cv_results_: dict[str, Any]
     best_index_: int
 
@@ -198,6 +200,20 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
         """Route to the estimator's `fit`, the scorers and the splitter."""
         return router_of(self)
 
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        kinds = "classifier", "regressor", "transformer", "input", "target"
+        for name in ("estimator_type", "non_deterministic", *(f"{kind}_tags" for kind in kinds)):
+            setattr(tags, name, getattr(inner, name))
+        return tags
+
+    def _sk_visual_block_(self) -> Any:
+        """A notebook shows the best estimator once there is one, and never the space's models."""
+        name = "best_estimator_" if hasattr(self, "best_estimator_") else "estimator"
+        inner = getattr(self, name)
+        # The class of such a block is private and has moved between releases; a union builds one.
+        return FeatureUnion([(f"{name}: {type(inner).__name__}", inner)])._sk_visual_block_()
+
     def _arguments(self) -> dict[str, Any]:
         """Unlike `get_params`, also those that a subclass leaves out of its own signature."""
         names = inspect.signature(ReshufflingSearchCV).parameters
@@ -212,3 +228,31 @@ class ReshufflingSearchCV(Copying, Forwarding, CallbackSupport):
     def trials_(self) -> list[FrozenTrial]:
         """All trials of the study."""
         return self.study_.trials
+
+
+def router_of(search: Any) -> MetadataRouter:
+    def from_fit(callee: str) -> MethodMapping:
+        return MethodMapping().add(caller="fit", callee=callee)
+
+    scorer = check_scoring(search.estimator, search.scoring, allow_none=True)
+    # Named schemes take groups whenever there are any, which GroupKFold's request expresses.
+    splitter = search.cv if hasattr(search.cv, "get_metadata_routing") else GroupKFold()
+    return (
+        MetadataRouter(owner=type(search).__name__)
+        .add(estimator=search.estimator, method_mapping=from_fit("fit"))
+        .add(scorer=scorer, method_mapping=from_fit("score").add(caller="score", callee="score"))
+        .add(splitter=splitter, method_mapping=from_fit("split"))
+    )
+
+
+def score_best(search: Any, X: Any, y: Any, params: dict[str, Any]) -> float:
+    best, metric = search._best, metric_of(search.scoring, search.refit)
+    params = {key: value for key, value in params.items() if value is not None}
+    scoring = Scoring(best, search.scoring, metric, "sample_weight" in params)
+    for key in params.keys() - {"sample_weight"}:
+        if not any(scoring.arguments(name, best, {key: params[key]}) for name in scoring.scorers):
+            raise ValueError(
+                f"No scorer takes {key!r}. An argument other than sample_weight is only supported "
+                "if metadata routing is on and a scorer requests it."
+            )
+    return scoring.score(best, X, y, params)

@@ -1,22 +1,122 @@
-"""A study as scikit-learn's `cv_results_`."""
+"""From finished trials to the fitted attributes of a search, among them `cv_results_`."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+import numbers
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from optuna import TrialPruned
+from optuna import Study, TrialPruned
 from optuna.trial import FrozenTrial
 from scipy.stats import rankdata
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import check_scoring
 
+from optuna_reshuffle._fitting.models import configure, fresh
 from optuna_reshuffle._fitting.scoring import Scoring
-from optuna_reshuffle._result.results import Selection, short
+from optuna_reshuffle._fitting.task import median_rounds
+from optuna_reshuffle._result.refit import fitted_params
+from optuna_reshuffle._result.results import Finalist, Selection, short
+from optuna_reshuffle._run.grid import Grid, rows_in_order
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.units import spread
 
 Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
+
+
+class _TrialsFailed(FitFailedWarning, UserWarning):
+    """A filter for either kind applies, as for all other warnings of this package."""
+
+
+def report(
+    search: Any, settings: Settings, problem: Problem, study: Study, covered: Grid | None
+) -> Selection:
+    """Set the attributes that need no further fit, and return the selection to refit."""
+    selection: Selection = search.selection_
+    trials = _finished(study, settings, covered)
+    if covered:
+        tried = [params_of(entry.trial, problem.space.rebuild) for entry in trials]
+        trials = History([trials[i] for i in rows_in_order(settings.space, tried)], trials.sign)
+    scoring = problem.scoring
+    table = Table(trials, scoring, problem.plan.folds_per_trial, settings.error_score)
+    search.multimetric_, search.n_splits_ = table.several, table.n_splits
+    winner = configure(settings.estimator, selection.params, 0)
+    scorers = {name: check_scoring(winner, scorer) for name, scorer in scoring.scorers.items()}
+    listed = scoring.several and not scoring.returns_dict
+    search.scorer_ = scorers if listed else scorers[scoring.metric]
+    search.cv_results_ = table.columns(
+        partial(fitted_params, problem),
+        selection,
+        settings.return_train_score,
+    )
+    show_rounds(search, selection)
+    if callable(settings.refit):
+        row = _check_row(settings.refit(search.cv_results_), len(trials))
+        selection = replace(selection, finalists=(_finalist(trials[row], problem, selection),))
+    else:
+        row = [entry.number for entry in trials].index(selection.trial_number)
+        search.best_score_ = selection.score
+    search.best_index_, search.best_params_ = row, selection.params
+    return selection
+
+
+def show_rounds(search: Any, selection: Selection) -> None:
+    """Confirmation and a time budget can change a booster's rounds. Show the latest everywhere."""
+    if stopped := {f.trial_number: f for f in selection.finalists if f.rounds}:
+        rows = zip(search.cv_results_["trial_number"], search.cv_results_["params"], strict=True)
+        all_params = [stopped[n].params if n in stopped else params for n, params in rows]
+        search.cv_results_.update(param_columns(all_params))
+        finalists = tuple(stopped.get(f.trial_number, f) for f in search.selection_.finalists)
+        search.selection_ = replace(search.selection_, finalists=finalists)
+
+
+def _finished(study: Study, settings: Settings, covered: Grid | None) -> History:
+    """Return the trials that get a row, and warn of those that are missing or have failed."""
+    history = History.read(study, "ReshufflingSearchCV")
+    trials = history.where(lambda entry: entry.complete or entry.pruned or entry.failed)
+    if failed := history.where(lambda entry: entry.failed):
+        message = (
+            f"{len(failed)} of {len(trials)} trials failed. "
+            f"Trial {failed[0].number}: {records.failure(failed[0].trial)}"
+        )
+        warn(_TrialsFailed(message))  # an instance brings its own category
+    train = (s for e in trials if e.record for s in e.record.train_metrics.values())
+    if settings.return_train_score and any(None in scores for scores in train):
+        warn("Some scores of training rows are not finite. They are NaN in cv_results_.")
+    if settings.exhaustive and covered and (left := covered.untried(e.trial for e in trials)):
+        warn(
+            f"The search ended with {len(left)} of the {len(covered.points)} points of param_grid "
+            "untried. They have no row in cv_results_."
+        )
+    return trials
+
+
+def _check_row(row: Any, count: int) -> int:
+    if not isinstance(row, numbers.Integral):
+        raise TypeError(
+            "refit must choose a row of cv_results_, but the best_index_ returned is not an "
+            f"integer: {row!r}."
+        )
+    if not 0 <= int(row) < count:
+        raise IndexError(
+            f"refit gave a best_index_ index out of range: {row}, and cv_results_ has {count} rows."
+        )
+    return int(row)
+
+
+def _finalist(entry: Entry, problem: Problem, selection: Selection) -> Finalist:
+    """A confirmed trial has the better estimate of its boosting rounds."""
+    rounds = median_rounds(entry.record.rounds if entry.record else [])
+    params = {name: fresh(value) for name, value in fitted_params(problem, entry.trial).items()}
+    plain = Finalist(entry.number, params, entry.value, entry.value, math.nan, rounds=rounds)
+    return next((f for f in selection.finalists if f.trial_number == entry.number), plain)
 
 
 class Table:
@@ -103,15 +203,15 @@ def params_of(trial: FrozenTrial, rebuild: Rebuild) -> dict[str, Any]:
         return dict(trial.params)
 
 
-def fold_lines(trial: FrozenTrial, rebuild: Rebuild, metric: str) -> Iterator[str]:
+def print_folds(problem: Problem, study: Study, trial: FrozenTrial) -> None:
     """Describe each fold that a trial has scored."""
     record = records.read(trial)
-    fitted = params_of(trial, rebuild) | ((record and record.fixed) or {})
+    fitted = params_of(trial, problem.space.rebuild) | ((record and record.fixed) or {})
     params = ", ".join(f"{k}={short(v)}" for k, v in fitted.items())
     for k, score in enumerate(record.scores if record else ()):
-        train = record.train_metrics.get(metric) if record else None
+        train = record.train_metrics.get(problem.scoring.metric) if record else None
         shown = f"(train={short(train[k])}, test={short(score)})" if train else short(score)
-        yield f"[trial {trial.number}, fold {k}] {params or 'as given'}; score={shown}"
+        print(f"[trial {trial.number}, fold {k}] {params or 'as given'}; score={shown}")
 
 
 def _times(entry: Entry, name: str) -> tuple[float, float]:

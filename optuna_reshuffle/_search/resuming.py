@@ -22,11 +22,12 @@ from optuna.distributions import BaseDistribution, FloatDistribution
 
 from optuna_reshuffle._fitting.data import fingerprint
 from optuna_reshuffle._fitting.models import WITHOUT_EFFECT
+from optuna_reshuffle._run.budget import Budget
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.problem import Problem
-from optuna_reshuffle._run.trial import run_trial
+from optuna_reshuffle._run.trial import replay
+from optuna_reshuffle._run.workers import Limits, Workers
 from optuna_reshuffle._search.settings import Settings
-from optuna_reshuffle._search.stages import Stages
 from optuna_reshuffle._space import finite
 from optuna_reshuffle._space.finite import Probe
 from optuna_reshuffle._space.space import Space
@@ -48,38 +49,39 @@ _WALKS = 12  # through a space function: more meet more of its branches, and cal
 
 
 def find_study(
-    create: Callable[..., Study], settings: Settings, stages: Stages, fit_params: dict[str, Any]
+    create: Callable[..., Study], settings: Settings, budget: Budget, fit_params: dict[str, Any]
 ) -> Study:
     """Return the study of this very search: the first of `name`, `name-2`, ... that fits it."""
-    problem, estimator = stages.problem, settings.estimator
+    problem, estimator = budget.problem, settings.estimator
     parts = settings.space, settings.scoring, fit_params, settings.seed
-    name = study_name(estimator, problem.identity_for_names, *parts)
+    name = study_name(estimator, problem.identity, *parts)
     earlier = details(problem.space, {}, estimator, *parts)  # as formats 1 and 2 stored it
-    digest, change = details(problem.space, settings.further(), estimator, *parts), None
+    latest, change = details(problem.space, settings.further(), estimator, *parts), None
     for count in itertools.count(1):
         study = create(study_name=name if count == 1 else f"{name}-{count}")
-        format = problem.of_study(study, claim=True).format
-        if study_records.details(study) not in (None, digest if format > 2 else earlier):
+        problem = budget.problem.of_study(study, claim=True)
+        digest = latest if problem.format > 2 else earlier
+        if study_records.details(study) not in (None, digest):
             continue
         history = History.read(study, "ReshufflingSearchCV")
-        if _other_effort(stages, history):
+        if _other_effort(budget, history):
             continue
         if not history and change:
             warn(f"Study {name!r} is not resumed, and {study.study_name!r} begins: {change}")
         change = _other_ranges(problem, history)
-        if not (change := change or _other_scores(problem, history, 0, settings.time_budget)):
+        if not (change := change or _other_scores(problem, history, 0, settings)):
             break
     if study_records.details(study) is None:
-        study_records.write_details(study, digest if format > 2 else earlier)
+        study_records.write_details(study, digest)
     return study
 
 
-def check_resumable(study: Study, settings: Settings, stages: Stages) -> None:
+def check_resumable(study: Study, settings: Settings, budget: Budget) -> None:
     """Refuse a named study that is of another problem. Its ranges may change."""
-    stages.problem.of_study(study, claim=True)
+    problem = budget.problem.of_study(study, claim=True)
     history = History.read(study, "ReshufflingSearchCV")
-    if change := _other_effort(stages, history) or _other_scores(
-        stages.problem, history, _UPGRADE, settings.time_budget
+    if change := _other_effort(budget, history) or _other_scores(
+        problem, history, _UPGRADE, settings
     ):
         raise ValueError(
             f"Study {study.study_name!r} cannot be resumed: {change} Undo the change, or use a "
@@ -87,17 +89,17 @@ def check_resumable(study: Study, settings: Settings, stages: Stages) -> None:
         )
 
 
-def _other_effort(stages: Stages, history: History) -> str | None:
+def _other_effort(budget: Budget, history: History) -> str | None:
     """Describe a trial that had other rows or fewer rounds than this search would give it."""
     for entry in history:
         if not (entry.complete and entry.record and entry.record.format > 1):
             continue
-        if not any(math.isclose(share_of(entry), share) for share in stages.shares):
+        if not any(math.isclose(share_of(entry), share) for share in budget.shares):
             return (
                 f"trial {entry.number} trained on {share_of(entry):.0%} of a fold's rows, under "
                 "another subsample or time_budget."
             )
-        if any(entry.record.cut_off) and not stages.pace:
+        if any(entry.record.cut_off) and not budget:
             return f"trial {entry.number} was cut short by a time_budget."
     return None
 
@@ -122,13 +124,13 @@ def _other_ranges(problem: Problem, history: History) -> str | None:
 
 
 def _other_scores(
-    problem: Problem, history: History, forgiven: float, budget: float | None
+    problem: Problem, history: History, forgiven: float, settings: Settings
 ) -> str | None:
     """Describe how the stored scores differ from today's, if they do."""
     scored = history.where(lambda entry: entry.complete and entry.record)
     # The best trial first: it is the likely result, and poor ones often score alike anyhow.
     ranked = sorted(scored, key=lambda entry: -entry.score)
-    if budget:  # of those that it can afford, and otherwise the quickest
+    if budget := settings.time_budget:  # of those that it can afford, and otherwise the quickest
         ranked.sort(
             key=lambda entry: max(seconds_of(entry, entry.n_folds) or 0, _CHECKING * budget)
         )
@@ -137,7 +139,9 @@ def _other_scores(
     change = None
     for entry in itertools.islice((e for e in ranked if _ran(problem, e)), _WITNESSES):
         try:
-            now = _new_score(problem, entry)
+            now = _new_score(
+                problem.of_trial(entry.trial), entry, settings.trial_timeout or math.inf
+            )
         except TimeoutError:  # a lower trial_timeout says nothing about the scores
             return None
         except Exception as error:
@@ -156,12 +160,16 @@ def _other_scores(
     return change
 
 
-def _new_score(problem: Problem, entry: Entry) -> float | None:
+def _new_score(problem: Problem, entry: Entry, timeout: float) -> float | None:
     """Return a trial's score, if it differs from the stored one by more than chance explains."""
     scores = []
     for _ in range(_REPLAYS):
-        with warnings.catch_warnings(action="ignore"):
-            scores.append(run_trial(problem, entry.trial))
+        with (
+            Workers(problem.evaluator, 1, timeout=timeout) as workers,
+            warnings.catch_warnings(action="ignore"),
+        ):
+            fit = functools.partial(workers.run, limits=Limits(timeout=timeout))
+            scores.append(replay(problem, entry.trial, fit))
         gap = abs(scores[-1] - entry.value)
         if gap <= max(_ROUNDING * abs(entry.value), _SCATTER * (max(scores) - min(scores))):
             return None

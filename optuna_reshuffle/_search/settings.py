@@ -1,9 +1,11 @@
 """The arguments of a search: checked, and with one name for each thing."""
 
+import functools
+import inspect
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 from optuna import Study
@@ -13,8 +15,9 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import check_random_state
 
 from optuna_reshuffle._fitting.scoring import IfNamed
+from optuna_reshuffle._search.password import Url, has_password
 from optuna_reshuffle._study import records
-from optuna_reshuffle._utils.checks import check_integer, check_positive
+from optuna_reshuffle._utils.checks import check_integer, check_positive, nearest
 
 AUTO = "auto"
 _N_TRIALS = _CONFIRM_FITS = 50
@@ -26,6 +29,20 @@ _WITHOUT_EFFECT_ON_SCORES = """n_trials n_iter timeout trial_timeout time_budget
     ensemble_size baseline sampler pruner storage study study_name n_jobs pre_dispatch verbose
     callbacks catch error_score return_train_score"""
 _KINDS = {"sampler": BaseSampler, "pruner": BasePruner, "study_name": str, "study": Study}
+P = ParamSpec("P")
+
+_HALVING = 'Pass subsample="auto" or time_budget=, and trials grow from few rows to all.'
+_INSTEAD = {
+    "enable_pruning": "Leave it out: trials are pruned between folds, not between epochs. Choose "
+    "how with pruner=.",
+    "max_iter": "Set the number of epochs on the estimator itself, or search it in the space.",
+    "n_candidates": "Pass n_trials=.",
+    "factor": _HALVING,
+    "resource": _HALVING,
+    "min_resources": _HALVING,
+    "max_resources": _HALVING,
+    "aggressive_elimination": _HALVING,
+}
 
 
 class Settings(SimpleNamespace):
@@ -77,7 +94,12 @@ class Settings(SimpleNamespace):
                     "Every point of param_grid is tried, so n_trials and n_iter have no effect. "
                     "To try only some, pass the grid as space."
                 )
-            count = len(ParameterGrid(self.param_grid))
+            if isinstance(self.subsample, str):
+                raise ValueError(
+                    "The points of param_grid must all get the same number of rows. Give subsample "
+                    "as a number, or pass the grid as space."
+                )
+            count = ParameterGrid(self.param_grid).__len__()  # which may be too large for `len`
         elif self.n_iter is not None:
             if count not in (None, self.n_iter):
                 raise ValueError("n_iter is another name for n_trials. Pass only one of them.")
@@ -110,8 +132,9 @@ class Settings(SimpleNamespace):
         check_integer("top_k", self.top_k, 1)
         if not isinstance(self.verbose, bool):
             check_integer("verbose", self.verbose, 0)
-        if self.time_budget is not None:
-            check_positive("time_budget", self.time_budget)
+        for name in ("time_budget", "trial_timeout"):
+            if getattr(self, name) is not None:
+                check_positive(name, getattr(self, name))
         if self.timeout is not None and not (
             isinstance(self.timeout, numbers.Real) and float(self.timeout) > 0
         ):
@@ -132,6 +155,11 @@ class Settings(SimpleNamespace):
                 raise TypeError(f"{name} must be None or a {kind.__name__}, got a {found}.")
         if self.study is not None and (self.storage is not None or self.study_name):
             raise ValueError("A study has its own storage and study_name. Pass it, or those.")
+        if has_password(self.storage) and "://" not in self.storage:
+            raise ValueError(
+                f"storage={Url(self.storage)!r} looks like a mistyped database URL, as it lacks "
+                "'://'. Begin a file's name with './'."
+            )
         if self.return_train_score not in (True, False):
             raise ValueError(
                 f"return_train_score must be True or False, got {self.return_train_score!r}."
@@ -186,3 +214,25 @@ def metric_of(scoring: Any, refit: Any) -> str | None:
             f"got {refit!r}."
         )
     return named or None
+
+
+def explain(names: Iterable[str], valid: Collection[str]) -> str | None:
+    """Return the message for the first name that is not valid."""
+    for name in names:
+        if name not in valid:
+            hint = _INSTEAD.get(name) or nearest(name, valid)
+            return f"ReshufflingSearchCV has no argument {name!r}. {hint}"
+    return None
+
+
+def explaining(init: Callable[P, None]) -> Callable[P, None]:
+    """Do so for a constructor. With `**others`, its signature would seem to accept anything."""
+    valid = list(inspect.signature(init).parameters)[1:]
+
+    @functools.wraps(init)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> None:
+        if message := explain(kwargs, valid):
+            raise TypeError(message)
+        init(*args, **kwargs)
+
+    return checked

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from optuna import Study
@@ -78,6 +79,9 @@ class Rescored(Entry):
         self.record = replace(record, std_error=None) if record and measured else record
 
 
+_entries: WeakKeyDictionary[Study, dict[int, Entry]] = WeakKeyDictionary()  # Decoding is slow.
+
+
 class History(list[Entry]):
     """Trials in order of number. `sign` is 1 for a maximising study and -1 for a minimising one."""
 
@@ -100,8 +104,12 @@ class History(list[Entry]):
     @classmethod
     def first(cls, study: Study) -> "History":
         """Read any study, with its first objective as the score."""
-        sign = signs(study)[0]
-        return cls([Entry(trial, sign) for trial in study.get_trials(deepcopy=False)], sign)
+        sign, trials = signs(study)[0], study.get_trials(deepcopy=False)
+        known = _entries.setdefault(study, {})
+        for trial in trials:  # storages hand out the same object while a trial is unchanged
+            if (entry := known.get(trial.number)) is None or entry.trial is not trial:
+                known[trial.number] = Entry(trial, sign)
+        return cls([known[trial.number] for trial in trials], sign)
 
     @property
     def constrained(self) -> bool:

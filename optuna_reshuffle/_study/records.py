@@ -1,16 +1,12 @@
 """What a trial stores: its split, its results, and why it failed."""
 
-import contextlib
 import math
 import statistics
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from optuna import Study
-from optuna.storages import BaseStorage
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
 from optuna_reshuffle._fitting.task import FoldResult
@@ -34,7 +30,6 @@ _VALUE = "param_"
 _SHORTFALLS = "constraint_shortfalls"
 _FIXED = "refit_params"
 INTERRUPTED = "interrupted"
-WORKER_DIED = "A worker process died, perhaps for lack of memory."
 _LONGEST_REASON = 1000
 
 
@@ -339,38 +334,6 @@ def worker(trial: FrozenTrial) -> str:
 def run_of(trial: FrozenTrial) -> str:
     """Return what the trials of one call of `fit` have in common, whichever worker ran them."""
     return worker(trial).rpartition(":")[2]
-
-
-def abandon(storage: BaseStorage, study_name: str, number: int, reason: str, *, died: bool) -> bool:
-    """Fail a running trial whose process is gone. Return False if another process was quicker."""
-    study_id = storage.get_study_id_from_name(study_name)
-    trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, number)
-    with contextlib.suppress(RuntimeError):
-        storage.set_trial_user_attr(trial_id, "failure", reason)
-        if died:
-            storage.set_trial_user_attr(trial_id, "process_died", True)
-        return storage.set_trial_state_values(trial_id, TrialState.FAIL)
-    return False
-
-
-def died(trial: FrozenTrial) -> bool:
-    """Whether its process was found dead, by this package or by a heartbeat."""
-    unexplained = interrupted(trial) and not failure(trial)
-    return unexplained or trial.user_attrs.get("process_died") is True
-
-
-def write_stop(study: Study, run: str) -> None:
-    study.set_user_attr("reshuffle_stopped", run)
-
-
-def write_pulse(study: Study) -> None:
-    study.set_user_attr("reshuffle_pulse", round(time.time(), 3))
-
-
-def read_signals(study: Study) -> tuple[object, object]:
-    """Return the run that was last stopped, and the latest sign of life from a workers' parent."""
-    attrs = study.user_attrs
-    return attrs.get("reshuffle_stopped"), attrs.get("reshuffle_pulse")
 
 
 def failure(trial: BaseTrial) -> str | None:

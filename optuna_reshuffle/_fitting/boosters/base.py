@@ -43,22 +43,26 @@ class Patience:
 
 
 class Cutoff:
-    """At a `time.time()`, or, to replay that, after so many rounds.
+    """Ends boosting when time is up, or, to replay that, after so many `rounds`.
+
+    After `soft` seconds a booster may still finish its first rounds, and after `hard` seconds not.
 
     Attributes:
         reached: The rounds after which training was cut off, if it was.
     """
 
-    def __init__(self, deadline: float = math.inf, rounds: int | None = None) -> None:
-        self._deadline, self._rounds = deadline, rounds
+    def __init__(self, soft: float, hard: float, rounds: int | None = None) -> None:
+        self._soft, self._hard = time.monotonic() + soft, time.monotonic() + hard
+        self._rounds = rounds
         self.reached: int | None = None
 
     def __bool__(self) -> bool:
-        return self._deadline < math.inf or bool(self._rounds)
+        return min(self._soft, self._hard) < math.inf or bool(self._rounds)
 
     def after(self, done: int) -> bool:
         """Return whether to stop after this many rounds."""
-        if done == self._rounds or (done >= _LEAST_ROUNDS and time.time() >= self._deadline):
+        deadline = min(self._soft, self._hard) if done >= _LEAST_ROUNDS else self._hard
+        if done == self._rounds or time.monotonic() >= deadline:
             self.reached = done
         return self.reached is not None
 

@@ -2,8 +2,8 @@
 
 import contextlib
 import math
+import threading
 import time
-from collections.abc import Iterator
 from typing import Any, Self
 
 import optuna
@@ -12,8 +12,7 @@ from tqdm.auto import tqdm
 from optuna_reshuffle._result.results import with_error
 from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._workers.background import every
-from optuna_reshuffle._workers.job import Job
+from optuna_reshuffle._utils.background import every
 
 _ESTIMATING = 0.03  # of the time goes to the estimate: more keeps it fresher
 _TICK_SECONDS = 1  # between redraws during a long fit
@@ -47,15 +46,13 @@ class Progress:
     def __exit__(self, *error: Any) -> None:
         self._stack.close()
 
-    def follow(self, job: Job, study: optuna.Study) -> None:
-        """Show a running search. With workers, another thread calls this."""
+    def follow(self, total: int | None, study: optuna.Study, trial: object = None) -> None:
+        """Show a running search of `total` trials."""
         if self._bar.disable:
             return
-        trials = job.counted(study.get_trials(deepcopy=False))
-        self._trials = sum(trial.state.is_finished() for trial in trials)
+        self._trials = len(History.first(study).where(lambda e: e.complete or e.pruned or e.failed))
         if not self._seconds:
-            covered = job.grid and job.grid.fits(job.n_trials)
-            self._bar.total = len(job.grid.points) if job.grid and covered else job.n_trials
+            self._bar.total = total and max(total, self._trials)
         if (now := time.monotonic()) >= self._next_estimate:
             with contextlib.suppress(ValueError):  # nothing has a score yet
                 best = choose(History.read(study, "ReshufflingSearchCV"))
@@ -75,18 +72,33 @@ class Progress:
     def _draw(self) -> None:
         done, parts = float(self._trials), [self._estimate]
         if self._seconds:
-            done = min(time.time() - self._start, self._seconds)
+            done = min(time.monotonic() - self._start, self._seconds)
             parts[:0] = f"{self._trials} trials", f"{self._seconds - done:.0f} s left"
         self._bar.set_postfix_str(", ".join(filter(None, parts)), refresh=False)
         self._bar.update((done if self._seconds else int(done)) - self._bar.n)
 
 
-@contextlib.contextmanager
-def logging_level(verbose: int) -> Iterator[None]:
-    """Optuna logs every trial, which a scikit-learn estimator does only on request."""
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(before if verbose > 1 else max(before, optuna.logging.ERROR))
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)
+class _Quiet:
+    """Optuna logs every trial, which a scikit-learn estimator does only on request.
+
+    The level is global, so it is restored only by the last of several searches that overlap.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._before = threading.Lock(), 0, 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before = optuna.logging.get_verbosity()
+                optuna.logging.set_verbosity(max(self._before, optuna.logging.ERROR))
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                optuna.logging.set_verbosity(self._before)
+
+
+quiet = _Quiet()

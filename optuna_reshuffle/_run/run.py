@@ -1,0 +1,226 @@
+"""Run a study's trials until there are enough, or the time is up.
+
+Each worker has one thread here, which is an ordinary `study.optimize` loop. So pruners, callbacks,
+`study.stop()` and other scripts on the same study all work as they do in Optuna.
+"""
+
+import contextlib
+import copy
+import math
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from optuna import Study, TrialPruned
+from optuna.pruners import BasePruner
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial, Trial, TrialState
+
+from optuna_reshuffle._fitting.task import Fit, FoldResult, Task
+from optuna_reshuffle._resampling.plan import Subsample
+from optuna_reshuffle._run.budget import Budget, Step
+from optuna_reshuffle._run.grid import Grid, Unrepeating
+from optuna_reshuffle._run.mirror import Mirror
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._run.trial import propose, replay, score
+from optuna_reshuffle._run.workers import Limits, Workers
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._utils.checks import warn
+
+_POLL_SECONDS = 0.5  # A script that waits for another's first result looks this often.
+
+
+@dataclass(frozen=True)
+class Orders:
+    """Which trials to run, and how.
+
+    Attributes:
+        n_trials: The total that the study is to hold, or None for no limit.
+        last_start: The `time.monotonic()` after which no trial starts, unless there is none yet.
+        grid: The points to try once each, if a second try would tell nothing.
+        raises: Whether a failed fit ends the search. With None, only if nothing has worked.
+        around_fit: Wraps the function that fits a fold.
+    """
+
+    sampler: BaseSampler
+    pruner: BasePruner
+    n_trials: int | None
+    last_start: float = math.inf
+    grid: Grid | None = None
+    callbacks: Sequence[Callable[[Study, FrozenTrial], None]] = ()
+    catch: tuple[type[Exception], ...] = ()
+    raises: bool | None = None
+    keep_outputs: bool = False
+    train_scores: bool = False
+    around_fit: Callable[[Fit], Fit] = lambda fit: fit
+
+
+class Run:
+    """The trials of one call of `fit`. `mirror` is the study's storage, if it is one."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        study: Study,
+        mirror: Mirror | None,
+        workers: Workers,
+        budget: Budget,
+        orders: Orders,
+    ) -> None:
+        self._problem, self._study, self._mirror = problem, study, mirror
+        self._workers, self._budget, self._orders = workers, budget, orders
+        self._name = f"{socket.gethostname()}:{uuid.uuid4().hex[:8]}"
+        self._lock, self._stopped = threading.RLock(), False
+        self._promised = 0  # Trials that threads are about to begin.
+        self._settled = self._counted = 0  # The first trials are finished, and so many count.
+        # Trials that are running already may be dead. And if nothing has worked so far, the user
+        # has probably mended the cause.
+        history = History.first(study)
+        doubtful = (TrialState.RUNNING, TrialState.FAIL)[: 1 + history.nothing_worked]
+        self._uncounted = {entry.number for entry in history if entry.trial.state in doubtful}
+        if history:  # Optuna's seeded samplers would start over with the same points
+            orders.sampler.reseed_rng()
+
+    def run(self) -> None:
+        """Run the trials. If nothing has worked by the end, raise the cause."""
+        try:
+            if self._workers.count == 1:
+                self._work()
+            else:
+                with self._workers.threads() as threads:
+                    loops = [threads.submit(self._work) for _ in range(self._workers.count)]
+                    for loop in as_completed(loops):
+                        loop.result()
+        finally:
+            if self._mirror:  # nothing that follows is worth waiting for
+                self._mirror.deadline = -math.inf
+        self._raise_if_nothing_worked()
+
+    def counted(self, trials: Sequence[FrozenTrial]) -> list[FrozenTrial]:
+        """Return the trials that count toward `n_trials`."""
+        return [
+            trial
+            for trial in trials
+            if trial.number not in self._uncounted
+            and trial.state is not TrialState.WAITING
+            and not records.interrupted(trial)
+        ]
+
+    def _work(self) -> None:
+        study, orders = copy.copy(self._study), self._orders  # each copy can be stopped alone
+        study.sampler = (
+            Unrepeating(orders.sampler, self._untried) if orders.grid else orders.sampler
+        )
+        study.pruner, step = orders.pruner, None
+
+        def objective(trial: Trial) -> Any:
+            assert step is not None
+            with self._mirror.heartbeat(trial.number) if self._mirror else contextlib.nullcontext():
+                return self._trial(trial, step)
+
+        def after(study: Study, trial: FrozenTrial) -> None:
+            nonlocal step
+            with self._lock:
+                for callback in orders.callbacks:
+                    callback(study, trial)
+            if not (step := self._next_step()):
+                study.stop()
+
+        try:
+            if step := self._next_step():
+                study.optimize(objective, catch=orders.catch, callbacks=[after])
+        except Exception as error:
+            outage = self._mirror and self._mirror.is_outage(error)
+            if not outage or History.first(self._study).nothing_worked:
+                raise
+            if not self._stopped:
+                warn("The database is down, so the search ends with the trials that it has.")
+        finally:
+            self._stopped |= step is not None  # by `study.stop()` or an error
+
+    def _next_step(self) -> Step | None:
+        """Return the rows and time of this thread's next trial, or None if it is to have none."""
+        self._workers.warm_up({}, Limits(self._budget.end, timeout=self._workers.timeout))
+        with self._lock:
+            if self._mirror:
+                self._mirror.fail_stale_trials()
+            if self._stopped or self._remaining() <= self._promised:
+                return None
+            if step := self._budget.next_step(self._study):
+                self._promised += 1
+                if self._mirror:
+                    self._mirror.deadline = min(step.limits.deadline, self._budget.end)
+            return step
+
+    def _remaining(self) -> float:
+        orders, trials = self._orders, self._study.get_trials(deepcopy=False)
+        for trial in trials[self._settled :]:
+            if not trial.state.is_finished() and trial.number not in self._uncounted:
+                break
+            self._settled, self._counted = (
+                self._settled + 1,
+                self._counted + len(self.counted([trial])),
+            )
+        count = self._counted + len(self.counted(trials[self._settled :]))
+        if count and time.monotonic() >= orders.last_start:
+            return 0
+        left = math.inf if orders.n_trials is None else orders.n_trials - count
+        if orders.grid is None:
+            return left
+        waiting = sum(trial.state is TrialState.WAITING for trial in trials[self._settled :])
+        return min(left, len(self._untried()) + waiting)
+
+    def _untried(self) -> frozenset[Any]:
+        assert self._orders.grid is not None
+        return self._orders.grid.untried(self.counted(self._study.get_trials(deepcopy=False)))
+
+    def _trial(self, trial: Trial, step: Step) -> Any:
+        problem, orders, timeout = self._problem, self._orders, self._workers.timeout
+
+        def fit(task: Task) -> FoldResult:
+            nonlocal timeout
+            task = replace(task, train_scores=orders.train_scores)
+            result = self._workers.run(task, step.limits._replace(timeout=timeout))
+            timeout -= result.fit_time + result.score_time
+            return result
+
+        records.write_worker(trial, self._name)
+        share = self._budget.share(step, trial.number)
+        subsample = None if share is None else Subsample.of(problem.plan, share, trial.number)
+        try:
+            with self._lock:  # so that each proposal knows of all earlier ones
+                self._promised -= 1
+                proposal = propose(problem, trial, subsample)
+            options = {"keep_outputs": orders.keep_outputs, "raises": orders.raises}
+            return score(problem, trial, proposal, orders.around_fit(fit), **options)  # type: ignore[arg-type]
+        except Exception as error:
+            # Without a reason it would pass for interrupted, and with `catch` be run for ever.
+            if not records.failure(trial) and not isinstance(error, TrialPruned):
+                records.write_failure(trial, f"{type(error).__name__}: {error}")
+            raise
+
+    def _raise_if_nothing_worked(self) -> None:
+        while (history := History.first(self._study)).nothing_worked:
+            # Other scripts may have begun all the trials, and not finished any of them yet.
+            running = [e.trial for e in history if e.trial.state is TrialState.RUNNING]
+            if not self.counted(running) or time.monotonic() > self._last_wait:
+                if failed := history.where(lambda entry: entry.failed):
+                    limits = Limits(timeout=self._workers.timeout)
+                    # The replay raises the original error.
+                    replay(
+                        self._problem, failed[-1].trial, partial(self._workers.run, limits=limits)
+                    )
+                    raise RuntimeError(f"No trial succeeded. {records.failure(failed[-1].trial)}")
+                return
+            time.sleep(_POLL_SECONDS)
+
+    @property
+    def _last_wait(self) -> float:
+        return min(self._orders.last_start, self._budget.end)

@@ -1,0 +1,218 @@
+"""Where a task runs: in this thread, in a process that can be ended, or on a Dask cluster.
+
+Workers only fit. The study, the sampler and the callbacks stay in the caller's process, where one
+thread waits for each worker.
+"""
+
+import contextlib
+import math
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import cloudpickle
+import joblib
+
+from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task
+from optuna_reshuffle._run.processes import Processes, recording
+from optuna_reshuffle._utils.checks import warn
+
+_POLL_SECONDS = 0.1  # A waiting thread looks this often whether the search has been interrupted.
+_HEAD_START = 0.85  # A booster is asked to end after this share of its time, to spare its process.
+
+
+class Limits(NamedTuple):
+    """The time that a fit may take. Starting a process counts toward the deadline only."""
+
+    deadline: float = math.inf  # It is out of time at this `time.monotonic()`,
+    seconds: float = math.inf  # or after so many seconds.
+    boosting_seconds: float = math.inf  # A booster that stops early keeps what it has by then.
+    timeout: float = math.inf  # It fails after so many seconds.
+
+
+NO_LIMITS = Limits()
+
+
+class Workers:
+    """Runs `fit` on tasks, as joblib's current backend and `n_jobs` say.
+
+    Args:
+        keeps_time: Whether a fit of these parameters ends by itself when its time is up.
+        timeout: `trial_timeout`, from which callers work out each fit's own.
+        isolate: Use a process even for one worker, so that a crash fails only its own fit.
+        eager: Under a time limit, fit in this thread for as long as a process is still starting.
+
+    Attributes:
+        count: How many tasks can run at once.
+    """
+
+    def __init__(
+        self,
+        fit: Fit,
+        n_jobs: int | None,
+        keeps_time: Callable[[Any], bool] = lambda params: False,
+        *,
+        timeout: float = math.inf,
+        isolate: bool = False,
+        eager: bool = False,
+    ) -> None:
+        self._fit, self._keeps_time, self._eager = fit, keeps_time, eager
+        self.count, self._closing = joblib.effective_n_jobs(n_jobs), threading.Event()
+        with joblib.parallel_config() as config:
+            backend = config["backend"] if self.count > 1 else None
+        self._client = getattr(backend, "client", None)
+        self._parallel = self.count > 1 and not getattr(backend, "uses_threads", False)
+        self.timeout, self._isolate = timeout, isolate
+        self._processes = Processes(fit, self.count)
+        if self._client:
+            # The scheduler keeps these bytes, so that new workers get them if all others are lost.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._sent = self._client.submit(cloudpickle.loads, cloudpickle.dumps(fit))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.interrupt()
+        self._processes.close()
+
+    def interrupt(self) -> None:
+        """Make every waiting thread end its fit, and raise KeyboardInterrupt."""
+        self._closing.set()
+
+    def warm_up(self, params: Any, limits: Limits) -> None:
+        """Wait for the process that such a fit needs, so that no trial's time includes that."""
+        if not self._client and self._needs_process(params, limits):
+            with contextlib.suppress(OutOfTime), self._processes.take() as process:
+                self._wait(process.ready, 0 if self._can_stay(limits) else limits.deadline)
+
+    def run(self, task: Task, limits: Limits = NO_LIMITS) -> FoldResult:
+        task = replace(task, boosting_seconds=limits.boosting_seconds)
+        if task.validation is None and (
+            limits.deadline == math.inf or self._keeps_time(task.params)
+        ):
+            return self._here(task, limits)  # a refit has all cores there, and no copy of the data
+        if self._client and task.validation is not None:
+            return self._on_cluster(task, limits)
+        if self._needs_process(task.params, limits):
+            for last in (False, True):  # one death may be chance
+                try:
+                    return self._in_process(task, limits)
+                except BrokenExecutor as error:
+                    if last:
+                        message = "The fit's worker process died, perhaps for lack of memory."
+                        raise RuntimeError(message) from error
+                    warn("A worker process died. Its fit is tried once more in a new one.")
+        return self._here(task, limits)
+
+    def _here(self, task: Task, limits: Limits) -> FoldResult:
+        return self._fit(replace(task, seconds=_seconds(limits)))
+
+    def run_all(
+        self, tasks: Iterable[Task], limits: Limits = NO_LIMITS
+    ) -> Iterator[FoldResult | Exception]:
+        """Yield each result or error in order. Only a few are in memory at a time."""
+
+        def attempt(task: Task) -> FoldResult | Exception:
+            try:
+                return self.run(task, limits)
+            except Exception as error:
+                return error
+
+        if self.count == 1:
+            yield from map(attempt, tasks)
+            return
+        with self.threads() as threads:
+            running: deque[Future[FoldResult | Exception]] = deque()
+            for task in tasks:
+                running.append(threads.submit(attempt, task))
+                if len(running) >= 2 * self.count:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+
+    @contextlib.contextmanager
+    def threads(self) -> Iterator[ThreadPoolExecutor]:
+        """Yield a thread for each worker. On Ctrl-C or an error, their fits are ended."""
+        with ThreadPoolExecutor(self.count) as threads:
+            try:
+                yield threads
+            except GeneratorExit:
+                raise
+            except BaseException:
+                self.interrupt()
+                raise
+
+    def _needs_process(self, params: Any, limits: Limits) -> bool:
+        if self._parallel or limits.timeout < math.inf:
+            return True
+        timed = min(limits.deadline, limits.seconds) < math.inf
+        wanted = self._isolate or (timed and not self._keeps_time(params))
+        return wanted and self._processes.can_send
+
+    def _can_stay(self, limits: Limits) -> bool:
+        return self._eager and self.count == 1 and limits.timeout == math.inf
+
+    def _in_process(self, task: Task, limits: Limits) -> FoldResult:
+        with self._processes.take() as process:
+            if self._can_stay(limits) and not process.ready.done():
+                return self._here(task, limits)
+            self._wait(process.ready, limits.deadline)
+            return self._remotely(process.submit, task, limits)
+
+    def _on_cluster(self, task: Task, limits: Limits) -> FoldResult:
+        client, futures = self._client, []
+        assert client is not None
+
+        def submit(task: Task) -> Any:
+            futures.append(client.submit(recording, self._sent, task, pure=False))
+            return futures[0]
+
+        try:
+            return self._remotely(submit, task, limits)
+        except TimeoutError:  # Dask can end a running task only with its worker
+            hung = [
+                worker for worker, keys in client.processing().items() if futures[0].key in keys
+            ]
+            futures[0].cancel()
+            client.restart_workers(hung, raise_for_error=False)
+            raise
+        finally:
+            for future in futures:
+                future.release()
+
+    def _remotely(self, submit: Callable[[Task], Any], task: Task, limits: Limits) -> FoldResult:
+        seconds, start = _seconds(limits), time.monotonic()
+        future = submit(replace(task, seconds=_HEAD_START * seconds, watch=contextlib.nullcontext))
+        try:
+            result, caught = self._wait(future, start + min(seconds, limits.timeout))
+        except OutOfTime:
+            if future.done() or seconds <= limits.timeout:
+                raise
+            message = f"The fit was stopped, as trial_timeout is {self.timeout:g} seconds."
+            raise TimeoutError(message) from None
+        for warning in caught:
+            warnings.warn_explicit(*warning)
+        return result  # type: ignore[no-any-return]
+
+    def _wait(self, future: Any, deadline: float) -> Any:
+        while not future.done():
+            if self._closing.is_set():
+                raise KeyboardInterrupt
+            if (left := deadline - time.monotonic()) <= 0:
+                raise OutOfTime
+            with contextlib.suppress(TimeoutError):
+                future.exception(timeout=min(left, _POLL_SECONDS))
+        return future.result()
+
+
+def _seconds(limits: Limits) -> float:
+    if (seconds := min(limits.seconds, limits.deadline - time.monotonic())) <= 0:
+        raise OutOfTime
+    return seconds

@@ -1,1 +1,0 @@
-"""Run a study's trials, in this process or in many."""
