@@ -7,8 +7,8 @@ import time
 import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn.metrics import roc_auc_score
-from threadpoolctl import threadpool_limits
 
+from benchmarks.runner import use_one_quiet_thread
 from optuna_reshuffle import ReshufflingSearchCV
 
 COLUMNS, TEST_ROWS = 20, 100_000
@@ -34,7 +34,7 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--seconds", type=float, default=60)
     args = parser.parse_args()
-    threadpool_limits(1)
+    use_one_quiet_thread()
     model = LGBMClassifier(n_jobs=1, verbose=-1)
     if (options := ARMS[args.arm]) is not None:
         budget = {"n_trials": None, "time_budget": args.seconds, "random_state": 0}

@@ -1,20 +1,11 @@
 """Tables of the timed benchmark. Scores are in hundredths of the metric; higher is better."""
 
-import argparse
 import math
 
 import pandas as pd
 
 from benchmarks import store
-from benchmarks.timed.run import ARMS, file_of
-from benchmarks.timed.tasks import TABLES
-
-
-def load(version):
-    names = {f"timed-{version}" if version else file_of("ensemble"), file_of("FLAML")}
-    runs = pd.DataFrame([row for name in names for row in store.read(name)])
-    runs = runs[runs.table.isin(TABLES["report"]) & (runs.seed < 100)]
-    return runs.assign(test=100 * runs.test)
+from benchmarks.timed.arms import ARMS
 
 
 def at_equal_time(runs, seconds):
@@ -49,12 +40,16 @@ def time_to_reach(runs):
     return lead.apply(lambda row: min(row.index[row >= 0], default=math.inf), axis=1), lead
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--version", help="of the code that ran our arms; by default today's")
-    runs = load(parser.parse_args().version)
-    for seconds in (10, 60):
+def report(rows):
+    runs = pd.DataFrame(rows)
+    runs["test"] *= 100
+    budgets = sorted(set(runs.seconds[runs.arm == "FLAML"]))
+    if not budgets:
+        raise SystemExit("Every table compares with FLAML, so run that arm first.")
+    for seconds in budgets:
         store.print_table(at_equal_time(runs, seconds))
+    if 60 not in budgets or "ensemble" not in set(runs.arm):
+        return
     needed, lead = time_to_reach(runs)
     store.print_table(
         {"ensemble minus FLAML at 60 s": table}
@@ -62,7 +57,3 @@ def main():
         for table, row in lead.iterrows()
     )
     print(f"Median budget that reaches FLAML's 60-second score: {needed.median():g} s")
-
-
-if __name__ == "__main__":
-    main()

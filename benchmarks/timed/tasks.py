@@ -2,17 +2,14 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
-from benchmarks.tuning.tables import HALVES, MOST_CLASSES
+from benchmarks import tables
 
-# flights is a part of flights_large, so the large table is reported but not unseen.
-TABLES = {"develop": HALVES["develop"], "report": (*HALVES["report"], "flights_large")}
 MOST_TEST_ROWS, MOST_CATEGORIES = 50_000, 200
 
 
@@ -23,6 +20,8 @@ class Task:
     y: pd.Series
     y_test: pd.Series
     scoring: str
+    seed: int
+    seconds: int
     typical_fit: float = 0.0
 
     @property
@@ -33,8 +32,9 @@ class Task:
         kind = LGBMClassifier if self.classifying else LGBMRegressor
         return kind(n_jobs=1, verbose=-1, **params)
 
-    def five_folds(self, seed):
-        return (StratifiedKFold if self.classifying else KFold)(5, shuffle=True, random_state=seed)
+    def five_folds(self):
+        splitter = StratifiedKFold if self.classifying else KFold
+        return splitter(5, shuffle=True, random_state=self.seed)
 
     def time_typical_fit(self):
         """Measure a fit of average cost in the ready-made space."""
@@ -46,15 +46,13 @@ class Task:
         return get_scorer(self.scoring)(model, self.X_test, self.y_test)
 
 
-def load(folder, table, seed):
-    X = pd.read_csv(next(Path(folder).glob(f"{table}.csv*")))
-    y, text = X.pop("target"), X.select_dtypes(exclude="number")
-    X = X.astype(dict.fromkeys(text, "category"))
-    X = X.drop(columns=text.columns[text.nunique() > MOST_CATEGORIES])
-    scoring = {2: "roc_auc"}.get(
-        y.nunique(), "neg_log_loss" if y.nunique() <= MOST_CLASSES else "r2"
-    )
-    if scoring != "r2":
+def load(folder, table, seed, seconds):
+    X, y = tables.load(folder, table)
+    X = tables.without_long_text(X, MOST_CATEGORIES)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    scoring = "r2"
+    if not tables.is_regression(y):
+        scoring = "roc_auc" if y.nunique() == 2 else "neg_log_loss"
         y = pd.Series(pd.factorize(y, sort=True)[0])
     parts = train_test_split(
         X,
@@ -63,4 +61,4 @@ def load(folder, table, seed):
         stratify=None if scoring == "r2" else y,
         random_state=seed,
     )
-    return Task(*parts, scoring)
+    return Task(*parts, scoring, seed, seconds)
