@@ -1,7 +1,6 @@
 """Is the reported score right where the truth is known?"""
 
 import argparse
-import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +13,7 @@ from sklearn.model_selection import RandomizedSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks import store
+from benchmarks import runner, store
 from optuna_reshuffle import GPEISampler, ReshufflingObjective, ReshufflingSearchCV, select
 
 TREE = {
@@ -49,30 +48,13 @@ def five_positives(seed):
     return 0.5, results_of(ReshufflingObjective(LogisticRegression(), space, X, y, **options), seed)
 
 
-def pruned_noise(seed):
+def pruned(seed, draw_reports):
+    """Search pure noise. A trial's value is the last of its reports."""
     rng = np.random.default_rng(seed)
 
     def objective(trial):
         trial.suggest_float("x", 0, 1)
-        folds = rng.normal(size=5)
-        for step in range(5):
-            trial.report(folds[: step + 1].mean(), step)
-            if trial.should_prune():
-                raise optuna.TrialPruned
-        return folds.mean()
-
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(objective, n_trials=50)
-    return 0.0, {"winner, unconfirmed": select(study)}
-
-
-def pruned_steps(seed):
-    rng = np.random.default_rng(seed)
-
-    def objective(trial):
-        trial.suggest_float("x", 0, 1)
-        value = rng.normal()
-        for step in range(3):
+        for step, value in enumerate(draw_reports(rng)):
             trial.report(value, step)
             if trial.should_prune():
                 raise optuna.TrialPruned
@@ -81,6 +63,14 @@ def pruned_steps(seed):
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
     study.optimize(objective, n_trials=50)
     return 0.0, {"winner, unconfirmed": select(study)}
+
+
+def pruned_noise(seed):
+    return pruned(seed, lambda rng: rng.normal(size=5).cumsum() / np.arange(1, 6))
+
+
+def pruned_steps(seed):
+    return pruned(seed, lambda rng: [rng.normal()] * 3)
 
 
 def searches_of(model, X, y, scoring, seed):
@@ -146,7 +136,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help="by default all")
     chosen = parser.parse_args().cases
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")
+    runner.use_one_quiet_thread()
     cases = {case: n for case, n in CASES.items() if not chosen or case.__name__ in chosen}
     store.print_table(row for case, n_runs in cases.items() for row in report(case, n_runs))

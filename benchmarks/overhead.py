@@ -3,7 +3,6 @@
 import json
 import time
 import tracemalloc
-import warnings
 
 import numpy as np
 import optuna
@@ -12,7 +11,7 @@ from optuna_integration import OptunaSearchCV
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import KFold, ShuffleSplit, cross_validate
 
-from benchmarks import store
+from benchmarks import runner, store
 from optuna_reshuffle import ReshufflingObjective
 
 SPACE = {"quantile": FloatDistribution(0, 1)}
@@ -86,7 +85,6 @@ def at_size(n):
 
 
 if __name__ == "__main__":
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    warnings.simplefilter("ignore")
+    runner.use_one_quiet_thread()
     store.print_table(map(against_others, (1, 5)))
     store.print_table(map(at_size, (100_000, 300_000, 1_000_000)))

@@ -11,13 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
-from benchmarks import store
+from benchmarks import runner, store
 from benchmarks.paper import design, ours, report, run, searches
 from benchmarks.paper.learners import LEARNERS, elastic_net
-from benchmarks.paper.task import Task
-from benchmarks.tuning.baselines import configurations
-from benchmarks.tuning.learners import SPACES
-from benchmarks.tuning.tables import Sample
+from benchmarks.small.peers import PEERS
+from benchmarks.small.sample import Sample
+from benchmarks.small.task import Task
+from benchmarks.spaces import Space
 
 N = 100
 X, y = make_classification(200, 6, flip_y=0.3, random_state=0)
@@ -42,8 +42,15 @@ def fits(monkeypatch):
 
 
 @pytest.fixture
-def task(fits):
-    return Task(Sample(X, y, N, 2), "elastic_net", SPACES["elastic_net"], seed=0)
+def task(fits, monkeypatch):
+    monkeypatch.setitem(design.EFFORT, "elastic_net", {N: (3, 1)})
+    space = Space.of(design.spaces(N)["elastic_net"])
+    return Task(Sample(X, y, N, 2), "elastic_net", LEARNERS["elastic_net"], space, seed=0)
+
+
+def with_trials(search, task, n_trials, *needed):
+    design.EFFORT["elastic_net"][N] = (n_trials, 1)
+    return search(task, *needed)
 
 
 @pytest.mark.parametrize(
@@ -56,16 +63,20 @@ def task(fits):
 )
 def test_a_fixed_search_is_scikit_learns(task, arm, replicate, scheme, folds):
     group = searches.partitions if scheme == "cv" else searches.repeats
-    found = group(task, 3)[f"random, {arm}, fixed"][replicate]
-    grid = {"C": [params["C"] for params in configurations(task, 3)]}
-    search = GridSearchCV(model(), grid, scoring="roc_auc", cv=task.split(scheme, 0)[folds])
+    found = with_trials(group, task, 3 if scheme == "cv" else 12)[f"random, {arm}, fixed"][
+        replicate
+    ]
+    grid = {"C": [params["C"] for params in task.space.sample(3, task.seed)]}
+    search = GridSearchCV(
+        model(), grid, scoring="roc_auc", cv=searches.draw_split(task, scheme, 0)[folds]
+    )
     search.fit(X[:N], y[:N])
     assert found["scores"] == pytest.approx(search.cv_results_["mean_test_score"])
     assert found["test"] == pytest.approx(roc_auc_score(y[N:], search.predict_proba(X[N:])[:, 1]))
 
 
 def test_holdouts_cost_no_fold_and_only_reshuffling_draws_new_ones(task, fits):
-    searches.partitions(task, 3)
+    searches.partitions(task)
     folds = [train.tobytes() for train, _ in fits if len(train) < N]
     assert len(folds) == 2 * 3 * 5
     assert len(set(folds)) == 5 + 3 * 5
@@ -73,13 +84,13 @@ def test_holdouts_cost_no_fold_and_only_reshuffling_draws_new_ones(task, fits):
 
 def test_the_winner_is_refitted_for_the_median_of_its_own_rounds(task, fits):
     found = searches.search(task, searches.random_search(task, 3), "cv", range(5), "reshuffled")
-    own = task.split("cv", 1 + int(np.argmax(found["scores"])))
+    own = searches.draw_split(task, "cv", 1 + int(np.argmax(found["scores"])))
     [rounds] = [rounds for train, rounds in fits if len(train) == N]
     assert rounds == np.median([train.sum() for train, _ in own])
 
 
 def test_an_early_result_is_that_of_a_shorter_search(task):
-    long, short = searches.partitions(task, 12), searches.partitions(task, 3)
+    long, short = (with_trials(searches.partitions, task, count) for count in (12, 3))
     for arm, runs in long.items():
         assert [run["early"] for run in runs] == [run["test"] for run in short[arm]]
 
@@ -95,20 +106,20 @@ def test_the_quick_elastic_net_is_scikit_learns(C, l1_ratio):
 
 
 def test_a_peer_minimises(task, monkeypatch):
-    from benchmarks.samplers.peers import PEERS
-
     losses = []
     monkeypatch.setitem(PEERS, "SMAC3", lambda _, observe, *a: losses.append(observe({"C": 1.0})))
-    arms = searches.peer("SMAC3", task, 1)
+    arms = searches.peer("SMAC3", task)
     assert losses == pytest.approx([-runs[0]["scores"][0] for runs in arms.values()], abs=1e-6)
 
 
 def test_the_diagnosis_sees_the_fits_of_the_stored_search(task, fits):
-    stored = searches.partitions(task, 40)
+    stored = with_trials(searches.partitions, task, 40)
     fits.clear()
-    found = ours.diagnoses(task, 40, stored)
+    found = ours.diagnoses(task, [{"found": stored}])
     assert len(fits) <= 10
-    assert {train.tobytes() for train, _ in fits} == {task.split("cv", 0)[0][0].tobytes()}
+    assert {train.tobytes() for train, _ in fits} == {
+        searches.draw_split(task, "cv", 0)[0][0].tobytes()
+    }
     assert [d["advice"] for d in found.values()] == ["reshuffle", "more_folds"]
 
 
@@ -116,39 +127,28 @@ def test_a_run_resumes_and_is_reported(fits, tmp_path, monkeypatch, capsys):
     features, target = make_classification(600, 4, flip_y=0.3, random_state=0)
     pd.DataFrame(features).assign(target=target).to_csv(tmp_path / "toy.csv", index=False)
     monkeypatch.setattr(store, "RESULTS", tmp_path)
-    monkeypatch.setattr(store, "quieten", lambda: None)
-    monkeypatch.setitem(design.LEAN["elastic_net"], 500, (3, 2, 0.01))
+    monkeypatch.setattr(runner, "use_one_quiet_thread", lambda: None)
+    monkeypatch.setattr(run, "skip_input_checks", lambda: None)
+    monkeypatch.setitem(design.EFFORT["elastic_net"], 500, (3, 2))
     command = f"run --data {tmp_path} --tables toy --learners elastic_net --sizes 500"
-    for seeds in (1, 2):
-        arguments = f"{command} --groups partitions ours diagnosis --seeds {seeds}"
+    for seeds in ("0", "0 1 2"):
+        arguments = f"{command} --arms partitions ours diagnosis --seeds {seeds}"
         monkeypatch.setattr("sys.argv", arguments.split())
         run.main()
-    rows = store.read("paper-lean")
-    assert [row["seed"] for row in rows] == [0, 0, 0, 1, 1, 1]
+    rows = run.BENCHMARK.rows()
+    assert sorted(row["seed"] for row in rows) == [0, 0, 0, 1, 1, 1]
     assert sum(row["fits"] for row in rows) == len(fits)
 
-    monkeypatch.setattr("sys.argv", ["report"])
-    report.main()
-    test = {(arm, r["seed"]): runs[0]["test"] for r in rows for arm, runs in r["arms"].items()}
+    monkeypatch.setattr("sys.argv", f"{command} --report".split())
+    run.main()
+    test = {(arm, r["seed"]): runs[0]["test"] for r in rows for arm, runs in r["found"].items()}
     gain = 100 * np.mean([test["our ensemble", seed] - test[report.CV, seed] for seed in (0, 1)])
     assert f"| our ensemble | {gain:+.2f} ±" in capsys.readouterr().out
 
 
-def test_shards_split_the_jobs_and_each_starts_a_task_with_its_partitions():
-    blocks = design.blocks(["ours", "repeats", "partitions"])
-    shards = [list(design.jobs(blocks, design.TABLES, shard, 3)) for shard in range(3)]
-    assert sorted(job for jobs in shards for job in jobs) == sorted(
-        design.jobs(blocks, design.TABLES)
-    )
-    for jobs in shards:
-        first = {(block[1:], table): block.group for block, table in reversed(jobs)}
-        assert set(first.values()) == {"partitions"}
-
-
-def test_unfinished_blocks_and_old_versions_are_left_out():
-    where = {"group": "ours", "learner": "mlp", "n": 500}
-    stored = [(2, "a", "old"), (2, "b", "old"), (0, "a", "new"), (0, "b", "new"), (1, "a", "new")]
-    rows = [where | {"seed": s, "table": t, "version": v} for s, t, v in stored]
+def test_a_seed_counts_only_once_all_tables_have_it():
+    where = {"arm": "ours", "learner": "mlp", "n": 500}
+    rows = [where | {"seed": seed, "table": t} for seed, t in [(0, "a"), (0, "b"), (1, "a")]]
     assert report.balanced(rows).seed.tolist() == [0, 0]
 
 

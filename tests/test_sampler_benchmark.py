@@ -9,17 +9,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from benchmarks import store
-from benchmarks.samplers import live, peers, tasks
-from benchmarks.samplers.functions import Function
-from benchmarks.tuning import pruning
-from benchmarks.tuning.learners import SPACES
-from benchmarks.tuning.regret import SEARCH
+from benchmarks import runner, store
+from benchmarks.paper.design import spaces
+from benchmarks.samplers import live, pruning, tasks
+from benchmarks.small import peers
+from benchmarks.small.regret import SEARCH
+from benchmarks.spaces import Space
 
 
-def linear(sample, params, train):
+def linear(sample, params, train, rounds):
     model = LogisticRegression(C=params["C"]).fit(sample.X[train], sample.y[train])
-    return model.predict_proba(sample.X)
+    return model.predict_proba(sample.X), None
 
 
 @pytest.fixture
@@ -27,12 +27,13 @@ def task(tmp_path, monkeypatch):
     X, y = make_classification(700, 5, flip_y=0.3, random_state=0)
     pd.DataFrame(X).assign(target=y).to_csv(tmp_path / "toy.csv", index=False)
     monkeypatch.setattr(store, "RESULTS", tmp_path)
-    monkeypatch.setattr(store, "quieten", lambda: None)
-    monkeypatch.setattr(live, "SPACES", {"linear": (linear, SPACES["elastic_net"], {})})
-    monkeypatch.setattr(live, "ANYWHERE", 10)
-    monkeypatch.setattr(live, "NEAR_THE_TOP", 2)
+    monkeypatch.setattr(runner, "use_one_quiet_thread", lambda: None)
+    monkeypatch.setattr(live, "skip_input_checks", lambda: None)
+    monkeypatch.setattr(live, "SPACES", {"linear": (linear, Space(spaces(400)["elastic_net"]))})
+    monkeypatch.setattr(live, "POOL", 10)
+    monkeypatch.setattr(live, "CROSSES", 2)
     monkeypatch.setattr(tasks, "N_TRIALS", 4)
-    return live.Live("toy", tmp_path / "toy.csv", "linear", 0)
+    return live.Live(tmp_path, "toy", "linear", 0)
 
 
 def test_a_peer_meets_the_same_splits_as_a_sampler(task, monkeypatch):
@@ -48,28 +49,40 @@ def test_a_peer_meets_the_same_splits_as_a_sampler(task, monkeypatch):
 
 
 def test_test_and_fold_scores_are_scikit_learns(task):
-    params = task.configurations(live.ANYWHERE)[3]
+    params = task.configurations()[3]
     model, X, y, n = LogisticRegression(C=params["C"]), task.sample.X, task.sample.y, live.ROWS
     test = roc_auc_score(y[n:], model.fit(X[:n], y[:n]).predict_proba(X[n:])[:, 1])
-    assert task.yardstick()["roc_auc"][3] == pytest.approx(test)
+    yardsticks = list(live.yardstick(task))
+    assert yardsticks[0]["tests"][3] == pytest.approx(test)
     cv = StratifiedKFold(5, shuffle=True, random_state=task.seed)
     folds = cross_val_score(model, X[:n], y[:n], scoring="roc_auc", cv=cv)
-    assert pruning.fold_scores(task, "shared")["roc_auc"][3] == pytest.approx(folds)
+    assert next(live.cross_validated(task, yardsticks))["folds"][3] == pytest.approx(folds)
 
 
 def test_a_run_resumes_and_is_reported(task, tmp_path, monkeypatch, capsys):
-    command = f"tasks GPEISampler HaltonSampler --data {tmp_path} --tables toy --seeds"
-    for arguments in (f"{command} 1", f"{command} 2", "tasks --tables toy"):
+    command = f"tasks --arms GPEISampler HaltonSampler --data {tmp_path} --tables toy --seeds"
+    for arguments in (f"{command} 0", f"{command} 0 1", "tasks --tables toy --report"):
         monkeypatch.setattr("sys.argv", arguments.split())
         tasks.main()
-    assert [row["seed"] for row in store.read("wide-GPEISampler")] == [0, 0, 1, 1]
+    stored = store.read(f"wide-{runner.code_version()}")
+    assert [record["task"]["seed"] for record in stored] == [0, 0, 1, 1]
     # Within its start-up trials, ours is Halton.
     assert "| 1.00 (1.00 to 1.00) |" in capsys.readouterr().out
 
 
+def test_pruners_replay_the_stored_folds(task, tmp_path, monkeypatch, capsys):
+    command = f"pruning --data {tmp_path} --tables toy --seeds 0 --arms MedianPruner-shared"
+    for arguments in (command, f"{command} --report"):
+        monkeypatch.setattr("sys.argv", arguments.split())
+        pruning.main()
+    arms = [record["arm"] for record in store.read("wide-peers")]
+    assert arms == ["yardstick", "5-fold", "MedianPruner-shared"]
+    assert "| shared | `MedianPruner` | 2 |" in capsys.readouterr().out
+
+
 def test_a_peers_choice_keeps_its_type():
-    function = Function(None, {"width": CategoricalDistribution([64, 128])}, None)
-    assert peers.on_grid(function, {"width": np.int64(128)}) == {"width": 128}
+    space = Space({"width": CategoricalDistribution([64, 128])})
+    assert peers.on_grid(space, {"width": np.int64(128)}) == {"width": 128}
 
 
 def test_mean_ranks_are_the_plain_ones_where_nothing_is_missing():

@@ -1,79 +1,71 @@
-"""What is run, and in which order. A block is one group of arms on every table, for one seed."""
+"""The tasks: four learners at three sizes, with fewer trials and seeds than the paper has."""
 
 import zlib
-from itertools import product
-from typing import NamedTuple
 
 from optuna.distributions import CategoricalDistribution as Choice
+from optuna.distributions import FloatDistribution as Float
 from optuna.distributions import IntDistribution as Int
 
-from benchmarks.tuning.learners import SPACES
+from benchmarks.paper.learners import LEARNERS
+from benchmarks.small.sample import subsample
+from benchmarks.small.task import Task
+from benchmarks.spaces import Space
 
 TABLES = ("flights", "happy", "labsup", "lending", "credit")
 SIZES, TEST_ROWS = (500, 1000, 5000), 5000
-# By size: the lean design's trials, its seeds, and the CPU seconds of a fit, which set the order.
-LEAN = {
-    "elastic_net": {500: (200, 4, 0.004), 1000: (200, 3, 0.005), 5000: (100, 2, 0.015)},
-    "xgboost": {500: (200, 4, 0.02), 1000: (200, 2, 0.035), 5000: (60, 1, 0.11)},
-    "catboost": {500: (100, 2, 0.07), 1000: (60, 1, 0.1), 5000: (20, 1, 0.35)},
-    "mlp": {500: (48, 1, 0.19), 1000: (40, 1, 0.2), 5000: (12, 1, 0.8)},
+# The numbers of trials and of seeds, by learner and size.
+EFFORT = {
+    "elastic_net": {500: (200, 4), 1000: (200, 3), 5000: (100, 2)},
+    "xgboost": {500: (200, 4), 1000: (200, 2), 5000: (60, 1)},
+    "catboost": {500: (100, 2), 1000: (60, 1), 5000: (20, 1)},
+    "mlp": {500: (48, 1), 1000: (40, 1), 5000: (12, 1)},
 }
-PEERS = ("HEBO", "SMAC3")
-HEBO_BATCH = 5  # in a lean search: a proposal takes seconds, however many points it has
-# The lean design stops these early, and sets them against the other searches at that point.
-SHORT = ("repeats", *PEERS)
+HEBO_BATCH = 5  # a proposal takes seconds, however many points it has
 
 
-def early(n_trials):
-    return max(n_trials // 4, 1)
+def includes(key):
+    return key["seed"] < EFFORT[key["learner"]][key["n"]][1]
 
 
-class Block(NamedTuple):
-    group: str
-    learner: str
-    n: int
-    seed: int
-
-    def trials(self, full):
-        if full:
-            return 250 if self.group in PEERS else 500
-        trials = LEAN[self.learner][self.n][0]
-        return early(trials) if self.group in SHORT else trials
-
-    def space(self, full):
-        """The lean design leaves out the corners that would take most of its time."""
-        space, train = SPACES[self.learner], self.n * 4 // 5
-        if self.learner == "mlp" and full:
-            return space | {"batch_size": Choice([2**k for k in range(4, train.bit_length())])}
-        if self.learner == "mlp":
-            batch = Int(train // 8, train, log=True)
-            return space | {"width": Choice([64]), "layers": Int(1, 3), "batch_size": batch}
-        if self.learner == "catboost" and not full:
-            return space | {"depth": Int(2, 8, log=True)}
-        return space
-
-    def seed_for(self, table):
-        """All groups meet the same rows and configurations, and no two tasks do."""
-        return zlib.crc32(f"{table} {self.learner} {self.n} {self.seed}".encode()) >> 1
-
-    def rank(self):
-        """Every learner and size comes once before any comes again, the cheap ones first."""
-        trials, _, seconds = LEAN[self.learner][self.n]
-        return self.seed, trials * seconds, self.group != "partitions"
+def trials(task):
+    return EFFORT[task.learner][task.sample.n][0]
 
 
-def blocks(groups, learners=LEAN, sizes=SIZES, seeds=None):
-    every = [
-        Block(group, learner, n, seed)
-        for group, learner, n in product(groups, learners, sizes)
-        for seed in range(seeds or LEAN[learner][n][1])
-    ]
-    return sorted(every, key=Block.rank)
+def early_trials(task):
+    """The costly searches stop here, and are compared with the others at this point."""
+    return max(trials(task) // 4, 1)
 
 
-def jobs(blocks, tables, shard=0, n_shards=1):
-    """Deal out whole tasks, so that what is paired with a task's partitions comes after them."""
-    for block, (number, table) in product(blocks, enumerate(tables)):
-        turn = number + block.seed + SIZES.index(block.n) + list(LEAN).index(block.learner)
-        if turn % n_shards == shard:
-            yield block, table
+def spaces(train_rows):
+    """The paper's spaces, without the corners that would take most of the time."""
+    return {
+        "elastic_net": {"C": Float(1e-6, 1e4, log=True), "l1_ratio": Float(0, 1)},
+        "xgboost": {
+            "max_depth": Int(2, 12, log=True),
+            "alpha": Float(1e-8, 1, log=True),
+            "lambda": Float(1e-8, 1, log=True),
+            "eta": Float(0.01, 0.3, log=True),
+        },
+        "catboost": {
+            "learning_rate": Float(0.01, 0.3, log=True),
+            "depth": Int(2, 8, log=True),
+            "l2_leaf_reg": Float(0.5, 30, log=True),
+        },
+        "mlp": {
+            "layers": Int(1, 3),
+            "width": Choice([64]),
+            "learning_rate_init": Float(1e-4, 0.1, log=True),
+            "batch_size": Int(train_rows // 8, train_rows, log=True),
+            "momentum": Float(0.1, 0.99),
+            "alpha": Float(1e-6, 0.1, log=True),
+        },
+    }
+
+
+def load(folder, table, learner, n, seed):
+    """All arms meet the same rows and configurations, and no two tasks do."""
+    seed = zlib.crc32(f"{table} {learner} {n} {seed}".encode()) >> 1
+    sample = subsample(folder, table, n, seed, TEST_ROWS)
+    if sample.n_classes != 2:
+        raise SystemExit(f"{table} must have two classes.")
+    return Task(sample, learner, LEARNERS[learner], Space.of(spaces(n * 4 // 5)[learner]), seed)

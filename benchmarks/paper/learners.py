@@ -1,12 +1,66 @@
-"""The paper's four learners. Three are those of the tuning benchmark."""
+"""The paper's four learners, for two classes.
+
+XGBoost and CatBoost stop early on the held-out rows, as in the paper, unless `rounds` is given.
+"""
 
 import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import enet_path
+from sklearn.neural_network import MLPClassifier
 
-from benchmarks.tuning import learners
-
+MOST_ROUNDS, PATIENCE = 2000, 20
 MOST_STEPS, TOLERANCE = 30, 1e-6
+
+
+def held_out(sample, train):
+    return np.setdiff1d(np.arange(sample.n), train, assume_unique=True)
+
+
+def xgboost(sample, params, train, rounds):
+    import xgboost as xgb
+
+    # 32 bins are plenty for a few hundred rows, and up to four times faster than 256.
+    settings = {**params, "objective": "binary:logistic", "nthread": 1, "max_bin": 32}
+    other = held_out(sample, train)
+    fitted, scored = (xgb.DMatrix(sample.X[r], sample.y[r], nthread=1) for r in (train, other))
+    if rounds:
+        booster = xgb.train(settings, fitted, rounds)
+    else:
+        stopping = {"evals": [(scored, "scored")], "early_stopping_rounds": PATIENCE}
+        booster = xgb.train(settings, fitted, MOST_ROUNDS, verbose_eval=False, **stopping)
+        rounds = booster.best_iteration + 1
+    out = booster.inplace_predict(sample.X, iteration_range=(0, rounds))
+    return np.column_stack([1 - out, out]), rounds
+
+
+def catboost(sample, params, train, rounds):
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(
+        iterations=rounds or MOST_ROUNDS,
+        border_count=32,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+        **params,
+    )
+    other = held_out(sample, train)
+    stopping = {"eval_set": (sample.X[other], sample.y[other]), "early_stopping_rounds": PATIENCE}
+    model.fit(sample.X[train], sample.y[train], **({} if rounds else stopping))
+    return model.predict_proba(sample.X), model.tree_count_
+
+
+def mlp(sample, params, train, rounds):
+    params, X = dict(params), sample.X.astype(np.float32)
+    width, depth = params.pop("width"), params.pop("layers")
+    layers = [width // 2**layer for layer in range(depth)]
+    model = MLPClassifier(layers, solver="sgd", max_iter=100, random_state=0, **params)
+    try:
+        return model.fit(X[train], sample.y[train]).predict_proba(X), None
+    except ValueError as error:
+        if "non-finite parameter weights" not in str(error):
+            raise
+        return np.full((len(X), 2), 0.5), None  # the network diverged
 
 
 def elastic_net(sample, params, train, rounds):
@@ -46,4 +100,4 @@ def newton_step(X, y, margin, w, alpha, share):
     return new - w, shift - centre @ (new - w)
 
 
-LEARNERS = learners.LEARNERS | {"elastic_net": elastic_net}
+LEARNERS = {f.__name__: f for f in (elastic_net, xgboost, catboost, mlp)}

@@ -1,16 +1,14 @@
 """Set the stored results beside the paper's. Figures are points of test AUC."""
 
-import argparse
-
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from benchmarks import store
-from benchmarks.paper.design import PEERS, SIZES, Block
-from benchmarks.paper.run import key, results_name
+from benchmarks.paper.design import SIZES
 from benchmarks.paper.searches import SPLITS
-from benchmarks.tuning.tables import HALVES
+from benchmarks.small.peers import PEERS
+from benchmarks.tables import HALVES
 
 # Test AUC by size, fixed and reshuffled, read off the figures of Nagler et al. (2024).
 PUBLISHED = {
@@ -37,19 +35,18 @@ MARGIN = 0.3  # the paper's own reshuffled holdout lies up to 0.27 below its 5-f
 
 
 def balanced(rows):
-    """Keep the blocks that have every table, and our rows of the latest version only."""
-    latest = next((row["version"] for row in reversed(rows) if "version" in row), None)
-    frame = pd.DataFrame({key(r): r for r in rows if r.get("version", latest) == latest}.values())
-    counts = frame.groupby(list(Block._fields)).table.transform("size")
+    """Count an arm's seed only once all tables have it."""
+    frame = pd.DataFrame(rows)
+    counts = frame.groupby(["arm", "learner", "n", "seed"]).table.transform("size")
     return frame[counts == frame.table.nunique()]
 
 
 def arm_scores(frame):
     """Return a row per task and a column per arm. Replicates within a task count once."""
     scores = {}
-    for row in frame[frame.group != "diagnosis"].to_dict("records"):
+    for row in frame[frame.arm != "diagnosis"].to_dict("records"):
         task = scores.setdefault(tuple(row[name] for name in TASK), {})
-        for arm, runs in row["arms"].items():
+        for arm, runs in row["found"].items():
             task[arm] = 100 * np.mean([run["test"] for run in runs])
             if arm in EARLY:
                 task[EARLY[arm]] = 100 * np.mean([run["early"] for run in runs])
@@ -80,7 +77,7 @@ def verdict(differences):
     return "behind" if mean + width < 0 else "too wide to say"
 
 
-def beside_the_paper(scores, full):
+def beside_the_paper(scores):
     pairs = [(arm, CV, arm) for arm in (*PAPER, *OURS) if arm != CV]
     pairs += [(f"{s}, reshuffled", f"{s}, fixed", f"{s}: gain of reshuffling") for s in PUBLISHED]
     sizes = scores.index.get_level_values("n")
@@ -90,7 +87,7 @@ def beside_the_paper(scores, full):
         line |= {f"paper, {n:,}": f"{PAPER[CV][n]:.2f}"}
     yield line | {"tasks": ", ".join(str(scores[CV][sizes == n].count()) for n in SIZES)}
     for arm, other, name in pairs:
-        short = not full and other == CV and arm.startswith(("random, 5-fold holdout", *PEERS))
+        short = other == CV and arm.startswith(("random, 5-fold holdout", *PEERS))
         differences, line = scores[arm] - scores[EARLY[CV] if short else other], {"search": name}
         for n in SIZES:
             paper = f"{PAPER[arm][n] - PAPER[other][n]:+.2f}" if arm in PAPER else ""
@@ -136,7 +133,7 @@ def noise_share(arms, splits):
 
 def diagnosis_check(frame, scores):
     """Did the remedy pay more where it was advised? Both remedies are measured on every task."""
-    arms = frame.set_index(["group", *TASK]).arms
+    arms = frame.set_index(["arm", *TASK]).found
     remedies = {"fixed": (RESHUFFLED, FIXED), "reshuffled": (CV, RESHUFFLED)}
     for splits, (remedy, search) in remedies.items():
         found = pd.DataFrame(
@@ -160,23 +157,15 @@ def diagnosis_check(frame, scores):
             }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="as given to the run")
-    full = parser.parse_args().full
-    rows = store.read(results_name(full))
-    if not rows or (frame := balanced(rows)).empty:
-        parser.error("no block is complete; run benchmarks.paper.run first")
+def report(rows):
+    if "partitions" not in set((frame := balanced(rows)).arm):
+        raise SystemExit("The report needs the arm partitions on one seed of all tables.")
     scores = arm_scores(frame)
     print(f"Other searches minus '{CV}':\n")
-    store.print_table(beside_the_paper(scores, full))
+    store.print_table(beside_the_paper(scores))
     store.print_table(claim(scores))
     store.print_table(by_length(scores))
-    if any(frame.arms[frame.group == "diagnosis"]):
+    if any(frame.found[frame.arm == "diagnosis"]):
         store.print_table(diagnosis_check(frame, scores))
-    print(frame.pivot_table("seed", ["learner", "n"], "group", "nunique", fill_value=0), end="\n\n")
-    print(frame.groupby("group").agg(fits=("fits", "sum"), cpu_seconds=("cpu", "sum")).round())
-
-
-if __name__ == "__main__":
-    main()
+    print(frame.pivot_table("seed", ["learner", "n"], "arm", "nunique", fill_value=0), end="\n\n")
+    print(frame.groupby("arm").agg(fits=("fits", "sum"), cpu_seconds=("cpu", "sum")).round())

@@ -1,1 +1,1 @@
-"""Quality and cost of samplers on test functions."""
+"""Quality and cost of samplers and pruners."""

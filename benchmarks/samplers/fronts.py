@@ -1,29 +1,28 @@
 """Noisy fronts and noisy constraints: every sampler's study goes through the same selection.
 
-Defaults are chosen on DEVELOPMENT alone. All objectives are minimised over the unit cube.
+All objectives are minimised over the unit cube.
 """
 
-import argparse
-import itertools
 import math
 import time
 import warnings
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import optuna
 import pandas as pd
 
-from benchmarks import store
-from benchmarks.samplers.functions import NOISE, branin, hartmann6
-from benchmarks.samplers.peers import make_sampler
+from benchmarks import runner, store
+from benchmarks.small.task import make_sampler
 from optuna_reshuffle import select, select_front
 
 N_TRIALS = 40
+NOISE = 0.2  # times each outcome's standard deviation over the space
 SAMPLERS = ["GPEISampler", "GPSampler", "TPESampler", "HaltonSampler"]
+OUR_SAMPLERS = ("GPEISampler", "HaltonSampler")
 
 
 @dataclass
@@ -45,7 +44,7 @@ class Problem:
         x = [trial.suggest_float(f"x{i}", 0, 1) for i in range(self.dimensions)]
         name = zlib.crc32(self.outcomes.__name__.encode())
         noise = np.random.default_rng([name, seed, trial.number]).normal(0, self.sample.std(axis=0))
-        return x, (self.outcomes(np.array(x)) + NOISE["moderate"] * noise).tolist()
+        return x, (self.outcomes(np.array(x)) + NOISE * noise).tolist()
 
     def tell(self, trial, outcomes):
         count = len(self.reference) or 1
@@ -79,11 +78,16 @@ def hypervolume(points, reference):
     return sum(w * hypervolume(points[: i + 1, 1:], reference[1:]) for i, w in enumerate(widths))
 
 
+def branin(x, y):
+    valley = y - 5.1 * x**2 / (4 * math.pi**2) + 5 * x / math.pi - 6
+    return valley**2 + 10 * (1 - 1 / (8 * math.pi)) * math.cos(x) + 10
+
+
 def branin_currin(x):
     a, b = x
     ratio = np.polyval([2300, 1900, 2092, 60], a) / np.polyval([100, 500, 4, 20], a)
     currin = (1 - math.exp(-1 / (2 * max(b, 1e-9)))) * ratio
-    return branin({"x0": 15 * a - 5, "x1": 15 * b}), currin
+    return branin(15 * a - 5, 15 * b), currin
 
 
 def zdt1(x):
@@ -110,63 +114,27 @@ def gramacy(x):
 
 def branin_in_disk(x):
     a, b = 15 * x[0] - 5, 15 * x[1]
-    return branin({"x0": a, "x1": b}), (a - 2.5) ** 2 + (b - 7.5) ** 2 - 50
+    return branin(a, b), (a - 2.5) ** 2 + (b - 7.5) ** 2 - 50
 
 
 def hartmann_in_ball(x):
-    return hartmann6({f"x{i}": value for i, value in enumerate(x)}), np.linalg.norm(x) - 1
+    widths = [
+        [10, 3, 17, 3.5, 1.7, 8],
+        [0.05, 10, 17, 0.1, 8, 14],
+        [3, 3.5, 1.7, 10, 17, 8],
+        [17, 8, 0.05, 10, 0.1, 14],
+    ]
+    centres = [
+        [1312, 1696, 5569, 124, 8283, 5886],
+        [2329, 4135, 8307, 3736, 1004, 9991],
+        [2348, 1451, 3522, 2883, 3047, 6650],
+        [4047, 8828, 8732, 5743, 1091, 381],
+    ]
+    distance = (np.array(widths) * (x - 1e-4 * np.array(centres)) ** 2).sum(axis=1)
+    return float(-np.array([1, 1.2, 3, 3.2]) @ np.exp(-distance)), np.linalg.norm(x) - 1
 
 
-def fonseca(x):
-    return [1 - math.exp(-((2 * x - 1 - side / math.sqrt(3)) ** 2).sum()) for side in (1, -1)]
-
-
-def zdt2(x):
-    g = 1 + 9 * x[1:].mean()
-    return x[0], g * (1 - (x[0] / g) ** 2)
-
-
-def two_bowls(x):
-    return ((x - 0.3) ** 2).sum() / 0.8, ((x - 0.7) ** 2).sum() / 0.8
-
-
-def simplex(x):
-    """Its front is where all objectives sum to 1. There are two parameters more than it needs."""
-    shares = np.cumprod([1, *x[:-2]]) * (1 - np.append(x[:-2], 0))
-    return shares * (1 + 2 * ((x[-2:] - 0.35) ** 2).sum())
-
-
-def inverted_sphere(x):
-    a, b = x[:2] * math.pi / 2
-    unit = np.array([np.cos(a) * np.cos(b), np.cos(a) * np.sin(b), np.sin(a)])
-    return 1 - unit + ((x[2:] - 0.7) ** 2).sum()
-
-
-def gardner(x):
-    a, b = 6 * x
-    return math.cos(2 * a) * math.cos(b) + math.sin(a), math.cos(a + b) - 0.5
-
-
-def bowl_beyond_plane(x):
-    return ((x - 0.3) ** 2).sum(), 0.5 - x.mean()
-
-
-def slope_in_ball(x):
-    return x.mean(), np.linalg.norm(x - 0.6) - 0.4
-
-
-DEVELOPMENT = {
-    "fonseca": Problem(fonseca, 3, 0.3421, (1, 1)),
-    "zdt2": Problem(zdt2, 3, 1.21 - 2 / 3, (1.1, 1.1)),
-    "two_bowls": Problem(two_bowls, 5, 1.21 - 1 / 6, (1.1, 1.1)),
-    "simplex3": Problem(simplex, 4, 1.1**3 - 1 / 6, (1.1,) * 3),
-    "simplex4": Problem(simplex, 5, 1.1**4 - 1 / 24, (1.1,) * 4),
-    "inverted_sphere": Problem(inverted_sphere, 5, math.pi * (1 / 6 + 0.075) + 0.031, (1.1,) * 3),
-    "gardner": Problem(gardner, 2, -2),
-    "bowl_beyond_plane": Problem(bowl_beyond_plane, 5, 0.2),
-    "slope_in_ball": Problem(slope_in_ball, 4, 0.4),
-}
-REPORTED = {
+PROBLEMS = {
     "branin_currin": Problem(branin_currin, 2, 59.36, (18, 6)),
     "zdt1": Problem(zdt1, 4, 1.21 - 1 / 3, (1.1, 1.1)),
     "dtlz2": Problem(dtlz2, 5, 1.1**3 - math.pi / 6, (1.1, 1.1, 1.1)),
@@ -175,10 +143,9 @@ REPORTED = {
     "branin_in_disk": Problem(branin_in_disk, 2, 0.397887),
     "hartmann_in_ball": Problem(hartmann_in_ball, 6, -3.322368),
 }
-PROBLEMS = DEVELOPMENT | REPORTED
 
 
-def run(sampler, name, seed, n_trials=N_TRIALS):
+def search(sampler, name, seed, n_trials=N_TRIALS):
     problem, history = PROBLEMS[name], []
 
     def objective(trial):
@@ -188,8 +155,12 @@ def run(sampler, name, seed, n_trials=N_TRIALS):
     study, _ = problem.study(make_sampler(sampler, seed)), problem.sample
     start = time.process_time()
     study.optimize(objective, n_trials=n_trials)
-    cpu = time.process_time() - start
-    return {"problem": name, "seed": seed, "history": history, "cpu": cpu}
+    return {"history": history, "cpu": time.process_time() - start}
+
+
+def run(sampler, key):
+    search(sampler, "gramacy", 0, n_trials=12)  # imports are not part of the time
+    yield search(sampler, key["problem"], key["seed"])
 
 
 def judge(row):
@@ -210,8 +181,9 @@ def judge(row):
     return row | {"kind": kind, "regret": regret, "raw": raw, "infeasible": regret == 1}
 
 
-def report(samplers):
-    rows = [judge(r) | {"sampler": s} for s in samplers for r in store.read(f"fronts-{s}")]
+def report(rows):
+    samplers = [name for name in SAMPLERS if any(row["arm"] == name for row in rows)]
+    rows = [judge(row) | {"sampler": row["arm"]} for row in rows]
     table = pd.DataFrame(rows).set_index(["kind", "problem", "seed", "sampler"])
     shared = table["regret"].unstack().dropna()  # the seeds that every sampler has run
     table = table[table.index.droplevel("sampler").isin(shared.index)]
@@ -239,20 +211,10 @@ def report(samplers):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("samplers", nargs="*", default=SAMPLERS)
-    parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--report", action="store_true")
-    args = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    if args.report:
-        return report(args.samplers)
-    for sampler in args.samplers:
-        run(sampler, "gramacy", 0, n_trials=12)  # imports are not part of the time
-        done = {(r["seed"], r["problem"]) for r in store.read(f"fronts-{sampler}")}
-        for seed, name in itertools.product(range(args.seeds), REPORTED):
-            if (seed, name) not in done:
-                store.append(f"fronts-{sampler}", run(sampler, name, seed))
+    arms = {name: runner.Arm(partial(run, name), ours=name in OUR_SAMPLERS) for name in SAMPLERS}
+    benchmark = runner.Benchmark("fronts", lambda folder, **key: key, arms)
+    args = benchmark.parser(__doc__, range(8)).parse_args()
+    benchmark.main(args, runner.grid(seed=args.seeds, problem=PROBLEMS), report)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Three wide spaces of real learners. Each learner maps (sample, params, train) to its outputs."""
+"""Three wide spaces of real learners. A learner is a function as in `small/learners.py`."""
 
 import numpy as np
 from optuna.distributions import CategoricalDistribution as Choice
@@ -9,22 +9,20 @@ from sklearn.feature_selection import f_classif, f_regression
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC, SVR
 
-from benchmarks.tuning import learners
+from benchmarks.small import learners
+from benchmarks.spaces import Space
 
 MOST_ITERATIONS = 20_000  # of libsvm, which a large C with a linear kernel would keep busy
 
 
-def lightgbm(sample, params, train):
-    return learners.lightgbm(sample, params, train, None)[0]
-
-
-def families(sample, params, train):
+def families(sample, params, train, rounds):
     if params["family"] != "boosting":
-        return learners.mixed(sample, params, train, None)[0]
-    return lightgbm(sample, {k: v for k, v in params.items() if k != "family"}, train)
+        return learners.mixed(sample, params, train, rounds)
+    params = {name: value for name, value in params.items() if name != "family"}
+    return learners.lightgbm(sample, params, train, rounds)
 
 
-def svm(sample, params, train):
+def svm(sample, params, train, rounds):
     X, y = sample.X, sample.y[train]
     if params["squash"] == "yes":
         X = np.tanh(X)
@@ -39,45 +37,30 @@ def svm(sample, params, train):
     model = (SVC if sample.n_classes else SVR)(
         kernel="precomputed", C=params["C"], max_iter=MOST_ITERATIONS
     ).fit(kernel[train], y)
-    return kernel[:, model.support_] @ model.dual_coef_[0] + model.intercept_[0]
+    return kernel[:, model.support_] @ model.dual_coef_[0] + model.intercept_[0], None
 
 
-_BOOSTING = learners.SPACES["lightgbm"]
-_OTHERS = {
-    name: (branch["family"].choices[0], distribution)
-    for branch in learners.SPACES["mixed"]
-    for name, distribution in branch.items()
-    if name != "family"
+BOOSTING = learners.SPACES["lightgbm"]
+FAMILIES = Space.of([*learners.SPACES["mixed"], {"family": Choice(["boosting"])} | BOOSTING])
+SVM = {
+    "squash": Choice(["no", "yes"]),
+    "reduce": Choice(["none", "pca", "select"]),
+    "components": Float(0.1, 1),
+    "kept": Float(0.1, 1),
+    "C": Float(1e-2, 1e3, log=True),
+    "kernel": Choice(["linear", "rbf", "poly"]),
+    "gamma": Float(1e-4, 10, log=True),
+    "degree": Int(2, 4),
+    "coef0": Float(0.1, 10, log=True),
 }
-# name -> (learner, distributions, conditions)
+SVM_CONDITIONS = {
+    "components": ("reduce", "pca"),
+    "kept": ("reduce", "select"),
+    "gamma": ("kernel", "rbf"),
+    **dict.fromkeys(("degree", "coef0"), ("kernel", "poly")),
+}
 SPACES = {
-    "lightgbm": (lightgbm, _BOOSTING, {}),
-    "families": (
-        families,
-        {"family": Choice(["linear", "neighbours", "forest", "boosting"])}
-        | {name: distribution for name, (_, distribution) in _OTHERS.items()}
-        | _BOOSTING,
-        {name: ("family", family) for name, (family, _) in _OTHERS.items()}
-        | dict.fromkeys(_BOOSTING, ("family", "boosting")),
-    ),
-    "svm": (
-        svm,
-        {
-            "squash": Choice(["no", "yes"]),
-            "reduce": Choice(["none", "pca", "select"]),
-            "components": Float(0.1, 1),
-            "kept": Float(0.1, 1),
-            "C": Float(1e-2, 1e3, log=True),
-            "kernel": Choice(["linear", "rbf", "poly"]),
-            "gamma": Float(1e-4, 10, log=True),
-            "degree": Int(2, 4),
-            "coef0": Float(0.1, 10, log=True),
-        },
-        {
-            "components": ("reduce", "pca"),
-            "kept": ("reduce", "select"),
-            "gamma": ("kernel", "rbf"),
-            **dict.fromkeys(("degree", "coef0"), ("kernel", "poly")),
-        },
-    ),
+    "lightgbm": (learners.lightgbm, Space(BOOSTING)),
+    "families": (families, Space(FAMILIES.distributions, FAMILIES.conditions)),
+    "svm": (svm, Space(SVM, SVM_CONDITIONS)),
 }

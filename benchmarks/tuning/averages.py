@@ -1,15 +1,18 @@
 """Averages of a baseline's own fold models, with the same means as `objective.ensemble` has.
 
 Every rule takes at most SIZE models. Margins are scaled, and probabilities recalibrated, alike.
+No public name takes bare predictions, so this is the one benchmark module to use private ones.
 """
 
 from functools import partial
 
 import numpy as np
 
-from benchmarks.tuning.metrics import METRICS
+from benchmarks.small.metrics import METRICS
 from optuna_reshuffle._result.combine import Calibration
 from optuna_reshuffle._result.members import Candidate, out_of_bag, pick
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.surrogate import Surrogate
 
 SIZE = 20
 FORWARD_STEPS = 2  # per configuration that there is room for: repeats make weights
@@ -57,24 +60,34 @@ RULES = {
 }
 
 
-def comparable(cell, out, held_out):
+def comparable(task, out, held_out):
     """Bring margins to one unit."""
-    if cell.learner == "svm" and cell.sample.n_classes:
+    if task.learner == "svm" and task.sample.n_classes:
         return (out - out[held_out].mean(axis=0)) / (out[held_out].std() or 1)
     return out
 
 
-def averages(cell, metric, search):
+def averages(task, metric, search):
     """Yield each rule's name and its outputs on every row."""
-    outputs, candidates, judge = [], [], Judge(cell.y, metric)
+    outputs, candidates, judge = [], [], Judge(task.y, metric)
     for number, models in enumerate(search.outputs):
         for out, (_, rows) in zip(models, search.folds, strict=True):
-            outputs.append(comparable(cell, out, rows))
+            outputs.append(comparable(task, out, rows))
             candidates.append(Candidate(number, rows, outputs[-1][rows]))
     for name, rule in RULES.items():
         picks = rule(search, candidates, judge)
         out = np.mean([outputs[i] for i in picks], axis=0)
         if metric == "log_loss":
             rows, values = out_of_bag(candidates, picks)
-            out = Calibration.fit(values, cell.y[rows], None)(out)
+            out = Calibration.fit(values, task.y[rows], None)(out)
         yield name, out
+
+
+def top_by_posterior(task, objective, study):
+    """Average our search's best 40% by posterior mean with equal weights, as a simpler rule."""
+    trials, outs = study.trials, []
+    means = Surrogate(History.read(study, "ablation")).predict([t.params for t in trials])[0]
+    for i in np.argsort(-means, kind="stable")[: round(0.4 * len(trials))]:
+        [(train, rows)] = objective.splits(trials[i])
+        outs.append(comparable(task, task.fit(objective._problem.params(trials[i]), train), rows))
+    return np.mean(outs, axis=0)

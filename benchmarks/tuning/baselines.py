@@ -1,33 +1,14 @@
-"""Searches on fixed folds. Random search also supplies the configurations that define regret."""
+"""Searches on fixed folds."""
 
-import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import optuna
-from optuna.distributions import CategoricalDistribution, IntDistribution
-from sklearn.model_selection import KFold, ParameterSampler, StratifiedKFold
 
-from benchmarks.tuning.metrics import METRICS
+from benchmarks.small.metrics import METRICS
 
-POOL = 100
 RANDOM_START = 5  # with the default of 10, TPE would be random search at 50 fits
-
-
-class Draw:
-    """An Optuna distribution with the `rvs` method that scikit-learn samples from."""
-
-    def __init__(self, distribution):
-        self.distribution = distribution
-
-    def rvs(self, random_state):
-        d = self.distribution
-        if isinstance(d, CategoricalDistribution):
-            return d.choices[random_state.randint(len(d.choices))]
-        pad = 0.5 if isinstance(d, IntDistribution) else 0
-        low, high, u = d.low - pad, d.high + pad, random_state.uniform()
-        value = low * math.pow(high / low, u) if d.log else low + u * (high - low)
-        return round(value) if pad else value
 
 
 @dataclass
@@ -44,70 +25,39 @@ class Search:
         return Search(self.params[:count], self.folds, self.outputs[:count], self.scores[:count])
 
 
-def configurations(cell, count):
-    """What `RandomizedSearchCV` would try."""
-    draws = [{name: Draw(d) for name, d in branch.items()} for branch in cell.branches]
-    return list(ParameterSampler(draws, count, random_state=cell.seed))
-
-
-def five_folds(cell):
-    splitter = StratifiedKFold if cell.sample.n_classes else KFold
-    return list(splitter(5, shuffle=True, random_state=cell.seed).split(cell.X, cell.y))
-
-
-def evaluate(cell, metric, params, folds):
-    outputs = [cell.fit(params, train) for train, _ in folds]
-    held_out = [(out[rows], cell.y[rows]) for out, (_, rows) in zip(outputs, folds, strict=True)]
+def evaluate(task, metric, params, folds):
+    outputs = [task.fit(params, train) for train, _ in folds]
+    held_out = [(out[rows], task.y[rows]) for out, (_, rows) in zip(outputs, folds, strict=True)]
     return outputs, [METRICS[metric](*pair) for pair in held_out]
 
 
-def random_search(cell, metric, fits, n_folds=5):
+def random_search(task, metric, fits, n_folds=5):
     """With one fold, this is a fixed holdout of a fifth of the rows."""
-    folds, all_params = five_folds(cell)[:n_folds], configurations(cell, fits // n_folds)
-    outputs, scores = zip(*(evaluate(cell, metric, p, folds) for p in all_params), strict=True)
+    folds = task.five_folds(task.seed)[:n_folds]
+    all_params = task.space.sample(fits // n_folds, task.seed)
+    outputs, scores = zip(*(evaluate(task, metric, p, folds) for p in all_params), strict=True)
     return Search(all_params, folds, np.array(outputs), np.array(scores))
 
 
-def tpe_search(cell, metric, fits):
+def tpe_search(task, metric, fits):
     """Optuna's default sampler on 5-fold CV. It starts from random search's configurations."""
-    folds, start = five_folds(cell), configurations(cell, RANDOM_START)
-    sampler = optuna.samplers.TPESampler(seed=cell.seed, n_startup_trials=RANDOM_START)
+    folds, start = task.five_folds(task.seed), task.space.sample(RANDOM_START, task.seed)
+    sampler = optuna.samplers.TPESampler(seed=task.seed, n_startup_trials=RANDOM_START)
     study, results = optuna.create_study(direction="maximize", sampler=sampler), []
     for params in start:
         study.enqueue_trial(params)
     for _ in range(fits // len(folds)):
         trial = study.ask()
-        params = suggest(trial, cell.branches)
-        outputs, scores = evaluate(cell, metric, params, folds)
+        params = task.space.suggest(trial)
+        outputs, scores = evaluate(task, metric, params, folds)
         study.tell(trial, np.mean(scores))
         results.append((params, outputs, scores))
     all_params, outputs, scores = zip(*results, strict=True)
     return Search(list(all_params), folds, np.array(outputs), np.array(scores))
 
 
-def suggest(trial, branches):
-    params, branch = {}, branches[0]
-    if len(branches) > 1:
-        families = {branch["family"].choices[0]: branch for branch in branches}
-        params["family"] = trial.suggest_categorical("family", list(families))
-        branch = families[params["family"]]
-    for name, d in branch.items():
-        if name in params:
-            continue
-        if isinstance(d, CategoricalDistribution):
-            params[name] = trial.suggest_categorical(name, d.choices)
-        else:
-            draw = trial.suggest_int if isinstance(d, IntDistribution) else trial.suggest_float
-            params[name] = draw(name, d.low, d.high, log=d.log)
-    return params
-
-
-def pool_scores(cell):
-    """Fold scores and test scores of the POOL random configurations, by metric."""
-    scores = {}
-    for metric in cell.metrics:
-        cell.reset()
-        search = random_search(cell, metric, 5 * POOL)
-        test = [cell.test(cell.refit(params), metric) for params in search.params]
-        scores[metric] = {"folds": search.scores.tolist(), "test": test}
-    return scores
+SEARCHES = {
+    "5-fold random search": random_search,
+    "5-fold TPE": tpe_search,
+    "fixed holdout": partial(random_search, n_folds=1),
+}

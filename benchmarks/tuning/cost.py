@@ -9,8 +9,8 @@ from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
 from sklearn.naive_bayes import GaussianNB
 
-from benchmarks import store
-from benchmarks.tuning.learners import SPACES
+from benchmarks import runner, store
+from benchmarks.small.learners import SPACES
 from optuna_reshuffle import GPEISampler, HaltonSampler, ReshufflingObjective
 
 
@@ -62,6 +62,6 @@ def growth():
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    runner.use_one_quiet_thread()
     store.print_table(prediction())
     store.print_table(growth())

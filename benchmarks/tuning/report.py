@@ -1,16 +1,13 @@
 """Tables and the figure of the tuning benchmark. Differences are paired, with 95% intervals."""
 
-import argparse
-
 import pandas as pd
 
 from benchmarks import store
-from benchmarks.tuning import regret, tables
+from benchmarks.small import regret
+from benchmarks.small.regret import SEARCH
 from benchmarks.tuning.arms import FITS, SIZES
-from benchmarks.tuning.cell import POOLS
-from benchmarks.tuning.regret import ARM, SEARCH
-from benchmarks.tuning.run import results_name
 
+ARM = ["search", "model", "fits"]
 OURS = ("ours", "ensemble", FITS)
 WINNER = ("ours", "winner", 2 * FITS)
 LARGE = ("5-fold random search", "winner", 10 * FITS)
@@ -19,10 +16,11 @@ METRICS = {"roc_auc": "AUC", "log_loss": "log loss", "squared_error": "squared e
 
 
 class Report:
-    def __init__(self, rows, pools):
-        self.results = regret.flatten(rows).set_index(SEARCH)
+    def __init__(self, rows):
+        results = pd.DataFrame(row for row in rows if row["arm"] != "yardstick")
+        self.results = results.drop_duplicates([*SEARCH, *ARM]).set_index(SEARCH)
         self.test = self.results.pivot_table("test", SEARCH, ARM)
-        sticks = regret.yardsticks(pools)
+        sticks = regret.yardsticks(rows)
         self.sticks = sticks[sticks.index.isin(self.test.index)]
 
     def gain(self, arm, other):
@@ -99,35 +97,19 @@ def shown(mean, margin):
     return f"{mean:+.2f} ± {margin:.2f}".replace(" ± nan", "").replace("+nan", "")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--results", default=results_name(), help="by default, today's code's")
-    parser.add_argument("--tables", nargs="+", help="only these, or a half: develop or report")
-    parser.add_argument("--n", type=int, default=500)
-    parser.add_argument("--figure", metavar="PATH", help="draw test scores against fits")
-    args = parser.parse_args()
-    names = tables.named(args.tables or [])
-    rows, pools = (
-        [r for r in store.read(name) if r["n"] == args.n and (not names or r["table"] in names)]
-        for name in (args.results, POOLS)
-    )
-    if not {"short", "long"} <= {row["group"] for row in rows}:
-        stored = sorted(path.stem for path in store.RESULTS.glob("tuning-*.jsonl"))
-        parser.error(f"run the groups short and long first, or give --results among {stored}")
-    report = Report(rows, pools)
+def report(rows, figure=None):
+    if missing := {"ensemble", "yardstick", "variants", "random-long"} - {r["arm"] for r in rows}:
+        raise SystemExit(f"The report needs the arms {sorted(missing)}.")
+    found = Report(rows)
     for title, table in (
-        ("The ensemble's lead", report.rivals()),
-        ("Regret against the refitted winner of 500-fit random search", report.ratios()),
-        ("Lead over the default ensemble", report.ablations()),
-        ("The reported score", report.honesty()),
+        ("The ensemble's lead", found.rivals()),
+        ("Regret against the refitted winner of 500-fit random search", found.ratios()),
+        ("Lead over the default ensemble", found.ablations()),
+        ("The reported score", found.honesty()),
     ):
         print(title, end="\n\n")
         store.print_table(table)
-    if args.figure:
+    if figure:
         from benchmarks.tuning.figure import draw
 
-        draw(report, args.figure)
-
-
-if __name__ == "__main__":
-    main()
+        draw(found, figure)

@@ -1,52 +1,37 @@
-"""Each optimiser behind one call. Imports are local: some need an environment of their own."""
+"""SMAC3 and HEBO, which minimise `observe(params)`. Each may need an environment of its own."""
 
 import tempfile
-from functools import partial
 from pathlib import Path
 
-import optuna
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
 
-def make_sampler(name, seed):
-    if name in ("GPEISampler", "HaltonSampler"):
-        import optuna_reshuffle
-
-        return getattr(optuna_reshuffle, name)(seed=seed)
-    return getattr(optuna.samplers, name)(seed=seed)
-
-
-def run_optuna(name, function, observe, seed, n_trials):
-    study = optuna.create_study(sampler=make_sampler(name, seed))
-    study.optimize(lambda trial: observe(function.suggest(trial)), n_trials=n_trials)
-
-
-def run_smac(function, observe, seed, n_trials):
+def run_smac(space, observe, seed, n_trials):
     import ConfigSpace as cs
     from smac import HyperparameterOptimizationFacade, Scenario
 
-    space = cs.ConfigurationSpace(seed=seed)
-    for name, d in function.space.items():
+    theirs = cs.ConfigurationSpace(seed=seed)
+    for name, d in space.distributions.items():
         if isinstance(d, CategoricalDistribution):
-            space.add(cs.Categorical(name, d.choices))
+            theirs.add(cs.Categorical(name, d.choices))
         else:
             kind = cs.Integer if isinstance(d, IntDistribution) else cs.Float
-            space.add(kind(name, (d.low, d.high), log=d.log))
-    for name, (parent, value) in function.conditions.items():
-        space.add(cs.EqualsCondition(space[name], space[parent], value))
+            theirs.add(kind(name, (d.low, d.high), log=d.log))
+    for name, (parent, value) in space.conditions.items():
+        theirs.add(cs.EqualsCondition(theirs[name], theirs[parent], value))
 
     def target(config, seed=0):
-        return observe(on_grid(function, dict(config)))
+        return observe(on_grid(space, dict(config)))
 
     with tempfile.TemporaryDirectory() as folder:
         # One evaluation per configuration, as in the paper; reruns would use up the 50 trials.
         scenario = Scenario(
-            space, deterministic=True, n_trials=n_trials, seed=seed, output_directory=Path(folder)
+            theirs, deterministic=True, n_trials=n_trials, seed=seed, output_directory=Path(folder)
         )
         HyperparameterOptimizationFacade(scenario, target, logging_level=40).optimize()
 
 
-def run_hebo(function, observe, seed, n_trials, batch=1):
+def run_hebo(space, observe, seed, n_trials, batch=1):
     import numpy as np
     import torch
     from hebo.design_space.design_space import DesignSpace
@@ -57,7 +42,7 @@ def run_hebo(function, observe, seed, n_trials, batch=1):
     np.random.seed(seed)  # noqa: NPY002 (HEBO draws from the global generators)
     torch.manual_seed(seed)
     specification = []
-    for name, d in function.space.items():
+    for name, d in space.distributions.items():
         if isinstance(d, CategoricalDistribution):
             specification.append({"name": name, "type": "cat", "categories": list(d.choices)})
         else:
@@ -66,7 +51,7 @@ def run_hebo(function, observe, seed, n_trials, batch=1):
     optimiser = HEBO(DesignSpace().parse(specification), scramble_seed=seed)
     for done in range(0, n_trials, batch):
         rows = optimiser.suggest(n_suggestions=min(batch, n_trials - done))
-        values = [[observe(on_grid(function, row))] for row in rows.to_dict("records")]
+        values = [[observe(on_grid(space, row))] for row in rows.to_dict("records")]
         optimiser.observe(rows, np.array(values))
 
 
@@ -81,11 +66,11 @@ def mark_duplicates(_, points, others, marks):
     return marks
 
 
-def on_grid(function, proposal):
+def on_grid(space, proposal):
     """Keep the active parameters, as plain values inside their ranges and on their steps."""
     params = {}
-    for name, d in function.space.items():
-        if not function.active(name, params):
+    for name, d in space.distributions.items():
+        if not space.active(name, params):
             continue
         if isinstance(d, CategoricalDistribution):
             params[name] = next(c for c in d.choices if str(c) == str(proposal[name]))
@@ -97,5 +82,4 @@ def on_grid(function, proposal):
     return params
 
 
-OPTUNA = ["GPEISampler", "GPSampler", "TPESampler", "RandomSampler", "HaltonSampler"]
-PEERS = {name: partial(run_optuna, name) for name in OPTUNA} | {"SMAC3": run_smac, "HEBO": run_hebo}
+PEERS = {"SMAC3": run_smac, "HEBO": run_hebo}

@@ -1,41 +1,26 @@
 """Pruners on real 5-fold scores of random configurations. All pruners share the fits."""
 
-import argparse
-import itertools
+from functools import partial
 
 import numpy as np
 import optuna
 import pandas as pd
 from optuna.pruners import HyperbandPruner, MedianPruner, WilcoxonPruner
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from benchmarks import store
+from benchmarks.runner import Arm
 from benchmarks.samplers import live
-from benchmarks.tuning.metrics import METRICS
-from benchmarks.tuning.regret import SEARCH, mean_and_margin
+from benchmarks.small.regret import SEARCH, mean_and_margin, yardsticks
 from optuna_reshuffle import ReshufflingPruner
 
 N_SPLITS = 5
-SCHEMES = ("shared", "reshuffled")
+SCHEMES = {"shared": "5-fold", "reshuffled": "5-fold-reshuffled"}  # the arms that make the fits
 PRUNERS = {
     "ReshufflingPruner": ReshufflingPruner,
     "MedianPruner": MedianPruner,
     "WilcoxonPruner": WilcoxonPruner,
     "HyperbandPruner": lambda: HyperbandPruner(min_resource=1, max_resource=N_SPLITS),
 }
-
-
-def fold_scores(task, scheme):
-    """Return, by metric, the five scores of each of the yardstick's random configurations."""
-    splitter = StratifiedKFold if task.sample.n_classes else KFold
-    scores = {metric: [] for metric in task.metrics}
-    for number, params in enumerate(task.configurations(live.ANYWHERE)):
-        seed = task.seed + (1 + number if scheme == "reshuffled" else 0)
-        folds = splitter(N_SPLITS, shuffle=True, random_state=seed).split(task.rows, task.y)
-        held_out = [(task.fit(params, train)[rows], task.y[rows]) for train, rows in folds]
-        for metric, found in scores.items():
-            found.append([METRICS[metric](*pair) for pair in held_out])
-    return scores
 
 
 def record(scheme):
@@ -78,29 +63,36 @@ def search(folds, scheme, pruner):
     return fits, study.best_trial.number
 
 
-def compared(task, scheme):
-    """Yield each pruner's search beside the unpruned one on the same folds."""
-    for metric, scores in fold_scores(task, scheme).items():
-        folds, tests = np.array(scores), task.yardstick()[metric]
-        unpruned = tests[folds.mean(axis=1).argmax()]
-        for name, pruner in PRUNERS.items():
-            fits, best = search(folds, scheme, pruner())
-            found = {"saved": 100 - 100 * fits / folds.size, "test": tests[best]}
-            yield task.key | {"metric": metric, "pruner": name, "unpruned": unpruned} | found
+def pruned(task, unpruned, scheme, name):
+    """Yield the pruner's search beside the unpruned one on the same folds."""
+    for row in unpruned:
+        folds = np.array(row["folds"])
+        fits, best = search(folds, scheme, PRUNERS[name]())
+        yield {
+            "metric": row["metric"],
+            "scheme": scheme,
+            "pruner": name,
+            "saved": 100 - 100 * fits / folds.size,
+            "test": row["tests"][best],
+            "unpruned": row["winner"],
+        }
 
 
-def results(tables):
-    rows = [
-        search | {"folds": row["folds"]}
-        for row in store.read("pruning")
-        for search in row["searches"]
-        if search["table"] in tables
-    ]
-    return pd.DataFrame(rows).join(live.yardsticks(), on=SEARCH).set_index(SEARCH)
+def arms():
+    for scheme, fits in SCHEMES.items():
+        validated = partial(live.cross_validated, reshuffle=scheme == "reshuffled")
+        yield fits, Arm(validated, needs=("yardstick",))
+        for name in PRUNERS:
+            run = partial(pruned, scheme=scheme, name=name)
+            yield f"{name}-{scheme}", Arm(run, ours=name == "ReshufflingPruner", needs=(fits,))
 
 
-def report(tables):
-    for (scheme, name), part in results(tables).groupby(["folds", "pruner"], sort=False):
+def summary(rows):
+    runs = pd.DataFrame(row for row in rows if "pruner" in row)
+    if runs.empty:
+        raise SystemExit("No pruner has run on these tables.")
+    runs = runs.join(yardsticks(rows), on=SEARCH).set_index(SEARCH)
+    for (scheme, name), part in runs.groupby(["scheme", "pruner"]):
         change = part.test - part.unpruned
         auc = 100 * change.xs("roc_auc", level="metric")
         yield {
@@ -115,16 +107,7 @@ def report(tables):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    live.add_arguments(parser, seeds=2)
-    args = parser.parse_args()
-    store.quieten()
-    done = [row["task"] | {"folds": row["folds"]} for row in store.read("pruning")]
-    for task, scheme in itertools.product(live.subsamples(args), SCHEMES):
-        if task.key | {"folds": scheme} not in done:
-            searches = list(compared(task, scheme))
-            store.append("pruning", {"task": task.key, "folds": scheme, "searches": searches})
-    store.print_table(report(live.table_names(args)))
+    live.main(__doc__, dict(arms()), 2, lambda rows: store.print_table(summary(rows)))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Test scores side by side, regret, and paired intervals.
 
 A task is a (table, learner, metric), and a search is a task on one subsample. Its regret is the
-best test score among the subsample's 100 refitted random configurations minus its own. The unit of
-a task's regret is that of the median configuration, so that tasks of any scale count alike.
+best test score among the subsample's refitted configurations minus its own. The unit of a task's
+regret is that of the median random configuration, so that tasks of any scale count alike.
 """
 
 import numpy as np
@@ -12,27 +12,17 @@ from scipy import stats
 TASK = ["table", "learner", "metric"]
 SEARCH = [*TASK, "seed"]
 SUBSAMPLE = ["table", "learner", "seed"]  # its searches share their luck
-ARM = ["search", "model", "fits"]
+POOL = 100  # random configurations
 
 
-def flatten(rows):
-    """Return one line for each search and each model that it handed back."""
-    results = pd.DataFrame(row | result for row in rows for result in row["results"])
-    return results.drop(columns="results").drop_duplicates([*SEARCH, *ARM])
-
-
-def yardsticks(pools):
-    """Return each search's `best` score, and its task's `unit`."""
-    return with_units(
-        pool | {"metric": metric, "best": max(s["test"]), "median": np.median(s["test"])}
-        for pool in pools
-        for metric, s in pool["scores"].items()
+def yardsticks(rows):
+    """Return each search's `best` score and its task's `unit`, from the arm "yardstick"."""
+    searches = (
+        row | {"best": max(row["tests"]), "median": np.median(row["tests"][:POOL])}
+        for row in rows
+        if row["arm"] == "yardstick"
     )
-
-
-def with_units(searches):
-    """Turn rows with each search's `best` and `median` test score into yardsticks."""
-    sticks = pd.DataFrame(searches).drop_duplicates(SEARCH).set_index(SEARCH)
+    sticks = pd.DataFrame(searches).set_index(SEARCH)
     unit = (sticks.best - sticks["median"]).groupby(TASK).transform("mean")
     return sticks[["best"]].assign(unit=unit)[unit > 0]
 

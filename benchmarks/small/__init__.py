@@ -1,0 +1,1 @@
+"""What the benchmarks on small samples of real tables share."""
