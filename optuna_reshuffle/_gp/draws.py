@@ -15,10 +15,10 @@ from optuna_reshuffle._gp.fit import Prior, bounds, fit, loss, pack, unpack
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import Hyperparameters, Observations
 
-_FREEDOM = 6.0  # of the Student t: fewer reach further into a tail, and waste more moves
-_WIDEST = 3.0  # its scale along a flat direction, in the logarithm: likewise
-_MOVES = 4  # between two draws: more make them less alike, slower
-_NUDGE = 1e-2  # for the curvature, by differences of the gradient
+_FREEDOM = 6.0  # The Student t has this many degrees of freedom.
+_WIDEST = 3.0  # Its scale is capped at this, since a flat direction would make it infinite.
+_MOVES = 4  # The chain makes this many moves between two draws, so that they are less alike.
+_NUDGE = 1e-2  # The curvature is estimated from gradients that are this far apart.
 
 
 @lru_cache(maxsize=16)
@@ -45,7 +45,7 @@ def draw(data: Observations, kernel: str, prior: Prior, count: int) -> list[Hype
         for _ in range(_MOVES):
             z, height = _move(z, height, excess, rng)
         draws.append(unpack(peak + axes @ z, data, kernel))
-    return draws[1:]  # the first still remembers the peak
+    return draws[1:]  # The first draw is dropped, since it is still close to the start.
 
 
 def _move(

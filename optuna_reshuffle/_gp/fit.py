@@ -3,13 +3,14 @@
 theta holds the logarithms of (d lengths, signal, white) and, where folds overlap, (offset, tilt).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from optuna_reshuffle._gp.descent import descend
 from optuna_reshuffle._gp.kernels import KERNELS, Array, squared_distances
 from optuna_reshuffle._gp.model import Hyperparameters, Observations, cholesky, covariance, solve
 
@@ -23,17 +24,21 @@ class Prior:
     noise_penalty: float  # the rate of a Gamma prior on white noise that was not measured
 
 
-# A search loses most by missing a narrow optimum, so it is slow to call anything noise.
+# The prior for searching expects detail and little noise, so that it misses no narrow optimum.
 HOPEFUL = Prior(length=(0.25, 0.8), signal=(1.0, 0.6), noise_penalty=5.0)
-# An estimate loses most by believing in luck.
+# The prior for estimating expects smooth scores and more noise, so that it does not believe luck.
 SCEPTICAL = Prior(length=(0.45, 0.7), signal=(0.7, 1.5), noise_penalty=0.3)
 
-_CHOICE = (1.5, 0.8)  # how far scores carry between choices: longer assumes more in common
-_OFFSET = (0.1, 2.0)  # how much folds differ in difficulty: larger blames more on the fold
-_TILT = (0.03, 1.5)  # how much a fold favours a region: larger trusts one fold less
-_MEASURED_WIDTH = 0.6  # doubt about measured noise: wider lets the scores overrule it
-_NOISE_SHAPE = 0.05  # nearly flat in the logarithm, so that noiseless scores reach the floor
-_LOG_FLOOR = float(np.log(1e-6))
+_CHOICE = (1.5, 0.8)  # This is the prior of a categorical parameter's length scale.
+_OFFSET = (0.1, 2.0)  # This is the prior of the variance in difficulty between folds.
+_TILT = (0.03, 1.5)  # This is the prior of the variance by which a fold favours a region.
+_MEASURED_WIDTH = 0.6  # The fitted noise differs from the measured by about this log factor.
+# The Gamma prior on noise has this small shape, so that exact scores can be fitted without noise.
+_NOISE_SHAPE = 0.05
+_LOG_FLOOR = float(np.log(1e-6))  # No noise variance is fitted below this.
+# A signal must raise the log-likelihood by this much to be as likely as pure noise. It is Akaike's
+# penalty for two free parameters, the signal's size and its length scale.
+_SIGNAL_PENALTY = 2.0
 
 
 @lru_cache(maxsize=16)
@@ -53,8 +58,11 @@ def optimise(
         at = int(data.owner.max()) + 2
         start[at] = np.log(white)
         limits[at] = (start[at], start[at])
-    theta, value = descend(lambda t: loss(t, data, kernel, prior), start, limits, evaluations=50)
-    return unpack(theta, data, kernel), value
+    options = {"ftol": 1e-4, "maxfun": 50}
+    best = minimize(
+        loss, start, (data, kernel, prior), "L-BFGS-B", jac=True, bounds=limits, options=options
+    )
+    return unpack(best.x, data, kernel), float(best.fun)
 
 
 def bounds(data: Observations) -> list[tuple[float, float]]:
@@ -114,7 +122,7 @@ def negative_log_likelihood(theta: Array, data: Observations, kernel: str) -> tu
 def _priors(data: Observations, prior: Prior) -> tuple[Array, Array]:
     """Return the mean and standard deviation of each entry of theta."""
     d = int(data.owner.max()) + 1
-    white = (data.measured_noise or 0.05, np.inf)  # only a start: `loss` adds its prior
+    white = (data.measured_noise or 0.05, np.inf)  # `loss` adds the prior of this entry.
     shared = [] if data.overlap is None else [_OFFSET, _TILT]
     numeric = (prior.length[0] * np.sqrt(d), prior.length[1])
     lengths = [_CHOICE if columns > 1 else numeric for columns in np.bincount(data.owner)]
@@ -130,3 +138,19 @@ def pack(hyper: Hyperparameters, data: Observations) -> Array:
 def unpack(theta: Array, data: Observations, kernel: str) -> Hyperparameters:
     values, d = np.exp(theta), int(data.owner.max()) + 1
     return Hyperparameters(kernel, values[:d], *map(float, values[d:]))
+
+
+def chance_of_flat(data: Observations, hyper: Hyperparameters) -> tuple[float, float]:
+    """Return the chance that all differences are noise, and the score's level in that case."""
+    flat = replace(hyper, signal=0.0, white=hyper.white + hyper.tilt, tilt=0.0)
+    (fitted, _), (null, level) = _evidence(data, hyper), _evidence(data, flat)
+    return float(expit(null - fitted + _SIGNAL_PENALTY)), level
+
+
+def _evidence(data: Observations, hyper: Hyperparameters) -> tuple[float, float]:
+    """Return the log-likelihood at the best common scale of the variances, and the level."""
+    z = data.x / hyper.lengths[data.owner]
+    factor = cholesky(covariance(KERNELS[hyper.kernel].value(squared_distances(z, z)), data, hyper))
+    level, weights = solve(factor, data.y)
+    misfit = max(float((data.y - level) @ weights), 1e-300)
+    return -len(z) / 2 * np.log(misfit) - float(np.log(factor.diagonal()).sum()), level

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from optuna_reshuffle._gp.kernels import Array
 
-_BLOCK = 256  # boxes at a time: more leave the cache
+_BLOCK = 256  # Boxes are summed this many at a time, which bounds the memory.
 
 
 def undominated(values: Array) -> NDArray[np.intp]:
@@ -38,7 +38,7 @@ class Gaps:
                 lowers[-1][:, j] = edge
                 high[beyond, j] = edge
             lower, upper = np.vstack(lowers), np.vstack(uppers)
-        # Boxes share few edges, so each axis holds them once, and each box's two positions.
+        # Many boxes share an edge, so each axis keeps its distinct edges and indices into them.
         self._count = len(lower)
         self._axes = [
             np.unique(np.append(low, high), return_inverse=True)

@@ -15,26 +15,16 @@ class Kernel(NamedTuple):
     slope: Callable[[Array, Array], Array]  # d value / d r2, from r2 and the value
 
 
-class Distances:
-    """Squared distances to fixed points: |a|^2 + |b|^2 - 2 a.b, as one matrix product."""
-
-    def __init__(self, b: Array) -> None:
-        self._right = np.vstack([np.ones(len(b)), np.einsum("ij,ij->i", b, b), -2 * b.T])
-
-    def __call__(self, a: Array) -> Array:
-        left = np.empty((len(a), a.shape[1] + 2))
-        left[:, 0], left[:, 1], left[:, 2:] = np.einsum("ij,ij->i", a, a), 1, a
-        r2: Array = left @ self._right
-        np.maximum(r2, 0, out=r2)
-        return r2
-
-
 def squared_distances(a: Array, b: Array) -> Array:
-    return Distances(b)(a)
+    """Return |a_i - b_j|^2 for all pairs of rows, without an (m, n, D) array."""
+    r2: Array = a @ (-2 * b.T)
+    r2 += np.einsum("ij,ij->i", a, a)[:, None]
+    r2 += np.einsum("ij,ij->i", b, b)
+    return np.maximum(r2, 0, out=r2)
 
 
 def _matern52(r2: Array) -> Array:
-    # In place: fresh arrays of this size cost more than the arithmetic.
+    # Compute (1 - s + s^2 / 3) exp(s) in place, since allocating costs more than the arithmetic.
     s = np.sqrt(r2)
     s *= -math.sqrt(5)
     k: Array = s - 3

@@ -7,22 +7,67 @@ with folds taken as equal or independent). `offset` is how much harder one fold 
 `tilt` how much a fold favours some region, and `white` is the rest. The prior mean is a constant.
 """
 
+import contextlib
 import statistics
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
+from threadpoolctl import ThreadpoolController
 
-from optuna_reshuffle._gp.kernels import KERNELS, Array, Distances, squared_distances
+from optuna_reshuffle._gp.kernels import KERNELS, Array, squared_distances
 
-_BLOCK = 12_000  # kernel values at a time: larger arrays leave the cache and cost page faults
+# Scores are compressed from this many times (best - median) below the median.
+_KNEE_WIDTHS = 3.0
+_FLOOR_WIDTHS = 1e3  # Scores this many widths below the knee all count as equally bad.
+_blas_lock = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Warp:
+    """A map from scores to the standardised scale that the priors assume.
+
+    It is linear above `knee` and logarithmic below, so that a diverged model cannot hide the
+    differences between good ones.
+    """
+
+    knee: float
+    width: float
+    centre: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def of(cls, scores: Array) -> "Warp":
+        ordered = np.sort(scores)
+        median = float(ordered[len(ordered) // 2])
+        width = float(ordered[-1]) - median or median - float(ordered[0]) or 1.0
+        bare = cls(median - _KNEE_WIDTHS * width, width)
+        warped = bare.forward(scores)
+        return cls(bare.knee, width, float(warped.mean()), float(warped.std()) or 1.0)
+
+    @property
+    def unit(self) -> float:
+        """The difference between two good scores that one warped unit stands for."""
+        return self.width * self.spread
+
+    def forward(self, scores: Array) -> Array:
+        with np.errstate(over="ignore"):
+            z = np.maximum((scores - self.knee) / self.width, -_FLOOR_WIDTHS)
+        return (np.where(z < 0, -np.log1p(np.abs(z)), z) - self.centre) / self.spread
+
+    def inverse(self, warped: Any) -> Any:
+        z = warped * self.spread + self.centre
+        return self.knee + self.width * np.where(z < 0, -np.expm1(-np.minimum(z, 0)), z)
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Equal and hashable by content, so that a fit can be cached."""
+    """The data of a GP. They are compared and hashed by content, so that a fit can be cached."""
 
     x: Array  # (n, D)
     y: Array  # (n,), standardised
@@ -103,8 +148,7 @@ class Posterior:
         self._kernel = KERNELS[hyper.kernel]
         self._lengths = hyper.lengths[data.owner]
         self._z = data.x / self._lengths
-        self._distances = Distances(self._z)
-        k = np.vstack([self._kernel_to(block) for block in self._blocks(data.x)])
+        k = self._kernel_to(data.x)
         factor = cholesky(covariance(k, data, hyper))
         self.constant, weights = solve(factor, data.y)
         self._weights = hyper.signal * weights
@@ -116,25 +160,13 @@ class Posterior:
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         """Return the mean and standard deviation at each row of x."""
-        return self.predict_with_novelty(x)[:2]
+        return self._moments(self._kernel_to(x))[:2]
 
     def predict_with_novelty(self, x: Array) -> tuple[Array, Array, Array]:
         """Also return the prior variance of the difference to the most similar observed point."""
-        kernels = map(self._kernel_to, self._blocks(x))
-        mean, std, nearest = np.hstack([(*self._moments(k)[:2], k.max(axis=1)) for k in kernels])
-        return mean, std, 2 * self.hyper.signal * np.maximum(1 - nearest, 0)
-
-    def predict_with_gradients(self, x: Array) -> tuple[Array, Array, Array, Array]:
-        """Return the mean, the standard deviation and the (m, D) gradient of each."""
-        z = x / self._lengths
-        r2 = self._distances(z)
-        k = self._kernel.value(r2)
-        mean, std, whitened = self._moments(k)
-        slope = self._kernel.slope(r2, k)
-        by_k = whitened.T @ self._whiten * (-(self.hyper.signal**2) / std[:, None])
-        by_r2 = np.array([slope * self._weights, slope * by_k])
-        gradients = 2 * (by_r2.sum(axis=2, keepdims=True) * z - by_r2 @ self._z) / self._lengths
-        return mean, std, gradients[0], gradients[1]
+        k = self._kernel_to(x)
+        mean, std, _ = self._moments(k)
+        return mean, std, 2 * self.hyper.signal * np.maximum(1 - k.max(axis=1), 0)
 
     def sample(self, x: Array, rng: np.random.Generator, count: int) -> Array:
         """Return `count` joint draws of the score at the rows of x, as an (m, count) array."""
@@ -154,19 +186,30 @@ class Posterior:
             np.append(data.y, self.mean(x)),
             data.owner,
             np.append(data.split, data.split.max() + 1 + np.arange(count)),
-            np.append(data.folds, np.full(count, 100.0)),
+            np.append(data.folds, np.full(count, 100.0)),  # Many folds mean almost no noise.
         )
         return Posterior(extended, self.hyper)
 
     def _kernel_to(self, x: Array) -> Array:
-        return self._kernel.value(self._distances(x / self._lengths))
-
-    def _blocks(self, x: Array) -> list[Array]:
-        rows = max(_BLOCK // len(self._z), 32)
-        return [x[start : start + rows] for start in range(0, len(x) or 1, rows)]
+        return self._kernel.value(squared_distances(x / self._lengths, self._z))
 
     def _moments(self, k: Array) -> tuple[Array, Array, Array]:
         signal = self.hyper.signal
         whitened = blas.dtrmm(1.0, self._whiten, k.T, lower=True)
         variance = signal - signal**2 * np.einsum("ij,ij->j", whitened, whitened)
         return self.constant + k @ self._weights, np.sqrt(np.maximum(variance, 1e-12)), whitened
+
+
+@cache
+def _blas_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Limit BLAS to one thread, which is faster on small matrices and gives repeatable results.
+
+    The limit is per process; the lock keeps two threads from restoring each other's setting.
+    """
+    with _blas_lock, _blas_libraries().limit(limits=1):
+        yield

@@ -8,9 +8,9 @@ from optuna import Study
 from optuna.importance import BaseImportanceEvaluator
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._gp.flat import chance_of_flat
+from optuna_reshuffle._gp.fit import chance_of_flat
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._space.encoding import Conditions
 from optuna_reshuffle._space.space import is_as_given
 from optuna_reshuffle._study.history import History, Rescored

@@ -1,89 +1,58 @@
-"""What finished trials say, as arrays, and the observations that a GP makes of them."""
+"""The Gaussian process of a study's scores."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from optuna.distributions import BaseDistribution
 
 from optuna_reshuffle._gp.draws import draw
 from optuna_reshuffle._gp.fit import SCEPTICAL, Prior, fit
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._gp.model import Observations, Posterior
-from optuna_reshuffle._gp.warp import Warp
-from optuna_reshuffle._resampling.schemes import encode
+from optuna_reshuffle._gp.model import Observations, Posterior, Warp
 from optuna_reshuffle._space.encoding import Encoding
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.levelling import at_one_size
 from optuna_reshuffle._utils.units import root_mean_square
 
-_HUGE = 1e300  # counts as infinite: differences from it could overflow
-MOST_MODELLED = 400  # trials, where speed matters more than using each one
-_REFIT_GROWTH = 1.25  # refit the kernel when the history grows so much: higher is cheaper, staler
-_MOST_TO_FIT = 200  # hyperparameters need fewer observations than the posterior
+_HUGE = 1e300  # A score beyond this counts as infinite, since differences could overflow.
+MOST_MODELLED = 400  # Where speed matters, a history is thinned to this many trials.
+_REFIT_GROWTH = 1.25  # A lazy surrogate refits its kernel when the history grows by this factor.
+_MOST_TO_FIT = 200  # The kernel is fitted on at most this many trials, which is enough for it.
 
 
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """Equal and hashable by content, so that a cached fit is found without preparing its data."""
+def _observe(entries: Sequence[Entry], encoding: Encoding) -> tuple[Array, Observations, Warp]:
+    """Return the trials' points, the GP's data, and the warp from scores to those data."""
+    raw = np.array([entry.observed for entry in entries], dtype=float)
+    finite, pruned = np.abs(raw) < _HUGE, np.array([entry.pruned for entry in entries])
+    known = raw[finite] if finite.any() else np.zeros(1)
+    values = np.clip(raw, known.min(), known.max())  # A failure counts as the worst score.
+    if pruned.any():  # Cap pruned trials at the median, so that they never attract the search.
+        whole = values[finite & ~pruned]
+        values[pruned] = np.minimum(values[pruned], np.median(whole if whole.size else known))
+    warp = Warp.of(values)
+    y = warp.forward(values)
+    if not finite.all() and np.ptp(known) == 0:  # Set failures apart from equal scores.
+        y = np.where(finite, 0.5, np.sign(raw) * 1.5)
 
-    x: Array  # (n, D)
-    owner: NDArray[np.intp]  # (D,)
-    facts: Array  # (5, n): score, whether pruned, split, folds, and one fold's noise or NaN
+    # Only the good trials' noise counts, since bad models are often much noisier or much quieter.
+    noises = np.array([_fold_noise(entry) for entry in entries])
+    measured = noises[(values >= warp.knee) & ~np.isnan(noises)]
+    variance = min(root_mean_square(measured) / warp.unit, 4) ** 2 if len(measured) >= 3 else 0
+    noise = min(variance, 10.0) if variance > 1e-6 else None
 
-    @classmethod
-    def of(cls, entries: Sequence[Entry], x: Array, owner: NDArray[np.intp]) -> "Outcomes":
-        splits: dict[object, int] = {}
-        facts = [
-            [e.observed for e in entries],
-            [e.pruned for e in entries],
-            # Scores that begin with the same folds share their luck.
-            [splits.setdefault(e.record.fold_key if e.record else e, len(splits)) for e in entries],
-            [e.n_folds for e in entries],
-            [_fold_noise(e) if e.record else math.nan for e in entries],
-        ]
-        return cls(x, owner, np.array(facts, dtype=float))
-
-    def only(self, rows: NDArray[np.intp]) -> "Outcomes":
-        if len(rows) == len(self.x):
-            return self
-        facts = self.facts[:, rows]
-        if rows[-1] >= len(rows):  # number the splits as if the trials between had never been
-            facts[2] = encode(facts[2])
-        return Outcomes(self.x[rows], self.owner, facts)
-
-    @cached_property
-    def warped(self) -> tuple[Observations, Warp]:
-        raw, pruned, split, folds, noises = self.facts
-        finite, pruned = np.abs(raw) < _HUGE, pruned > 0
-        known = raw[finite] if finite.any() else np.zeros(1)
-        values = np.clip(raw, known.min(), known.max())  # a failure counts as the worst score
-        if pruned.any():  # whatever a pruned trial scored, it must not attract the search
-            whole = values[finite & ~pruned]
-            values[pruned] = np.minimum(values[pruned], np.median(whole if whole.size else known))
-        warp = Warp.of(values)
-        y = warp.forward(values)
-        if not finite.all() and np.ptp(known) == 0:  # there was no worse score to borrow
-            y = np.where(finite, 0.5, np.sign(raw) * 1.5)
-        # Noise matters among the good scores; bad models are often much noisier or much quieter.
-        measured = noises[(values >= warp.knee) & ~np.isnan(noises)]
-        noise = min(root_mean_square(measured) / warp.unit, 4) ** 2 if len(measured) >= 3 else 0
-        prior = min(noise, 10.0) if noise > 1e-6 else None
-        return Observations(self.x, y, self.owner, split.astype(np.intp), folds, prior), warp
-
-    @cached_property
-    def _content(self) -> tuple[bytes, ...]:
-        return self.x.tobytes(), self.owner.tobytes(), self.facts.tobytes()
-
-    def __hash__(self) -> int:
-        return hash(self._content)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Outcomes) and self._content == other._content
+    # Scores that begin with the same folds share their luck, so they get the same split number.
+    numbers: dict[object, int] = {}
+    keys = (entry.record.fold_key if entry.record else entry for entry in entries)
+    split = np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
+    folds = np.array([entry.n_folds for entry in entries], dtype=float)
+    points = encoding.points([entry.params for entry in entries])
+    return (
+        points,
+        Observations(encoding.features(points), y, encoding.owner, split, folds, noise),
+        warp,
+    )
 
 
 def _fold_noise(entry: Entry) -> float:
@@ -119,17 +88,12 @@ class Surrogate:
         history = at_one_size(history)
         self.sign, values = history.sign, history.scores
         self.encoding = Encoding(history.space if space is None else space)
-        kept = _thin(values, most)
-        to_fit = _thin(values[: _checkpoint(len(history))] if lazy else values, _MOST_TO_FIT)
-        if len(history) > min(most, _MOST_TO_FIT):
-            needed = np.union1d(kept, to_fit)
-            kept, to_fit = np.searchsorted(needed, kept), np.searchsorted(needed, to_fit)
-            history = History((history[i] for i in needed), self.sign)
-        points = self.encoding.points([entry.params for entry in history])
-        outcomes = Outcomes.of(history, self.encoding.features(points), self.encoding.owner)
-        self.points = points[kept]
-        data, self.warp = outcomes.only(kept).warped
-        self._fitting = _observations(outcomes.only(to_fit)), kernel, prior
+        modelled = [history[i] for i in _thin(values, most)]
+        self.points, data, self.warp = _observe(modelled, self.encoding)
+        n_seen = _checkpoint(len(history)) if lazy else len(history)
+        to_fit = [history[i] for i in _thin(values[:n_seen], _MOST_TO_FIT)]
+        fit_data = data if to_fit == modelled else _observe(to_fit, self.encoding)[1]
+        self._fitting = fit_data, kernel, prior
         self.posterior = Posterior(data, fit(*self._fitting))
 
     def posteriors(self, count: int) -> list[Posterior]:
@@ -153,12 +117,8 @@ class Surrogate:
         return self.sign * self.warp.inverse(warped)
 
 
-@lru_cache(maxsize=16)
-def _observations(outcomes: Outcomes) -> Observations:
-    return outcomes.warped[0]
-
-
 def _checkpoint(count: int) -> int:
+    """Return the length of the history at which a lazy surrogate last fitted its kernel."""
     size = 1
     while (following := math.ceil(size * _REFIT_GROWTH)) <= count:
         size = following

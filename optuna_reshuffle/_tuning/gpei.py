@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.fit import HOPEFUL
 from optuna_reshuffle._gp.kernels import KERNELS
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
@@ -24,14 +24,14 @@ from optuna_reshuffle._tuning.tradeoffs import MOST_OBJECTIVES, Tradeoffs
 from optuna_reshuffle._utils.checks import check_choice, check_integer, warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
-_RECENT = 6  # trials checked for a changing range: more would mistake edits for it
-# Gains below this many standard deviations of noise are not sought. Higher explores more; lower
-# spends the budget on the first decent region.
+_RECENT = 6  # Look for a changing range in only this many trials, so that old edits do not count.
+# Gains below this many standard deviations of noise are not sought, or the search would spend its
+# budget on the first decent region.
 _RESOLUTION = 1.0
 
 
-class Reading:
-    """The study at one moment. Storages hand out the same object for an unchanged trial."""
+class _Snapshot:
+    """A study's trials at one moment, with what each step of a proposal needs of them."""
 
     def __init__(self, history: History) -> None:
         self.history, self.finished = history, history.informative()
@@ -67,10 +67,10 @@ class GPEISampler(BaseSampler):
         >>> study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
     """
 
-    # What pickles of release 0.1.0 lack.
+    # These defaults serve pickles that lack the attributes.
     _recorder: BaseSampler | None = None
     _kernel_draws = 0
-    _reading: Reading | None = None  # the latest, which saves time and changes no proposal
+    _snapshot: _Snapshot | None = None  # This cache saves time and changes no proposal.
 
     def __init__(
         self,
@@ -96,16 +96,16 @@ class GPEISampler(BaseSampler):
             self._recorder = TPESampler(constraints_func=partial(_as_floats, constraints_func))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_reading"}
+        return {name: value for name, value in vars(self).items() if name != "_snapshot"}
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        self._reading = reading = read(study, self._reading)
-        self._check(study, reading.constrained)
-        _check_ranges(reading.finished[-_RECENT:])
-        ready = self._ready(reading.finished) and not reading.untried
-        return dict(reading.space) if ready else {}
+        self._snapshot = snapshot = _take_snapshot(study, self._snapshot)
+        self._check(study, snapshot.constrained)
+        _check_ranges(snapshot.finished[-_RECENT:])
+        ready = self._ready(snapshot.finished) and not snapshot.untried
+        return dict(snapshot.space) if ready else {}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -113,21 +113,20 @@ class GPEISampler(BaseSampler):
         if not search_space:
             return {}
         # Optuna before 4.6 infers the space in `ask`, so trials may have ended since.
-        reading = read(study, self._reading)
-        history, finished = reading.history, reading.finished
+        snapshot = _take_snapshot(study, self._snapshot)
+        history, finished = snapshot.history, snapshot.finished
         if not self._ready(finished):
             return self._halton.sample_relative(study, trial, search_space)
         rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
         running = _running(history, trial.number)
-        # A trial without parameters may be in this very method. If both climbed the acquisition
-        # they would reach the same peak, so the later one keeps to its own random candidates.
+        # An earlier running trial without parameters is probably being proposed at this moment.
         racing = any(other.number < trial.number and not other.params for other in running)
         with one_blas_thread():
-            if len(study.directions) > 1 or reading.constrained:
+            if len(study.directions) > 1 or snapshot.constrained:
                 pending = [other.params for other in running if other.params]
                 options = {"space": search_space, "kernel": self._kernel, "prior": HOPEFUL}
                 models = Tradeoffs(finished, signs(study), pending, **options)
-                return models.encoding.params(models.propose(rng, polish=not racing)[0])
+                return models.encoding.params(models.propose(rng, racing=racing)[0])
             surrogate = Surrogate(
                 finished,
                 space=search_space,
@@ -142,7 +141,7 @@ class GPEISampler(BaseSampler):
                 ACQUISITIONS[self._acquisition],
                 rng,
                 taken,
-                polish=not racing,
+                racing=racing,
                 resolution=0 if self._acquisition == "ucb" else _RESOLUTION,
                 draws=self._kernel_draws,
             )
@@ -155,8 +154,8 @@ class GPEISampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        if (reading := self._reading) and self._ready(reading.finished):
-            for name, choice in reading.untried:  # no model can judge a branch without a trial
+        if (snapshot := self._snapshot) and self._ready(snapshot.finished):
+            for name, choice in snapshot.untried:  # The model cannot rate an untried branch.
                 if name == param_name:
                     return choice
         return self._halton.sample_independent(study, trial, param_name, param_distribution)
@@ -196,7 +195,7 @@ def _as_floats(function: Callable[[FrozenTrial], Any], trial: FrozenTrial) -> li
 
 
 def _check_ranges(recent: Sequence[Entry]) -> None:
-    """One change of a range is a new space. Several in a row mean that it depends on something."""
+    """Warn if a range changed twice in these trials. A single change is taken for an edit."""
     if len(recent) < 2 or recent[-1].trial.distributions == recent[-2].trial.distributions:
         return
     latest: dict[str, BaseDistribution] = {}
@@ -216,17 +215,18 @@ def _check_ranges(recent: Sequence[Entry]) -> None:
 
 
 def _running(history: History, current: int) -> History:
-    """Return the other running trials, except those overtaken so often that they must be dead."""
+    """Return the other running trials, except those so old that their worker must have died."""
     open_ = [e for e in history if not e.complete and e.number != current]
     running = History((e for e in open_ if e.trial.state is TrialState.RUNNING), history.sign)
     return running.where(lambda e: current - e.number <= 10 + 4 * len(running))
 
 
-def read(study: Study, last: Reading | None) -> Reading:
+def _take_snapshot(study: Study, last: _Snapshot | None) -> _Snapshot:
+    """Reuse what `last` has parsed. Storages return the same object for an unchanged trial."""
     sign, trials = signs(study)[0], study.get_trials(deepcopy=False)
     entries: list[Entry] = last.history if last and last.history.sign == sign else []
     unchanged = all(map(operator.is_, trials, [entry.trial for entry in entries]))
     if last and unchanged and len(trials) == len(entries):
         return last
     done = {id(entry.trial): entry for entry in entries if entry.complete or entry.pruned}
-    return Reading(History([done.get(id(trial)) or Entry(trial, sign) for trial in trials], sign))
+    return _Snapshot(History([done.get(id(trial)) or Entry(trial, sign) for trial in trials], sign))

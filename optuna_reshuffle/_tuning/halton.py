@@ -36,7 +36,7 @@ class HaltonSampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return {}  # coordinates are independent, so each can wait for its actual range
+        return {}  # Each coordinate is drawn on its own, once its range is known.
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -54,10 +54,10 @@ class HaltonSampler(BaseSampler):
     ) -> Any:
         dimension = _dimension(study, trial, param_name)
         if self._scrambling is not None and dimension >= 2:
-            dimension += 1  # base 5 would move in lockstep with five rotating folds
+            dimension += 1  # Skip base 5, which would repeat in step with five rotating folds.
         # Unscrambled, the sequence opens with a corner of the space, which is skipped.
         index = trial.number + (self._scrambling is None)
-        table = _table(self._scrambling, _room(index, 128), _room(dimension, 8))
+        table = _table(self._scrambling, _table_size(index, 128), _table_size(dimension, 8))
         return Axis(param_distribution).param(table[index, dimension])
 
 
@@ -74,12 +74,12 @@ def _dimension(study: Study, trial: FrozenTrial, name: str) -> int:
     return len(seen)
 
 
-def _room(index: int, least: int) -> int:
+def _table_size(index: int, least: int) -> int:
     return max(least, 1 << index.bit_length())
 
 
 @lru_cache(maxsize=8)
 def _table(scrambling: int | None, n_points: int, n_dimensions: int) -> Array:
-    """A larger table begins with the smaller one, in both directions."""
+    """Return the first points. Asking for more points or dimensions changes none of them."""
     engine = qmc.Halton(n_dimensions, scramble=scrambling is not None, seed=scrambling)
     return np.asarray(engine.random(n_points))

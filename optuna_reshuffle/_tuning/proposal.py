@@ -1,27 +1,86 @@
 """Search the space for the point with the highest acquisition."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 
 from optuna_reshuffle._gp.acquisition import Acquisition, average
-from optuna_reshuffle._gp.descent import descend
 from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._gp.model import Posterior
-from optuna_reshuffle._space.encoding import Conditions, Encoding, inside, reflected
+from optuna_reshuffle._space.encoding import Conditions, Encoding, Mask, inside, reflected
 from optuna_reshuffle._study.surrogate import Surrogate
 
-_GLOBAL, _LOCAL = 120, 130  # candidates anywhere, and near the best points: more cost time
-_CENTRES = 5  # best points to search around: more guard against luck, fewer refine faster
-_POLISHED = 4  # candidates improved by gradient steps: more find better peaks, slower
-_HOPELESS = 2.0  # repeat a tried point if it beats all new ones by this log factor
-_NO_NOISE = 0.01  # noise below this share of the scores' spread makes repeats useless
-_POLISH_STEPS = 8  # more land closer to the peak, slower
-# Above this share of the scores' spread, noise leaves the peak's exact place to chance, and no
-# gradient steps are taken. Higher takes them more often, slower.
-_BLURRED = 0.15
-_LONGEST_STEP, _SHORTEST_STEP = 0.3, 0.006  # to a local candidate, as a share of each range
+N_CENTRES = 5  # Search around this many of the best points, since the best one may be lucky.
+_N_CANDIDATES = 125  # Draw this many candidates anywhere, and as many in each round near centres.
+# Each round's candidates lie about this share of each range from their centres, or down to a tenth
+# of it. The rounds after the first refine the best candidates so far.
+_STEPS = (0.4, 0.2, 0.07, 0.02)
+# Skip refining once the noise exceeds this share of the scores' spread, since the exact place of
+# the peak is then a matter of chance.
+_MOST_NOISE_TO_REFINE = 0.15
+# Repeat a point of a discrete space if its acquisition beats that of all new points by the margin,
+# unless the noise is so small a share of the scores' spread that a repeat tells nothing new.
+_REPEAT_MARGIN, _LEAST_NOISE_TO_REPEAT = 2.0, 0.01
+
+
+def draw_near(
+    centres: Array,
+    categorical: Mask,
+    rng: Generator,
+    count: int,
+    steps: tuple[float, float],
+    *,
+    clip: bool = False,
+) -> Array:
+    """Return `count` random points of the unit cube, each near one of the centres.
+
+    Numeric coordinates take a normal step, whose scale lies between the two `steps`. Inactive
+    coordinates are drawn anew, and so is any other now and then, which is how a choice changes.
+    A step out of the cube ends on the bound with `clip`, and is otherwise mirrored back.
+    """
+    origins = centres[rng.integers(len(centres), size=count)]
+    scales = np.exp(rng.uniform(*np.log(steps), (count, 1)))
+    moved = origins + scales * rng.standard_normal(origins.shape) * ~categorical
+    moved = np.clip(moved, 0, 1) if clip else reflected(moved)
+    redrawn = np.isnan(origins) | (rng.random(origins.shape) < 0.5 / len(categorical))
+    return np.where(redrawn, rng.random(origins.shape), moved)
+
+
+def ranked_candidates(
+    rate: Callable[[Array], Array],
+    encoding: Encoding,
+    conditions: Conditions,
+    centres: Array,
+    rng: Generator,
+    *,
+    racing: bool,
+    refine: bool = True,
+) -> tuple[Array, Array]:
+    """Return valid points and their values, highest first. `rate` gives values for features.
+
+    `racing` means that another worker is proposing from the same history. Candidates are then
+    neither refined nor clipped to the bounds, or both workers would reach the same point.
+    """
+    points, values = np.empty((0, len(encoding.axes))), np.empty(0)
+    for step in _STEPS if refine and not racing else _STEPS[:1]:
+        steps = (step / 10, step)
+        new = draw_near(centres, encoding.categorical, rng, _N_CANDIDATES, steps, clip=not racing)
+        if not len(points):
+            new = np.vstack([rng.random(new.shape), new])
+        new = conditions.apply(encoding.snap(new))
+        points, values = np.vstack([points, new]), np.append(values, rate(encoding.features(new)))
+        order = np.argsort(-values, kind="stable")
+        points, values = points[order], values[order]
+        centres = points[:N_CENTRES]
+    return points, values
+
+
+def first_untried(x: Array, tried: Array) -> int | None:
+    """Return the position of the first row of features that is not among `tried`."""
+    untried = (i for i in range(len(x)) if squared_distances(x[i : i + 1], tried).min() > 1e-12)
+    return next(untried, None)
 
 
 def propose(
@@ -30,7 +89,7 @@ def propose(
     rng: Generator,
     running: Array,
     *,
-    polish: bool,
+    racing: bool = False,
     resolution: float = 0.0,
     draws: int = 0,
 ) -> tuple[Array, float]:
@@ -41,112 +100,57 @@ def propose(
     is expected to lie that close to a tried one's. That takes a logarithmic acquisition.
     With `draws`, it is averaged over so many draws of the hyperparameters.
     """
-    encoding, conditions = (
-        surrogate.encoding,
-        Conditions(surrogate.points, surrogate.encoding.categorical),
+    encoding = surrogate.encoding
+    posteriors = [surrogate.posterior, *(surrogate.posteriors(draws) if draws else ())]
+    likeliest, *drawn = (_Rater(p, surrogate, running, resolution) for p in posteriors)
+
+    def rate(x: Array) -> Array:
+        return average(acquisition, [rater.rate(x, acquisition) for rater in drawn or [likeliest]])
+
+    points, _ = ranked_candidates(
+        lambda x: rate(x)[1],
+        encoding,
+        Conditions(surrogate.points, encoding.categorical),
+        likeliest.centres,
+        rng,
+        racing=racing,
+        refine=likeliest.margin <= _MOST_NOISE_TO_REFINE,
     )
-    likeliest = _Outlook(surrogate.posterior, surrogate, running, resolution)
-    outlooks = [likeliest]
-    if draws:
-        outlooks = [
-            _Outlook(p, surrogate, running, resolution) for p in surrogate.posteriors(draws)
-        ]
-    posterior, noise = likeliest.posterior, likeliest.noise
-
-    def rate(candidates: Array) -> tuple[Array, Array, Array, Array]:
-        points = conditions.apply(encoding.snap(candidates))
-        x = encoding.features(points)
-        values, merits = average(acquisition, [o.rate(x, acquisition) for o in outlooks])
-        return points, x, values, merits
-
-    blurred = likeliest.margin > _BLURRED
-    shortest = max(min(likeliest.margin, _BLURRED) / 2, _SHORTEST_STEP)
-    candidates = _candidates(likeliest.centres, encoding, rng, shortest, clip=polish and blurred)
-    points, x, values, merits = rate(candidates)
-    if polish and not blurred and not encoding.categorical.all():
-        # Half from each kind: the local ones alone would all climb the same hill.
-        order = np.argsort(-merits, kind="stable")
-        top = np.append(
-            order[order < _GLOBAL][: _POLISHED // 2], order[order >= _GLOBAL][: _POLISHED // 2]
-        )
-        free = ~encoding.categorical & ~np.isnan(points[top])
-        polished = candidates[top]
-        columns = free[:, encoding.owner]
-        polished[free] = _climb(x[top], columns, posterior, acquisition, likeliest.best)
-        points, x, values, merits = map(
-            np.concatenate, zip((points, x, values, merits), rate(polished), strict=True)
-        )
-    order = np.argsort(-merits, kind="stable")
-    fresh = (i for i in order if squared_distances(x[i : i + 1], posterior.data.x).min() > 1e-12)
-    chosen = next(fresh, values.argmax())
-    # In a small discrete space the points left may all be bad; under noise, a second look at a
-    # good one is then worth more.
+    x = encoding.features(points)
+    chosen = first_untried(x, likeliest.posterior.data.x)
+    # In a small discrete space, all untried points may be bad. Under noise, a second trial of a
+    # good point is then worth more.
     discrete = all(axis.step for axis in encoding.axes)
-    if discrete and noise > _NO_NOISE and values[chosen] < values.max() - _HOPELESS:
-        chosen = values.argmax()
-    return points[chosen], float(values[chosen])
+    if chosen is None or (discrete and likeliest.noise > _LEAST_NOISE_TO_REPEAT):
+        values = rate(x)[0]
+        if chosen is None or values[chosen] < values.max() - _REPEAT_MARGIN:
+            chosen = int(values.argmax())
+    return points[chosen], float(rate(x[[chosen]])[0, 0])
 
 
-class _Outlook:
-    """What one posterior expects of new points, once the running trials have ended."""
+class _Rater:
+    """Rates candidates under one posterior, as if the running trials had scored as predicted."""
 
     def __init__(
         self, posterior: Posterior, surrogate: Surrogate, running: Array, resolution: float
     ) -> None:
         encoding, tried, means = surrogate.encoding, surrogate.points, posterior.fitted
-        if not inside(tried).all():  # enqueued, or from a wider range: out of reach, however good
+        if not inside(tried).all():  # A trial outside the ranges must not set the score to beat.
             tried = encoding.snap(np.clip(tried, 0, 1))
             means = posterior.mean(encoding.features(tried))
-        self.centres = tried[np.argsort(-means, kind="stable")[:_CENTRES]]
+        self.centres = tried[np.argsort(-means, kind="stable")[:N_CENTRES]]
         self.noise = math.sqrt(posterior.hyper.white / posterior.data.typical_folds)
         if len(running):
             posterior = posterior.believing(encoding.features(running))
             means = np.append(means, posterior.fitted[len(tried) :][inside(running)])
         self.posterior, self.margin = posterior, resolution * self.noise
-        # The best posterior mean, since the best observation is mostly luck.
+        # The score to beat is the best posterior mean, since the best observation is mostly luck.
         self.best = float(means.max()) + self.margin
 
     def rate(self, x: Array, acquisition: Acquisition) -> Array:
-        """Return two rows: the acquisition, and the same with crowded points marked down."""
+        """Return two rows: the acquisition, and the same with a penalty near tried points."""
         mean, std, novelty = self.posterior.predict_with_novelty(x)
-        values = acquisition(mean, std, self.best)[0]
-        # A neighbour tells as much as a near copy, and cannot merely repeat the luck of its fold.
-        crowding = 2 * np.log1p(self.margin**2 / (novelty + 1e-12))
-        return np.array([values, values - crowding])
-
-
-def _candidates(
-    centres: Array, encoding: Encoding, rng: Generator, shortest: float, *, clip: bool
-) -> Array:
-    d = centres.shape[1]
-    candidates = rng.random((_GLOBAL + _LOCAL, d))
-    origin = centres[(len(centres) * rng.random(_LOCAL) ** 2).astype(int)]  # the best most often
-    sizes = _LONGEST_STEP * (shortest / _LONGEST_STEP) ** rng.random((_LOCAL, 1))
-    moved = origin + sizes * rng.standard_normal((_LOCAL, d)) * ~encoding.categorical
-    # Clipping reaches a bound without gradient steps, but two workers could both land on it.
-    moved = np.clip(moved, 0, 1) if clip else reflected(moved)
-    redraw = np.isnan(origin) | (rng.random((_LOCAL, d)) < 0.5 / d)
-    candidates[_GLOBAL:] = np.where(redraw, candidates[_GLOBAL:], moved)
-    return candidates
-
-
-def _climb(
-    x: Array, free: np.ndarray, posterior: Posterior, acquisition: Acquisition, best: float
-) -> Array:
-    """Return x[free] after a few gradient steps. One joint run costs as much as a single one."""
-    if not free.any():
-        return np.empty(0)
-    # In units of the length scales, where the problem is far better conditioned.
-    lengths = np.minimum(posterior.hyper.lengths[posterior.data.owner], 2)
-    scale = 0.1 * lengths[np.nonzero(free)[1]]
-
-    def loss(coordinates: Array) -> tuple[float, Array]:
-        x[free] = coordinates * scale
-        mean, std, mean_gradient, std_gradient = posterior.predict_with_gradients(x)
-        value, by_mean, by_std = acquisition(mean, std, best)
-        gradient = by_mean[:, None] * mean_gradient + by_std[:, None] * std_gradient
-        return -float(value.sum()), -gradient[free] * scale
-
-    bounds = [(0.0, high) for high in (1 / scale).tolist()]
-    reached, _ = descend(loss, x[free] / scale, bounds, evaluations=_POLISH_STEPS, per_line=5)
-    return np.asarray(np.clip(reached * scale, 0, 1))
+        values = acquisition(mean, std, self.best)
+        # A near copy of a tried point may only repeat its luck; one a little further tells as much.
+        penalty = 2 * np.log1p(self.margin**2 / (novelty + 1e-12))
+        return np.array([values, values - penalty])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optuna_reshuffle._gp.warp import Warp
+from optuna_reshuffle._gp.model import Warp
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle.plots._drawing import GREY, GRID, ORANGE, PINK, YELLOW, go, plain, text

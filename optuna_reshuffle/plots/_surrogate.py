@@ -7,7 +7,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.kernels import KERNELS, Array
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._result.results import Selection, formatted
 from optuna_reshuffle._space.space import BRANCH, is_as_given
 from optuna_reshuffle._study.history import History
@@ -80,7 +80,7 @@ def surrogate_figure(
 
     x = np.arange(len(cut.x), dtype=float) if cut.axis.n_choices else cut.x
     worse, mean, better = (surrogate.to_score(cut.mean + k * cut.std) for k in (-2, 0, 2))
-    worth = ACQUISITIONS[acquisition](cut.mean, cut.std, float(surrogate.posterior.fitted.max()))[0]
+    worth = ACQUISITIONS[acquisition](cut.mean, cut.std, float(surrogate.posterior.fitted.max()))
     # The other acquisitions come as logarithms.
     worth = worth - worth.min() if acquisition == "ucb" else np.exp(worth - worth.max())
     sound = cut.mean >= min(surrogate.warp.forward(np.array(surrogate.warp.knee)), cut.mean.max())

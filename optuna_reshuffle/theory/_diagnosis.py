@@ -8,11 +8,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 from optuna import Study
 
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
-from optuna_reshuffle._tuning.stopping import expected_gain
+from optuna_reshuffle._tuning.convergence import expected_gain
 from optuna_reshuffle._utils import units
 from optuna_reshuffle.theory._noise import noise_quantiles
 

@@ -6,12 +6,11 @@ from scipy import integrate, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
-from optuna_reshuffle._gp.acquisition import ACQUISITIONS, average, log_ei
+from optuna_reshuffle._gp.acquisition import ACQUISITIONS, average, log_expected_improvement
 from optuna_reshuffle._gp.draws import draw
 from optuna_reshuffle._gp.fit import HOPEFUL, SCEPTICAL, fit, loss, negative_log_likelihood
 from optuna_reshuffle._gp.kernels import KERNELS
-from optuna_reshuffle._gp.model import Hyperparameters, Observations, Posterior
-from optuna_reshuffle._gp.warp import Warp
+from optuna_reshuffle._gp.model import Hyperparameters, Observations, Posterior, Warp
 
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.random((25, 3)), RNG.random((4, 3))
@@ -53,7 +52,7 @@ def test_posterior_and_likelihood_agree_with_scikit_learn(kernel):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_many_queries_and_their_novelty(kernel):
-    queries = np.random.default_rng(1).random((1500, 3))  # several blocks
+    queries = np.random.default_rng(1).random((1500, 3))
     ours = Posterior(observe(X, Y), Hyperparameters(kernel, LENGTHS, 1.5, 0.05))
     oracle = GaussianProcessRegressor(
         ConstantKernel(1.5) * ORACLES[kernel], alpha=0.05, optimizer=None
@@ -75,30 +74,13 @@ def test_hyperparameter_gradient(kernel, shared, measured):
     np.testing.assert_allclose(loss(theta, data, kernel, HOPEFUL)[1], numeric, atol=2e-3)
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_posterior_gradients(kernel):
-    posterior = Posterior(observe(X, Y), Hyperparameters(kernel, LENGTHS, 1.5, 0.05))
-    numeric = central_differences(lambda x: np.array(posterior.predict(x)), QUERIES)
-    np.testing.assert_allclose(posterior.predict_with_gradients(QUERIES)[2:], numeric, atol=1e-5)
-
-
-@pytest.mark.parametrize("z", [-2000, -40, -3, -0.1, 0.5, 6, 50])
-@pytest.mark.parametrize("name", ACQUISITIONS)
-def test_acquisition_gradients_hold_in_the_tails(name, z):
-    at = np.array([0.5 * z, 0.5])
-    numeric = central_differences(lambda p: ACQUISITIONS[name](p[:1], p[1:], 0.0)[0][0], at)
-    np.testing.assert_allclose(
-        np.ravel(ACQUISITIONS[name](at[:1], at[1:], 0.0)[1:]), numeric, rtol=1e-5, atol=1e-8
-    )
-
-
-@pytest.mark.parametrize("z", [-300, -30, -2, 0, 3])
+@pytest.mark.parametrize("z", [-2000, -300, -30, -2, 0, 3])
 def test_log_ei_agrees_with_quadrature(z):
     scaled, _ = integrate.quad(
         lambda gain: gain * np.exp(gain * z - gain**2 / 2), 0, 40 / max(-z, 1)
     )
     expected = np.log(2 * scaled) + stats.norm.logpdf(z)
-    assert log_ei(np.array([2.0 * z]), np.array([2.0]), 0.0)[0][0] == pytest.approx(
+    assert log_expected_improvement(np.array([2.0 * z]), np.array([2.0]), 0.0)[0] == pytest.approx(
         expected, abs=1e-6
     )
 

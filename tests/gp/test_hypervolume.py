@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from benchmarks.samplers.fronts import hypervolume
-from optuna_reshuffle._gp.acquisition import log_ei
+from optuna_reshuffle._gp.acquisition import log_expected_improvement
 from optuna_reshuffle._gp.hypervolume import Gaps, undominated
 
 # Few distinct values, so that ties, repeats and points on or below the reference all occur.
@@ -69,4 +69,4 @@ def test_a_large_front():
 def test_one_objective_gives_expected_improvement():
     mean, std = np.linspace(-3, 3, 7), np.full(7, 0.5)
     gain = Gaps(np.array([[1.0], [0.0]]), np.array([-9.0])).expected_gain([mean], [std])
-    assert np.log(gain) == pytest.approx(log_ei(mean, std, 1.0)[0])
+    assert np.log(gain) == pytest.approx(log_expected_improvement(mean, std, 1.0))
