@@ -8,7 +8,7 @@ from optuna import Study
 from optuna_reshuffle._result.front import select_front
 from optuna_reshuffle.dashboard import _note
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._drawing import frame, go
+from optuna_reshuffle.plots._drawing import go, message
 from optuna_reshuffle.plots._ensemble import ensemble_figure
 from optuna_reshuffle.plots._front import plot_front
 from optuna_reshuffle.plots._gain import gain_figure
@@ -34,7 +34,7 @@ class Page(NamedTuple):
 def page_of(
     results: Results, replay: Replay | None, param: str | None, drawn: Collection[str]
 ) -> Page:
-    """`drawn` names the figures that the study has. None can be deleted, only replaced."""
+    """A figure in `drawn` that no longer applies is blanked, as none can be deleted."""
     figures = {
         "summary": summary_figure(results),
         "history": history_figure(results),
@@ -51,8 +51,7 @@ def page_of(
         figures["ensemble"] = ensemble_figure(results)
     for name, reason in _GONE.items():
         if name in drawn and name not in figures:
-            hidden = {"visible": False}
-            figures[name] = frame("No longer applies", [reason], [], xaxis=hidden, yaxis=hidden)
+            figures[name] = message("No longer applies", reason)
     cards = {name: _card(figure, ORDER.index(name) + 1) for name, figure in figures.items()}
     return Page(_words.answer(results), _note.section(results), cards)
 

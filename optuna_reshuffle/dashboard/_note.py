@@ -17,10 +17,11 @@ from optuna_reshuffle.plots._drawing import one_line
 from optuna_reshuffle.plots._results import Results
 from optuna_reshuffle.plots._scores import family_of
 
-# Unused link definitions, which Markdown hides. The dashboard would show HTML comments.
+# The section's markers are unused link definitions, which Markdown hides. The dashboard would show
+# HTML comments.
 _BEGIN = "[//]: # (optuna_reshuffle: replaced on every update, from here)"
 _END = "[//]: # (optuna_reshuffle: to here)"
-# Never across a second beginning: after a deleted end, the text between is the user's.
+# A match never spans two beginnings: if a user deleted an end marker, the text between is theirs.
 _SECTION = re.compile(
     "^{0}(?:(?!^{0}).)*?^{1}".format(re.escape(_BEGIN), re.escape(_END)), re.MULTILINE | re.DOTALL
 )

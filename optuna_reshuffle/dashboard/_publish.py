@@ -22,7 +22,7 @@ from optuna_reshuffle.dashboard._cards import Page, front_page, page_of
 from optuna_reshuffle.plots._results import Results, Source, is_confirmed, own_results, study_of
 from optuna_reshuffle.plots._splits import Splits, replay_of
 
-_ATTEMPTS = 8  # at an update that other processes overlap; each waits longer than the last
+_ATTEMPTS = 8  # Try an update this often while other processes write at the same time.
 _lock = threading.Lock()
 
 
@@ -103,7 +103,7 @@ def _update(study: Study, draw: Callable[[list[str]], Page], *, live: bool) -> N
             earlier, drawn = study_records.read_publisher(study)
             page = draw(drawn)
             if study_records.read_publisher(study)[0] != earlier and live:
-                return  # another has just written, and this page may be the older
+                return  # Another process has just published, perhaps with newer trials.
             study_records.write_publisher(
                 study, token, list(dict.fromkeys([*drawn, *page.figures]))
             )
@@ -120,7 +120,7 @@ def _update(study: Study, draw: Callable[[list[str]], Page], *, live: bool) -> N
 
 def _kept(results: Results, selection: Selection | None, ensemble: Ensemble | None) -> Results:
     """Store results that cost fits, so that later updates from any process show them too."""
-    confirmed = is_confirmed(results.selection)  # reading a result checks it
+    confirmed = is_confirmed(results.selection)  # This raises if it is from another study.
     if ensemble is not None and results.ensemble is not None:
         results.ensemble = save_ensemble(results.study, ensemble)
     if selection is not None and confirmed:

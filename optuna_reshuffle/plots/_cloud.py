@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from optuna_reshuffle._gp.model import Warp
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle.plots._drawing import GREY, GRID, ORANGE, PINK, YELLOW, go, plain, text
+from optuna_reshuffle.plots._drawing import GREY, GRID, ORANGE, PINK, YELLOW, go, markers, text
 from optuna_reshuffle.plots._words import is_infeasible
 
 _STYLES = {
@@ -24,7 +24,7 @@ _STYLES = {
 
 
 class ScoreScale:
-    """An axis for scores and the `visible` values. It ends before diverged, flattening trials."""
+    """An axis for scores and the `visible` values. Diverged trials lie in a strip at its end."""
 
     def __init__(self, trials: History, visible: ArrayLike) -> None:
         sign, scores = trials.sign, trials.scored().scores
@@ -45,19 +45,15 @@ class ScoreScale:
         kinds = np.array([self._kind(*pair) for pair in zip(trials, placed, strict=True)])
         triangle = "triangle-down" if self._sign > 0 else "triangle-up"
         return [
-            go.Scatter(
-                x=plain(np.asarray(x)[which]),
-                y=plain(drawn[which]),
+            markers(
+                np.asarray(x)[which],
+                drawn[which],
+                kind,
+                colour,
+                7 if len(trials) < 200 else 4,
+                symbol.replace("triangle", triangle),
                 text=[_hover(trials[int(i)], kind) for i in which],
                 hovertemplate="Trial %{text}<extra></extra>",
-                name=kind,
-                mode="markers",
-                marker={
-                    "color": colour,
-                    "symbol": symbol.replace("triangle", triangle),
-                    "size": 7 if len(trials) < 200 else 4,
-                    "line_width": 1.5 if symbol.endswith("open") else 0,
-                },
             )
             for kind, (symbol, colour) in _STYLES.items()
             if len(which := np.flatnonzero(kinds == kind))

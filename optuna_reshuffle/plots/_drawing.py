@@ -22,25 +22,25 @@ try:
 except ImportError as error:
     raise ImportError("optuna_reshuffle.plots needs Plotly: install the 'plots' extra.") from error
 
-__all__ = ["go"]  # for the sibling modules, so that Plotly is imported in one place
+__all__ = ["go"]  # The other modules take Plotly from here, to share the error above.
 
 # From Okabe and Ito's palette, which suits colour-blind readers. Blue is lighter, yellow darker.
 PALETTE = BLUE, ORANGE, GREEN, PINK, YELLOW = "#2589cc", "#d55e00", "#009e73", "#c56a9c", "#b98500"
-GREY, INK = "#8a939b", "#7f7f7f"  # the ink has a contrast of 4:1 with either page
+GREY, INK = "#8a939b", "#7f7f7f"  # INK has a contrast of 4:1 with a light or a dark page.
 PALE_BLUE, GRID, CLEAR = "rgba(37,137,204,0.22)", "rgba(127,127,127,0.2)", "rgba(0,0,0,0)"
 
 _MOST_PARAMS = 12
-_NOTE_WIDTH = 84  # characters that fit the dashboard's half-width cards
+_NOTE_WIDTH = 84  # This many characters fit across the dashboard's half-width cards.
 
 
 def one_line(value: object, most: int) -> str:
     """Return a user's name or value as at most `most` printable characters."""
     if not isinstance(value, str):
         value = f"{value:.4g}" if isinstance(value, float) else label(value)
-    line = "".join(
+    shown = "".join(
         c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in value[: most + 1]
     )
-    return line if len(line) <= most else line[: most - 1] + "…"
+    return shown if len(shown) <= most else shown[: most - 1] + "…"
 
 
 def text(value: object, most: int = 50) -> str:
@@ -64,14 +64,14 @@ def plain(values: ArrayLike) -> list[float | None]:
 
 
 def thin(count: int, most: int) -> NDArray[np.intp]:
-    """Choose positions, always the same ones. A regular step could fall in with rotating folds."""
+    """Choose positions with a fixed seed. Every k-th one might always show the same fold."""
     chosen = np.random.default_rng(0).choice(count, min(count, most), replace=False)
     return np.sort(chosen).astype(np.intp)
 
 
 def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any) -> go.Figure:
     """Return a figure with the notes, which are plain text, under its title."""
-    lines = [text(line, 2 * _NOTE_WIDTH) for line in textwrap.wrap(" ".join(notes), _NOTE_WIDTH)]
+    lines = [text(row, 2 * _NOTE_WIDTH) for row in textwrap.wrap(" ".join(notes), _NOTE_WIDTH)]
     axis = {"automargin": True, "zeroline": False, "exponentformat": "e", "gridcolor": GRID}
     figure = go.Figure(
         traces,
@@ -85,7 +85,7 @@ def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any
             "paper_bgcolor": CLEAR,
             "plot_bgcolor": CLEAR,
             "modebar": {"bgcolor": CLEAR, "color": GREY, "activecolor": BLUE},
-            "uirevision": title,  # a zoom survives the dashboard's refreshes
+            "uirevision": title,  # This keeps a zoom when the dashboard refreshes.
             **{name: axis for name in layout if name[1:5] == "axis"},
         },
     )
@@ -105,18 +105,34 @@ def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any
     return figure.update_layout(title_pad_t=14, legend_traceorder="normal", **layout)
 
 
+def message(title: str, note: str) -> go.Figure:
+    """Return a figure that has nothing to draw, and says why."""
+    return frame(title, [note], [], xaxis={"visible": False}, yaxis={"visible": False})
+
+
+def markers(
+    x: ArrayLike,
+    y: ArrayLike,
+    name: str,
+    colour: str,
+    size: int,
+    symbol: str = "circle",
+    **options: Any,
+) -> go.Scatter:
+    outline = 1.5 if symbol.endswith("open") else 0
+    marker = {"color": colour, "size": size, "symbol": symbol, "line_width": outline}
+    return go.Scatter(x=plain(x), y=plain(y), name=name, mode="markers", marker=marker, **options)
+
+
+def line(x: ArrayLike, y: ArrayLike, name: str, colour: str, **options: Any) -> go.Scatter:
+    options = {"mode": "lines", **options}
+    return go.Scatter(x=plain(x), y=plain(y), name=name, line_color=colour, **options)
+
+
 def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, name: str, **options: Any) -> go.Scatter:
-    return go.Scatter(
-        x=plain(x) + plain(x)[::-1],
-        y=plain(low) + plain(high)[::-1],
-        name=name,
-        mode="lines",
-        line_width=0,
-        fill="toself",
-        fillcolor=PALE_BLUE,
-        hoverinfo="skip",
-        **options,
-    )
+    x, y = np.append(x, np.flip(x)), np.append(low, np.flip(high))
+    style = {"line_width": 0, "fill": "toself", "fillcolor": PALE_BLUE, "hoverinfo": "skip"}
+    return line(x, y, name, PALE_BLUE, **style, **options)
 
 
 def star(x: Any, y: Any, name: str, **options: Any) -> go.Scatter:

@@ -11,10 +11,21 @@ from optuna_reshuffle._result.front import Front, select_front
 from optuna_reshuffle._study.history import History, signs
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._drawing import BLUE, GREY, ORANGE, frame, go, listed, plain, text, thin
+from optuna_reshuffle.plots._drawing import (
+    BLUE,
+    GREY,
+    ORANGE,
+    frame,
+    go,
+    listed,
+    markers,
+    plain,
+    text,
+    thin,
+)
 
 _MOST_TRIALS, _MOST_POINTS = 1000, 60
-_MARGIN = 1.5  # times the front's extent, on its worse side: more shows more trials, and less front
+_MARGIN = 1.5  # An axis shows trials up to this many times the front's extent behind the front.
 
 
 def plot_front(
@@ -58,19 +69,13 @@ def plot_front(
         ("Infeasible", np.setdiff1d(shown, feasible), "square-open", GREY),
         ("“Best Trials”", lucky[thin(len(lucky), _MOST_TRIALS)], "circle-open", ORANGE),
     ]
-    traces = [
-        go.Scatter(
-            x=plain(values[which, axes[0]]),
-            y=plain(values[which, axes[1]]),
-            text=[str(entries[i].number) for i in which],
-            hovertemplate="Trial %{text}: %{x:.5g}, %{y:.5g}<extra></extra>",
-            name=name,
-            mode="markers",
-            marker={"color": c, "symbol": symbol, "size": 7, "line_width": 1.5 * ("-" in symbol)},
-        )
-        for name, which, symbol, c in clouds
-        if len(which)
-    ]
+    traces = []
+    for name, which, symbol, colour in clouds:
+        if len(which):
+            cloud = markers(values[which, axes[0]], values[which, axes[1]], name, colour, 7, symbol)
+            cloud.text = [str(entries[i].number) for i in which]
+            cloud.hovertemplate = "Trial %{text}: %{x:.5g}, %{y:.5g}<extra></extra>"
+            traces.append(cloud)
     points = [front.points[i] for i in thin(len(front.points), _MOST_POINTS)]
     names = Names([entry.trial for entry in history])
     expected = np.array([point.values for point in points])[:, axes]

@@ -1,10 +1,23 @@
 """The winner against the untuned estimator."""
 
+from typing import Any
+
 import numpy as np
 
 from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._drawing import GREEN, GREY, ORANGE, frame, go, plain, star, text
+from optuna_reshuffle.plots._drawing import (
+    GREEN,
+    GREY,
+    ORANGE,
+    frame,
+    go,
+    line,
+    markers,
+    plain,
+    star,
+    text,
+)
 from optuna_reshuffle.plots._results import Results, Source
 
 
@@ -29,40 +42,22 @@ def gain_figure(results: Results) -> go.Figure:
             "or to ReshufflingSearchCV."
         )
     pairs = np.array(list(zip(gain.fold_scores, selection.finalists[0].fold_scores, strict=False)))
-    folds = [
-        go.Scatter(
-            x=[0, 1, None] * len(pairs),
-            y=plain(np.c_[pairs, np.full(len(pairs), np.nan)].ravel()),
-            name="One fold",
-            hoverinfo="y",
-            mode="lines+markers",
-            line={"color": GREY, "width": 1},
-            marker_size=5,
-        )
-        for _ in pairs[:1]
-    ]
+    traces = []
+    if len(pairs):
+        # A NaN after each pair breaks the line, so that one trace draws all folds.
+        x, y = [0, 1, np.nan] * len(pairs), np.c_[pairs, np.full(len(pairs), np.nan)].ravel()
+        style = {"mode": "lines+markers", "line_width": 1, "marker_size": 5, "hoverinfo": "y"}
+        traces.append(line(x, y, "One fold", GREY, **style))
     low, high = gain.interval
-    traces = [
-        *folds,
-        go.Scatter(
-            x=[0],
-            y=[gain.untuned],
-            name="Untuned, mean",
-            mode="markers",
-            marker={"color": ORANGE, "size": 12},
-        ),
+    bar: dict[str, Any] = {
+        "error_y": {"array": plain([(high - low) / 2])},
+        "xaxis": "x2",
+        "yaxis": "y2",
+    }
+    traces += [
+        markers([0], [gain.untuned], "Untuned, mean", ORANGE, 12),
         star(1, selection.score, "Selected, expected"),
-        go.Scatter(
-            x=[0],
-            y=[gain.difference],
-            error_y={"array": plain([(high - low) / 2])},
-            xaxis="x2",
-            yaxis="y2",
-            name="Gain, with 95% interval",
-            hoverinfo="y",
-            mode="markers",
-            marker={"color": GREEN, "size": 10},
-        ),
+        markers([0], [gain.difference], "Gain, with 95% interval", GREEN, 10, hoverinfo="y", **bar),
     ]
     notes = [str(gain), "The gain is in the expected score, with luck removed."]
     return frame(

@@ -1,7 +1,7 @@
 """Which parameters matter."""
 
 from optuna_reshuffle._study.importance import GPImportanceEvaluator
-from optuna_reshuffle.plots._drawing import BLUE, frame, go, plain, text
+from optuna_reshuffle.plots._drawing import BLUE, frame, go, message, plain, text
 from optuna_reshuffle.plots._results import Results, Source
 
 _MOST_BARS = 20
@@ -29,7 +29,7 @@ def importances_figure(results: Results) -> go.Figure:
             f"No parameter can be shown to matter after {results.n_trials:,} trials: they are too "
             f"few, or noise alone could explain their differences in {results.metric}."
         )
-        return frame(_TITLE, [reason], [], xaxis={"visible": False}, yaxis={"visible": False})
+        return message(_TITLE, reason)
     shown = list(shares)[:_MOST_BARS]
     notes = [
         f"The share of the variance in {results.metric}, with noise set aside, that fixing a "
@@ -37,7 +37,7 @@ def importances_figure(results: Results) -> go.Figure:
     ]
     if len(shown) < len(shares):
         notes.append(f"Showing the first {len(shown)} of {len(shares):,}.")
-    rows = list(range(len(shown)))  # not the titles, which can be equal once they are shortened
+    rows = list(range(len(shown)))  # Rows are numbered, since shortened titles can be equal.
     bars = go.Bar(
         x=plain([shares[name] for name in shown]),
         y=rows,

@@ -67,7 +67,7 @@ class Results:
     ) -> None:
         self.study = study_of(source)
         self._selection, self._ensemble = own_results(source, selection, ensemble)
-        # Before the trials, so that a running study cannot store a result of later ones.
+        # Read stored results before the trials, so that they name no trial that we have not read.
         self._stored = study_records.read_selection(self.study)
         self._summary = None if self._ensemble else load_ensemble(self.study)
         self.history = History.read(self.study, who, allow_constraints=True)
@@ -76,7 +76,7 @@ class Results:
 
     @cached_property
     def selection(self) -> Selection:
-        """A confirmed one stays as trials are added. Without one, the surrogate selects."""
+        """The given or stored selection. An unconfirmed stored one is redone after new trials."""
         selection: Selection | None = self._selection
         if selection is None and self._stored is not None:
             selection = stored.load(self.study, self._stored)
@@ -102,7 +102,7 @@ class Results:
             *(self.study.metric_names or ()),
             self._selection.metric if self._selection else (self._stored or {}).get("metric"),
             setup.get(study_records.SCORE_NAME),
-            str(setup.get("scoring", "")).partition("; ")[0],  # constraints follow
+            str(setup.get("scoring", "")).partition("; ")[0],  # Constraints follow the semicolon.
         ]
         return one_line(next((name for name in names if name and name != "score"), "score"), 40)
 

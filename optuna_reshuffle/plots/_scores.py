@@ -15,6 +15,7 @@ from optuna_reshuffle.plots._drawing import (
     band,
     frame,
     go,
+    line,
     listed,
     plain,
     star,
@@ -64,21 +65,8 @@ def history_figure(results: Results) -> go.Figure:
     traces = [
         *scale.cloud(numbers[shown], [trials[i] for i in shown]),
         band(ends, [low, low], [high, high], "Standard error", showlegend=False, legendgroup="e"),
-        go.Scatter(
-            x=plain(numbers[steps]),
-            y=plain(running[steps]),
-            name="Running best",
-            mode="lines",
-            line={"color": ORANGE, "shape": "hv"},
-        ),
-        go.Scatter(
-            x=plain(ends),
-            y=[score, score],
-            name="Expected",
-            legendgroup="e",
-            mode="lines",
-            line_color=BLUE,
-        ),
+        line(numbers[steps], running[steps], "Running best", ORANGE, line_shape="hv"),
+        line(ends, [score, score], "Expected", BLUE, legendgroup="e"),
         star(winner.trial_number, winner.trial_value, "Selected"),
     ]
     luck = sign * (running[-1] - score)

@@ -17,7 +17,7 @@ from optuna_reshuffle._run.splits import split_of
 from optuna_reshuffle._study import formats, study_records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer
-from optuna_reshuffle.plots._drawing import BLUE, GRID, PALETTE, band, frame, go, plain, thin
+from optuna_reshuffle.plots._drawing import BLUE, GRID, PALETTE, band, frame, go, line, thin
 from optuna_reshuffle.plots._results import Source, study_of
 
 Replay: TypeAlias = Callable[[FrozenTrial], Sequence[Fold]]
@@ -25,7 +25,7 @@ Splits: TypeAlias = ReshufflingObjective | Replay | tuple[Any, ...]
 
 _MOST_COLUMNS = 200
 _MOST_LINES = 40
-_MOST_INDICES = 20_000_000  # replaying this many takes a second or two
+_MOST_INDICES = 20_000_000  # Replay at most this many row indices, which takes a second or two.
 _LEAST_REPLAYED = 20
 
 
@@ -118,7 +118,7 @@ def replay_of(splits: Splits, source: Source) -> Replay:
 def _replay_search(search: Any, X: Any, y: Any, groups: Any = None) -> Replay:
     rows = check_rows(X, y, groups, classifying=is_classifier(search))
     cv = "rotating" if search.cv is None else search.cv
-    plan = Plan(cv, rows, reshuffle=search.reshuffle, seed=0)  # each trial has stored its seed
+    plan = Plan(cv, rows, reshuffle=search.reshuffle, seed=0)  # Each trial has its own seed.
     return lambda trial: split_of(trial, plan, formats.FORMAT).folds
 
 
@@ -136,7 +136,8 @@ def _folds(replay: Replay, trial: Entry) -> list[Fold]:
 def _count_rows(study: Study, folds: Sequence[Fold]) -> int:
     if setup := study_records.read_setup(study):
         return check_integer("The study's stored number of rows", setup["rows"], 1)
-    return 1 + max(int(side.max()) for fold in folds for side in fold)  # after `add_trials`
+    # A study that was filled by `add_trials` has no stored setup.
+    return 1 + max(int(side.max()) for fold in folds for side in fold)
 
 
 def _fold_of_row(trial: Entry, folds: Sequence[Fold], n_rows: int) -> NDArray[np.int32]:
@@ -178,20 +179,20 @@ def _heatmap(columns: Indices, numbers: list[int], lines: list[list[int]]) -> go
 
 def _coverage(coverage: Indices, edges: Indices, columns: Indices) -> list[go.Scatter]:
     starts, binned = edges[:-1], len(columns) < len(coverage)
-    line = go.Scatter(
-        x=columns.tolist(),
-        y=plain(np.round(np.add.reduceat(coverage, starts) / np.diff(edges), 2)),
+    mean = line(
+        columns,
+        np.round(np.add.reduceat(coverage, starts) / np.diff(edges), 2),
+        "Trials that validated on a row" + (", mean of the bin" if binned else ""),
+        BLUE,
         yaxis="y2",
-        name="Trials that validated on a row" + (", mean of the bin" if binned else ""),
         hovertemplate="Row %{x}: %{y} trials<extra></extra>",
         showlegend=True,
-        mode="lines",
-        line={"color": BLUE, "width": 1.5, "shape": "hvh"},
+        line={"width": 1.5, "shape": "hvh"},
     )
     if not binned:
-        return [line]
+        return [mean]
     least, most = np.minimum.reduceat(coverage, starts), np.maximum.reduceat(coverage, starts)
-    return [band(columns, least, most, "Least to most", yaxis="y2"), line]
+    return [band(columns, least, most, "Least to most", yaxis="y2"), mean]
 
 
 def _part(count: int, total: int) -> str:

@@ -7,7 +7,7 @@ from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import CLEAR, GRID, frame, go, text
 from optuna_reshuffle.plots._results import Results, Source
 
-_ANSWER_WIDTH = 66  # characters, in the larger type
+_ANSWER_WIDTH = 66  # This many characters of the answer's larger type fit in a line.
 
 
 def plot_summary(

@@ -1,6 +1,6 @@
 """A slice through the surrogate."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from optuna.trial import FrozenTrial
@@ -9,18 +9,72 @@ from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.kernels import KERNELS, Array
 from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._result.results import Selection, formatted
+from optuna_reshuffle._space.encoding import Axis, Conditions
 from optuna_reshuffle._space.space import BRANCH, is_as_given
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._utils.checks import check_choice
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._cloud import ScoreScale
-from optuna_reshuffle.plots._drawing import BLUE, GREEN, band, frame, go, plain, star, text, thin
+from optuna_reshuffle.plots._drawing import (
+    BLUE,
+    GREEN,
+    band,
+    frame,
+    go,
+    line,
+    markers,
+    plain,
+    star,
+    text,
+    thin,
+)
 from optuna_reshuffle.plots._results import Results, Source, is_confirmed
-from optuna_reshuffle.plots._slices import Slice, steepest_slice
 
 _MOST_BARS = 20
-_TICK_GAP = 0.15  # of an axis: closer labels would overlap
+_SLICE_POINTS = 101
+_TICK_GAP = 0.15  # Ticks are at least this share of the axis apart, so that labels do not overlap.
+
+
+class Slice(NamedTuple):
+    """The posterior along one parameter, on the warped scale, through the trial `anchor`."""
+
+    name: str
+    axis: Axis
+    anchor: int
+    x: Array
+    mean: Array
+    std: Array
+
+
+def _steepest_slice(surrogate: Surrogate, trials: History, names: list[str], winner: int) -> Slice:
+    """Each slice passes through the winner, or else the best predicted trial that has a value."""
+    encoding, posterior = surrogate.encoding, surrogate.posterior
+    points = encoding.points([trial.params for trial in trials])
+    # Prefer trials that the model has seen, since it often overrates the best of the others.
+    modelled = {point.tobytes() for point in surrogate.points}
+    thinned = np.array([point.tobytes() not in modelled for point in points])
+    others = np.array([trial.number != winner for trial in trials])
+    order = np.lexsort((-posterior.mean(encoding.features(points)), thinned, others))
+    best_using = order[np.argmax(~np.isnan(points[order]), axis=0)]
+    best_values = points[best_using, np.arange(points.shape[1])]
+    conditions = Conditions(points, encoding.categorical)
+    slices = []
+    for name in names:
+        j = encoding.names.index(name)
+        axis, anchor = encoding.axes[j], points[best_using[j]]
+        # Moving a parent can switch on parameters that the anchor lacks. They take their best
+        # known values, but only if a rule is known that switches them off again.
+        filled = np.where(np.isnan(anchor), best_values, anchor)
+        switched = np.isnan(anchor) & np.isnan(conditions.apply(filled[None])[0])
+        x = np.unique(axis.from_unit(np.linspace(0, 1, max(_SLICE_POINTS, 2 * axis.n_choices))))
+        grid = np.tile(np.where(switched, filled, anchor), (len(x), 1))
+        grid[:, j] = axis.to_unit(x)
+        grid = conditions.apply(grid)
+        grid[:, j] = axis.to_unit(x)  # Keep it active even if a learnt condition is wrong.
+        mean, std = posterior.predict(encoding.features(grid))
+        slices.append(Slice(name, axis, trials[best_using[j]].number, x, mean, std))
+    return max(slices, key=lambda cut: float(np.ptp(cut.mean)))
 
 
 def plot_surrogate(
@@ -62,7 +116,7 @@ def surrogate_figure(
     with one_blas_thread():
         space = finished.space | trials.space
         surrogate = Surrogate(finished, space=space, kernel=kernel, most=MOST_MODELLED)
-        cut = steepest_slice(surrogate, trials, names, winner)
+        cut = _steepest_slice(surrogate, trials, names, winner)
         [there], _ = surrogate.predict([results.trials[cut.anchor].params])
 
     notes = [f"Other parameters are as in trial {cut.anchor}; in the other trials they vary."]
@@ -148,7 +202,7 @@ def _observed(cut: Slice, trials: History) -> tuple[History, Array]:
     if not cut.axis.n_choices:
         return using, x
     kept = np.flatnonzero(np.isin(x, cut.x))
-    beside = np.random.default_rng(0).uniform(0.1, 0.35, len(kept))  # clear of the error bar
+    beside = np.random.default_rng(0).uniform(0.1, 0.35, len(kept))  # This clears the error bar.
     places = np.round(np.searchsorted(cut.x, x[kept]) - beside, 2)
     return History([using[i] for i in kept], using.sign), places
 
@@ -194,39 +248,19 @@ def _quantile_axis(title: str, values: dict[float, object]) -> dict[str, Any]:
 
 
 def _curves(x: Array, mean: Array, bounds: Array, worth: Array) -> list[Any]:
-    shared = {"x": plain(x), "mode": "lines", "hoverinfo": "y+name"}  # x may be a quantile
+    hover = "y+name"  # The hover leaves out x, which may be a quantile and not the real value.
     return [
         band(x, bounds[0], bounds[1], "± 2 SD"),
-        go.Scatter(y=plain(mean), name="Mean", line_color=BLUE, **shared),
-        go.Scatter(
-            y=plain(worth),
-            yaxis="y2",
-            name="Acquisition",
-            fill="tozeroy",
-            line_color=GREEN,
-            **shared,
-        ),
+        line(x, mean, "Mean", BLUE, hoverinfo=hover),
+        line(x, worth, "Acquisition", GREEN, yaxis="y2", fill="tozeroy", hoverinfo=hover),
     ]
 
 
 def _bars(x: Array, mean: Array, bounds: Array, worth: Array) -> list[Any]:
-    shared = {"x": plain(x), "mode": "markers"}
+    errors = {"array": plain(bounds[1] - mean), "arrayminus": plain(mean - bounds[0])}
+    # The acquisition is drawn as stems, since Plotly's bars have unequal widths on a log axis.
+    stems = {"array": [0] * len(x), "arrayminus": plain(worth), "width": 0}
     return [
-        go.Scatter(
-            y=plain(mean),
-            error_y={"array": plain(bounds[1] - mean), "arrayminus": plain(mean - bounds[0])},
-            name="Mean ± 2 SD",
-            marker={"color": BLUE, "size": 9},
-            **shared,
-        ),
-        # Stems, since Plotly's bars have unequal widths on a logarithmic axis.
-        go.Scatter(
-            y=plain(worth),
-            yaxis="y2",
-            error_y={"array": [0] * len(x), "arrayminus": plain(worth), "width": 0},
-            name="Acquisition",
-            marker={"color": GREEN, "size": 7},
-            cliponaxis=False,
-            **shared,
-        ),
+        markers(x, mean, "Mean ± 2 SD", BLUE, 9, error_y=errors),
+        markers(x, worth, "Acquisition", GREEN, 7, yaxis="y2", error_y=stems, cliponaxis=False),
     ]

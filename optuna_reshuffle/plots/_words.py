@@ -55,14 +55,14 @@ def standing(results: Results) -> str:
 
 
 def as_of(n_trials: int, results: Results) -> str:
-    if not n_trials:  # a selection of release 0.1.0 does not know
+    if not n_trials:  # Selections stored by release 0.1.0 have no count.
         return ""
     later = results.n_trials - n_trials
     return f" after {counted(n_trials, 'trial')}" + f"; {later:,} more came later" * (later > 0)
 
 
 def answer(results: Results, metric: str = "") -> str:
-    """Say in one sentence what to use, and why. Its only text of a user's is the `metric`."""
+    """Say in one sentence what to use, and why. Only `metric` can hold text from a user."""
     selection, ensemble, metric = results.selection, results.ensemble, metric or results.metric
     winner, best = f"trial {selection.trial_number}", best_trial(results)
     if not selection.feasible:
@@ -117,9 +117,9 @@ def _harm(selection: Selection) -> Gain | None:
 
 
 def _beats(ensemble: Summary, selection: Selection) -> bool:
-    """An ensemble's score errs low, so it loses only if it is clearly behind, or out of date.
+    """Return whether to recommend the ensemble, whose score tends to be underestimated.
 
-    Only a confirmed selection from later trials outdates it.
+    It loses only if it is clearly behind, or if a selection was confirmed after later trials.
     """
     errors = [e for e in (ensemble.std_error, selection.std_error) if not math.isnan(e)]
     rival = max(selection.score, gain.untuned if (gain := _harm(selection)) else -math.inf)
