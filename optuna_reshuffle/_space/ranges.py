@@ -5,6 +5,7 @@ Each function gets an estimator's parameters, and returns those that apply to it
 """
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -34,12 +35,12 @@ def _share(low: float, cheap: float | None = None) -> Range:
     return Range(FloatDistribution(low, 1.0), cheap)
 
 
-_RATE = _log(0.03, 0.4, cheap=0.3)  # lower rates score a little better, in thousands of rounds
-_LEAVES = _count(4, 512, cheap=24)  # the top suits millions of rows, and is wasted on hundreds
+_RATE = _log(0.03, 0.4, cheap=0.3)  # Lower rates would need thousands of rounds to gain a little.
+_LEAVES = _count(4, 512, cheap=24)  # The upper end is for tables of millions of rows.
 _PENALTY = _log(1e-3, 100)
-MOST_ROUNDS = Range([2000])  # seldom reached; it bounds the time of a fit that keeps improving
-_PATIENCE = Range([30])  # rounds without a gain: more stop later and a little better
-ROUNDS = _count(20, 500, cheap=20)  # for boosters that cannot stop early
+MOST_ROUNDS = Range([2000])  # This limit bounds the time of a fit that never stops early.
+_PATIENCE = Range([30])  # A booster stops after this many rounds without a gain.
+ROUNDS = _count(20, 500, cheap=20)  # Boosters that cannot stop early search their rounds instead.
 
 
 def _given(params: Params, names: str) -> list[str]:
@@ -52,8 +53,14 @@ def _alias(params: Params, names: str) -> str:
 
 
 def _more_iterations(params: Params, default: int, limit: int) -> Ranges:
-    """Weak penalties converge slowly. A limit that the user has set stays."""
+    """Raise `max_iter` unless the user has set it, since weak penalties converge slowly."""
     return {"max_iter": Range([limit])} if params.get("max_iter") == default else {}
+
+
+def has_stopping_callback(params: Params) -> bool:
+    """Whether XGBoost's early-stopping callback is set. Stored studies did not count subclasses."""
+    module = sys.modules.get("xgboost.callback")  # Without XGBoost loaded, there can be none.
+    return module is not None and module.EarlyStopping in map(type, params.get("callbacks") or ())
 
 
 def _xgboost(params: Params) -> Ranges:
@@ -67,8 +74,7 @@ def _xgboost(params: Params) -> Ranges:
     stops = params.get("booster") not in ("dart", "gblinear")
     if params.get("n_estimators") is None:
         ranges["n_estimators"] = MOST_ROUNDS if stops else ROUNDS
-    callbacks = [type(callback).__name__ for callback in params.get("callbacks") or ()]
-    if stops and params.get("early_stopping_rounds") is None and "EarlyStopping" not in callbacks:
+    if stops and params.get("early_stopping_rounds") is None and not has_stopping_callback(params):
         ranges["early_stopping_rounds"] = _PATIENCE
     return ranges
 
@@ -118,8 +124,9 @@ def _lightgbm(params: Params) -> Ranges:
 
 
 def _catboost(params: Params) -> Ranges:
+    # Its symmetric trees are weaker than other boosters', so its rates start higher.
     ranges = {
-        _alias(params, "learning_rate eta"): _log(0.05, 0.4, cheap=0.3),  # its trees are weaker
+        _alias(params, "learning_rate eta"): _log(0.05, 0.4, cheap=0.3),
         _alias(params, "depth max_depth"): Range(IntDistribution(4, 10), 4),
         _alias(params, "l2_leaf_reg reg_lambda"): _log(0.3, 30),
     }
@@ -240,7 +247,7 @@ _SCIKIT_LEARN: dict[str, Family] = {
     "MLPClassifier MLPRegressor": _mlp,
 }
 
-# By the package and the name of a class, so that no booster is imported.
+# Families are found by a class's package and name, so that no booster has to be imported.
 FAMILIES: dict[tuple[str, str], Family] = {
     ("xgboost", "XGBModel"): _xgboost,
     ("xgboost", "XGBRFClassifier"): _xgboost_forest,

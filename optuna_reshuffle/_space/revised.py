@@ -13,10 +13,18 @@ from optuna.distributions import FloatDistribution, IntDistribution
 
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._space.ranges import MOST_ROUNDS, ROUNDS, Params, Range, Ranges
+from optuna_reshuffle._space.ranges import (
+    MOST_ROUNDS,
+    ROUNDS,
+    Params,
+    Range,
+    Ranges,
+    has_stopping_callback,
+)
 
-_PROBES = 16  # trials whose folds stand for all: more are surer where groups differ, and slower
-_NU_MARGIN = 0.8  # of the largest feasible nu: the solver fails close to it, and folds vary
+_PROBES = 16  # Limits that depend on the folds are taken from this many trials' folds.
+# Search up to this share of the largest feasible nu, since the solver fails near it.
+_NU_MARGIN = 0.8
 _BOOSTERS = ("XGB", "LGBM", "CatBoost")
 _SWITCHES = """early_stopping_rounds early_stopping_round early_stopping n_iter_no_change
     od_wait od_pval use_best_model eval_fraction"""
@@ -43,7 +51,7 @@ class Table:
 
     @cached_property
     def fewest_rows(self) -> float:
-        """Of a training fold."""
+        """The size of the smallest training fold."""
         return min(map(len, self._training_rows()), default=math.inf)
 
     @cached_property
@@ -91,10 +99,8 @@ def fits_as_given(family: str, params: Params, table: Table) -> bool:
         return bool(params["nu"] < table.most_nu)
     if family.startswith("KNeighbors"):
         return bool((params["n_neighbors"] or 0) <= table.fewest_rows)
-    if {params.get(name) for name in ("boosting", "boost", "boosting_type")} & {
-        "rf",
-        "random_forest",
-    }:
+    kinds = {params.get(name) for name in ("boosting", "boost", "boosting_type")}
+    if kinds & {"rf", "random_forest"}:
         # LightGBM's forest must leave out some rows or columns.
         shares = "feature_fraction sub_feature colsample_bytree bagging_fraction subsample"
         bags = params.get("subsample_freq") or params.get("bagging_freq")
@@ -109,8 +115,7 @@ def _booster(ranges: Ranges, params: Params) -> Ranges:
         ranges["feature_pre_filter"] = Range([False])  # LightGBM fails if it filters out all
     if params.get("rate_drop") or params.get("one_drop"):  # dropout rescales the earlier trees
         ranges.pop("early_stopping_rounds", None)
-    callbacks = [type(callback).__name__ for callback in params.get("callbacks") or ()]
-    switched_on = params.get("od_type") == "Iter" or "EarlyStopping" in callbacks
+    switched_on = params.get("od_type") == "Iter" or has_stopping_callback(params)
     if switched_on or any(n in ranges or (params.get(n) or 0) > 0 for n in _SWITCHES.split()):
         return ranges
     return _searching_rounds(ranges)

@@ -18,6 +18,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
+from xgboost.callback import EarlyStopping
 
 from optuna_reshuffle import GPEISampler, ReshufflingObjective, ReshufflingSearchCV, default_space
 from optuna_reshuffle._run import problem
@@ -261,3 +262,9 @@ def test_an_unknown_estimator_is_shown_a_space_that_works(binary):
         ReshufflingObjective(model, "auto", *binary)
     exec(textwrap.dedent(str(caught.value).partition("\n\n")[2]), shown)
     assert np.isfinite(tune(ReshufflingObjective(model, shown["space"], *binary), 1).best_value)
+
+
+def test_a_stopping_callback_takes_the_place_of_the_patience():
+    space = default_space(XGBClassifier(callbacks=[EarlyStopping(rounds=5)]))
+    assert "early_stopping_rounds" not in space
+    assert space["n_estimators"] == [2000]
