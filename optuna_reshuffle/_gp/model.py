@@ -211,5 +211,8 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is per process; the lock keeps two threads from restoring each other's setting.
     """
-    with _blas_lock, _blas_libraries().limit(limits=1):
-        yield
+    with _blas_lock:
+        libraries = _blas_libraries()
+        threaded = any(library.num_threads != 1 for library in libraries.lib_controllers)
+        with libraries.limit(limits=1) if threaded else contextlib.nullcontext():
+            yield

@@ -19,16 +19,16 @@ from optuna_reshuffle._resampling.sources import Rows, coded, draw_scheme, make_
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
-_PROBES = 16  # seeds tried to learn what a scheme can do: more are surer, and slower
-_ATTEMPTS = 400  # enough never to run out when one probe in _PROBES succeeded
-_CONFIRMATION_FOLDS = 5  # more folds train on more rows, but cost more fits per finalist
-_RARE_ROWS = 200  # of the rarest class, to score on: more are more precise, and cost more rows
-_BOTH, _TRAIN = (0, 1), (0,)
-_PER_CLASS = 10  # rows kept at least: more spare rare classes, and distort the classes' shares
-_LEAST_GROUPS = 5  # likewise, so that early stopping can still hold some out
-# At most, whatever the training rows, so that scores compare. More are more precise, and slower.
+_PROBES = 16  # Try this many seeds to learn what a scheme can do.
+_ATTEMPTS = 400  # Try this many seeds for a split with every class; ample if one probe found one.
+_CONFIRMATION_FOLDS = 5  # Finalists get this many folds, unless the scheme has its own number.
+_RARE_ROWS = 200  # A precise score needs this many rows of the rarest class.
+_BOTH, _TRAIN = (0, 1), (0,)  # These are the sides of a fold that must hold every class.
+_PER_CLASS = 10  # A subsample keeps at least this many rows of each class.
+_LEAST_GROUPS = 5  # It keeps at least this many groups, so that early stopping can hold some out.
+# A subsample validates on this many rows, however many it trains on, so that scores compare.
 _VALIDATION_ROWS = 10_000
-_FOR_RARE_CLASSES = 5  # times as many at most, with the same trade-off
+_FOR_RARE_CLASSES = 5  # With a rare class, it validates on up to this many times as many.
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Plan:
             copies_together=bool(rows.n_copies),
         )
         self.description = f"{source.name}, {'reshuffled' if self.traits.reshuffled else 'fixed'}"
-        # The sides that must hold every class: as many as some seed can manage.
+        # Require every class on both sides of a fold, or on as many as some seed can manage.
         self._sides = next(
             sides
             for sides in (_BOTH, _TRAIN, ())
@@ -99,7 +99,7 @@ class Plan:
         if not self.traits.in_turns:
             return self._choose(self._draw, Stream.SPLIT, number if reshuffled else 0)
         n_splits = self._source.options["n_splits"]
-        if self.traits.in_blocks:  # each trial moves the borders
+        if self.traits.in_blocks:  # Each trial gets its own block borders.
             position, turn = number, number % n_splits
         else:
             n_rounds = self._source.options["n_rounds"] if reshuffled else schemes.TURNS // n_splits

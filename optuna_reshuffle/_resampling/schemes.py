@@ -21,9 +21,9 @@ Indices: TypeAlias = NDArray[np.intp]
 Fold: TypeAlias = tuple[Indices, Indices]
 Codes: TypeAlias = Indices | None
 
-TURNS = 1024  # seeds that one rotating partition owns; stored seeds depend on it
-_MOST_OFFSET = 0.1  # of a block's length, by which its borders move; stored seeds depend on it
-_MOST_BUNDLES = 200  # of groups: more balance better, slower; stored seeds depend on it
+TURNS = 1024  # This many consecutive seeds give the same rotating partition.
+_MOST_OFFSET = 0.1  # A seed moves the blocks' borders by up to this share of a block.
+_MOST_BUNDLES = 200  # More groups than this are merged into bundles, which are faster to deal.
 
 
 def repeated_holdout(
@@ -111,7 +111,9 @@ def _places(n_rows: int, labels: Codes, groups: Codes, n_splits: int) -> NDArray
     sizes = np.bincount(units)
     places = n_splits * (np.cumsum(sizes) - sizes / 2) / n_rows
     if len(np.unique(_block_of(places[_in_core(places, n_splits)], n_splits))) < n_splits:
-        places = n_splits * (np.arange(len(sizes)) + 0.5) / len(sizes)  # few, unequal groups
+        places = (
+            n_splits * (np.arange(len(sizes)) + 0.5) / len(sizes)
+        )  # Count groups instead of rows.
     if labels is None:
         return np.asarray(places[units])
     core = _in_core(places[units], n_splits)
@@ -200,7 +202,7 @@ def _quotas(rng: RandomState, counts: Indices, size: int) -> Indices:
 def _deal_groups(
     rng: RandomState, labels: Codes, groups: Indices, shares: NDArray[np.float64]
 ) -> Indices:
-    """Give each group to the part that is shortest of its classes; return each row's part."""
+    """Give each group to the part that most lacks its classes; return each row's part."""
     labels = np.zeros_like(groups) if labels is None else labels
     groups = _bundle(rng, labels, groups, max(_MOST_BUNDLES, len(shares)))
     weights = _group_weights(labels, groups)

@@ -44,7 +44,7 @@ class Source:
     declared: Traits | None = None  # only built-in schemes declare their traits
     options: Mapping[str, Any] = field(default_factory=dict)
     labels: Codes = None  # what to stratify by
-    shuffles: bool = False  # known to ignore the order of rows, even with one seed
+    shuffles: bool = False  # The splits are known to ignore the order of the rows.
 
 
 def make_source(cv: Any, rows: Rows, reshuffle: bool) -> Source:

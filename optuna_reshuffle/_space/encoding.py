@@ -15,9 +15,12 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 
 from optuna_reshuffle._gp.kernels import Array
 
-# A trial that sets nothing, such as the estimator as given, tells nothing of any point in the cube.
+# A trial without parameters gets this value as every feature. That is far outside the cube, since
+# its score says nothing about any point in it.
 _APART = -30.0
-_FAR = 10.0  # ranges away, distance counts by its logarithm: further costs the kernel precision
+# Beyond this many ranges from the cube, coordinates grow only logarithmically, so that the kernel
+# keeps its precision.
+_FAR = 10.0
 Mask: TypeAlias = NDArray[np.bool_]
 Rule: TypeAlias = Callable[[Array], Mask]
 
@@ -38,7 +41,7 @@ class Axis:
         self.start, self.length = float(start), float(end - start)
 
     def to_unit(self, values: Array) -> Array:
-        return _drawn_in(((_log(values) if self.log else values) - self.start) / self.length)
+        return _compress_far(((_log(values) if self.log else values) - self.start) / self.length)
 
     def from_unit(self, unit: Any) -> Any:
         values = self.start + unit * self.length
@@ -62,8 +65,8 @@ def _log(values: Array) -> Array:
     return np.asarray(np.log(np.maximum(values, 1e-300)))
 
 
-def _drawn_in(unit: Array) -> Array:
-    """Far values come closer but stay apart: at one place, their differences would be noise."""
+def _compress_far(unit: Array) -> Array:
+    """Compress far coordinates. If they were clipped, their scores' differences would be noise."""
     if not (np.abs(unit) > _FAR).any():
         return unit
     near = np.clip(unit, -_FAR, _FAR)
@@ -81,6 +84,8 @@ def reflected(points: Array) -> Array:
 
 
 class Encoding:
+    """Converts between trials' parameters, points of the unit cube and the GP's features."""
+
     def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
         self.names = list(space)
         self.axes = [Axis(distribution) for distribution in space.values()]
@@ -93,7 +98,7 @@ class Encoding:
         shape = len(all_params), len(self.names)
         if not all_params:
             return np.empty(shape)
-        # Row by row in C, since a proposal reads the whole history.
+        # These iterators avoid a Python loop over values, since each proposal encodes all trials.
         rows = (map(p.get, self.names, repeat(math.nan)) for p in map(self._indexed, all_params))
         try:
             points = np.fromiter(chain.from_iterable(rows), float, math.prod(shape)).reshape(shape)
@@ -102,7 +107,9 @@ class Encoding:
             raise
         if logs := [j for j, axis in enumerate(self.axes) if axis.log]:
             points[:, logs] = _log(points[:, logs])
-        return _drawn_in((points - [a.start for a in self.axes]) / [a.length for a in self.axes])
+        return _compress_far(
+            (points - [a.start for a in self.axes]) / [a.length for a in self.axes]
+        )
 
     def params(self, point: Array) -> dict[str, Any]:
         return {
@@ -152,6 +159,8 @@ class Encoding:
 
 
 class Conditions:
+    """Rules for when each conditional parameter is active, learnt from the tried points."""
+
     def __init__(self, points: Array, categorical: Mask) -> None:
         self._rules: list[tuple[int, int, Rule]] = []
         if not np.isnan(points).any():

@@ -43,7 +43,7 @@ class Probe(FixedTrial):
     def walk(self, space: Space) -> dict[str, Any] | None:
         """Return the estimator's parameters, or None where the space calls them infeasible."""
         try:
-            with warnings.catch_warnings(action="ignore"):  # real trials will give them
+            with warnings.catch_warnings(action="ignore"):  # Real trials will warn later.
                 return space.suggest(self)
         except TrialPruned:
             return None
@@ -86,7 +86,8 @@ def point(params: Mapping[str, Any], distributions: Mapping[str, BaseDistributio
 def points(space: Space, most: int) -> frozenset[Point] | None:
     """Return every point of the space, or None if there are more than `most`."""
     found: list[Point] = []
-    path: list[list[int]] = []  # like a mileage counter: each parameter's position, and its size
+    # This holds [current index, number of values] for each parameter; the last advances first.
+    path: list[list[int]] = []
 
     def choose(name: str, distribution: BaseDistribution) -> Any:
         if (depth := len(probe.chosen)) == len(path):
@@ -99,7 +100,7 @@ def points(space: Space, most: int) -> frozenset[Point] | None:
         probe = Probe(choose)
         try:
             probe.walk(space)
-        except Exception:  # too large, or a function that needs a real trial
+        except Exception:  # The space is too large, or is a function that needs a real trial.
             return None
         found.append(point(probe.chosen, probe.asked))
         while path and path[-1][0] + 1 == path[-1][1]:

@@ -16,7 +16,8 @@ from optuna_reshuffle._space.revised import Table, fits_as_given, revise
 from optuna_reshuffle._space.space import AS_GIVEN, Space, is_as_given
 
 VERSIONS = (1, 2)
-_MOST_ENQUEUED = 20  # before the estimator as given: each trial up to here reads the study once
+# Skip the estimator as given after this many enqueued trials, since each check reads the study.
+_MOST_ENQUEUED = 20
 _NOT_TUNED = ("random_state", "n_jobs", "verbose", "cv")
 
 
@@ -106,10 +107,10 @@ def _first_free(trial: Trial) -> bool:
 
 
 def _copes_without_params(sampler: Any) -> bool:
-    """Most samplers model only the parameters that all trials share.
+    """Whether the sampler still works after a trial without parameters.
 
-    One trial without any would turn them into random search, so for them it draws values that it
-    does not use, and is marked.
+    Most model only the parameters that all trials share, and would fall back to random search. For
+    them, the trial of the estimator as given draws values that it does not use, and is marked.
     """
     ours = type(sampler).__module__.partition(".")[0] == __name__.partition(".")[0]
     return ours or isinstance(sampler, RandomSampler | TPESampler)

@@ -23,11 +23,12 @@ from scipy import stats
 from optuna_reshuffle._utils.labels import label
 
 BRANCH = "space_index"
-AS_GIVEN = "as given"  # marks a trial whose other parameters were drawn but not used
-_TAIL = 1e-3  # cut from each end of a SciPy distribution: less reaches wilder values
-_MOST_BRANCHES = 12  # a longer list of words is more likely one parameter's values
-_LONGEST_RANGE = 10**6  # as a list of choices; a longer one is searched as integers
-_SHARES = np.linspace(_TAIL, 1 - _TAIL, 64)  # quantiles that tell two distributions apart
+AS_GIVEN = "as given"  # This parameter marks a trial whose other values were drawn but not used.
+_TAIL = 1e-3  # This share is cut from each end of a SciPy distribution, to keep values finite.
+_MOST_BRANCHES = 12  # A choice among more strings than this is not treated as a choice of branch.
+_LONGEST_RANGE = 10**6  # A longer `range` is searched as integers instead of as choices.
+# A user's distribution is recognised by these quantiles.
+_SHARES = np.linspace(_TAIL, 1 - _TAIL, 64)
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class _Dimension:
     objects: Mapping[Any, Any] | None = None
     quantile: Callable[[float], Any] | None = None
     suffix: str = ""
-    contents: str = ""  # a hash, where the suffix does not say which distribution it is
+    contents: str = ""  # This hash identifies a distribution that the suffix cannot.
 
     def suggest(self, trial: BaseTrial, name: str) -> Any:
         d = self.distribution
@@ -126,7 +127,7 @@ class Space:
             return self.suggest(copy.deepcopy(trial))
         scored = isinstance(trial, FrozenTrial) and trial.values is not None
         if scored and not self.function and is_as_given(trial.params):
-            return {}  # also where a study began with "auto" and goes on with an edited space
+            return {}  # This also serves a study that began with "auto" and changed its space.
         try:
             return self.suggest(FixedTrial(trial.params, max(trial.number, 0)))
         except ValueError as error:
@@ -173,10 +174,11 @@ def _dimension(name: Any, values: Any) -> _Dimension:
     if isinstance(values, FloatDistribution | IntDistribution):
         return _Dimension(values)
     if isinstance(values, stats.rv_continuous | stats.rv_discrete) and not values.numargs:
-        values = values()  # it has no arguments to wait for
+        values = values()  # Freeze a distribution that takes no arguments.
     if hasattr(values, "ppf") and hasattr(values, "dist"):
         return _from_scipy(name, values)
-    if hasattr(values, "rvs") and not getattr(values, "numargs", 0):  # all that scikit-learn asks
+    if hasattr(values, "rvs") and not getattr(values, "numargs", 0):
+        # scikit-learn accepts anything with `rvs`, so take its quantiles from a sample.
         rng = np.random.RandomState(0)
         draws = sorted((values.rvs(random_state=rng) for _ in range(1000)), key=_sort_key)
         return _by_quantile(values, partial(_sample_quantile, draws), draws)
@@ -201,7 +203,7 @@ def _from_scipy(name: str, frozen: Any) -> _Dimension:
     if not low <= high:
         raise ValueError(f"space[{name!r}] is a SciPy distribution with invalid arguments.")
     quantile = partial(_scipy_quantile, frozen)
-    if type(frozen.dist) is not type(getattr(stats, str(kind), None)):  # the user's own
+    if type(frozen.dist) is not type(getattr(stats, str(kind), None)):  # It is not SciPy's own.
         table = [*getattr(frozen.dist, "xk", ()), *getattr(frozen.dist, "pk", ())]
         return _by_quantile(frozen, quantile, [*table, *frozen.ppf(_SHARES)])
     if kind == "randint":
@@ -215,9 +217,10 @@ def _from_scipy(name: str, frozen: Any) -> _Dimension:
 
 
 def _by_quantile(source: Any, quantile: Callable[[float], Any], values: list[Any]) -> _Dimension:
-    """A quantile must never be read under another distribution.
+    """Return a dimension that samples a quantile of `source`.
 
-    The stored name says which it is. Where no name can, the study remembers a hash of `values`.
+    The stored name includes the distribution, so that no quantile is read under another one.
+    Where a name cannot identify it, the study also stores a hash of `values`.
     """
     text = "\0".join(map(_rounded, values)).encode("utf-8", "surrogatepass")
     contents = hashlib.sha256(text).hexdigest()[:16] if values else ""
@@ -235,7 +238,7 @@ def _rounded(value: Any) -> str:
 
 
 def _scipy_quantile(frozen: Any, share: float) -> float:
-    # Of the type that a draw has: a discrete distribution may list fractions, and 1.0 is not 1.
+    # Return the type that a draw has, since a discrete distribution can also hold floats.
     whole = hasattr(frozen, "pmf") and isinstance(frozen.rvs(random_state=0), numbers.Integral)
     return (int if whole else float)(frozen.ppf(share))
 

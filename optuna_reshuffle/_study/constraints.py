@@ -13,15 +13,15 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History, Rescored
 from optuna_reshuffle._study.surrogate import Surrogate
 
-# The chance of meeting all constraints from which a configuration counts as feasible. Higher breaks
-# them less often on new data, and keeps further from the boundary, where the best scores are.
-LIKELY = 0.9
-_EARLY = 10  # values that set a constraint's scale: later ones crowd at the boundary
-_DECADES = 20  # times the median: lower takes logarithms of more constraints that are linear
+LIKELY = 0.9  # A configuration counts as feasible from this chance of meeting all constraints.
+# Only this many first values set a constraint's scale, since later ones crowd at the boundary.
+_N_EARLY = 10
+# Model a constraint on a log scale if an early value exceeds this many times their median.
+_LOG_SCALE_RATIO = 20
 
 
 class Constraint:
-    """The trials that tell of one constraint. Their score is the slack: feasible from zero up.
+    """The trials that tested one constraint. Their score is the slack: feasible from zero up.
 
     Attributes:
         verdicts: Whether the values say only which trials are feasible, and not by how much.
@@ -41,12 +41,12 @@ class Constraint:
         values = np.clip(given, low, high)
         # Zero is feasible, but a model would give it even odds.
         if floored := finite.size > 0 and finite.min() == 0 and (finite == 0).sum() > 1:
-            values[values == 0] = low  # as in max(0, excess)
+            values[values == 0] = low  # Values like max(0, excess) hide how feasible they are.
         elif (finite == np.round(finite)).all():
             values -= 0.5
         # Where the first values span decades, the few near zero would be lost among the others.
-        early = np.sort(sizes[:_EARLY])
-        if len(early) > 2 and early[-1] > _DECADES * np.median(early):
+        early = np.sort(sizes[:_N_EARLY])
+        if len(early) > 2 and early[-1] > _LOG_SCALE_RATIO * np.median(early):
             values = np.arcsinh(values / early[0])
             typical = float(np.arcsinh(typical / early[0]))
         self.name, self.typical = name, typical
@@ -70,21 +70,21 @@ class Slack:
         self.surrogate = Surrogate(constraint.history, **options)
         self.posterior = self.surrogate.posterior
         self._zero = float(self.surrogate.warp.forward(np.zeros(1))[0])
-        # The data set's own luck, which all trials share and no further one reveals.
-        record, self._doubt = constraint.history[-1].record, 0.0
+        # All trials share the data set's own sampling error, so more trials cannot reduce it.
+        record, self._data_error = constraint.history[-1].record, 0.0
         if record and record.traits.samples_rows:
             share = record.n_folds * record.n_validation / record.n_train
-            self._doubt = math.sqrt(share) * self.surrogate.noise / self.surrogate.warp.unit
+            self._data_error = math.sqrt(share) * self.surrogate.noise / self.surrogate.warp.unit
 
     def margin(self, x: Array) -> Array:
         """Return the standard deviations by which each row of features is feasible on new data."""
         mean, std = self.posterior.predict(x)
-        return np.asarray((mean - self._zero) / np.hypot(std, self._doubt))
+        return np.asarray((mean - self._zero) / np.hypot(std, self._data_error))
 
     def prospect(self, x: Array) -> Array:
-        """Likewise for lying so far within that enough trials would show it to be likely."""
+        """Like `margin`, but beyond the slack from which many trials would show it feasible."""
         mean, std = self.posterior.predict(x)
-        return np.asarray((mean - self._zero - ndtri(LIKELY) * self._doubt) / std)
+        return np.asarray((mean - self._zero - ndtri(LIKELY) * self._data_error) / std)
 
 
 def constraints_of(history: History) -> Mapping[str, Constraint]:

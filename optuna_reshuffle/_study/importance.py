@@ -16,9 +16,9 @@ from optuna_reshuffle._space.space import is_as_given
 from optuna_reshuffle._study.history import History, Rescored
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 
-_LEAST_TRIALS = 8  # with fewer, a chance pattern explains the scores too easily
-_DOUBT = 0.05  # the most chance of pure noise that is accepted: higher finds weaker effects
-_POINTS = 2000  # at which each parameter is redrawn: more are steadier, and slower
+_LEAST_TRIALS = 8  # With fewer trials, a chance pattern explains the scores too easily.
+_MOST_CHANCE_OF_FLAT = 0.05  # Report no importances if the chance of pure noise is above this.
+_POINTS = 2000  # Each parameter's effect is averaged over this many random points.
 
 
 class GPImportanceEvaluator(BaseImportanceEvaluator):
@@ -45,7 +45,7 @@ class GPImportanceEvaluator(BaseImportanceEvaluator):
         target: Callable[[FrozenTrial], float] | None = None,
     ) -> dict[str, float]:
         """Return the importances, largest first. Parameters outside `params` are modelled too."""
-        history = _outcomes(study, target)
+        history = _target_history(study, target)
         known = sorted({name for entry in history for name in entry.params})
         if isinstance(params, str):
             raise TypeError(f"params must be a list of names, got {params!r}.")
@@ -56,7 +56,7 @@ class GPImportanceEvaluator(BaseImportanceEvaluator):
         return {n: shares.get(n, 0.0) for n in sorted(names, key=lambda n: -shares.get(n, 0.0))}
 
 
-def _outcomes(study: Study, target: Callable[[FrozenTrial], float] | None) -> History:
+def _target_history(study: Study, target: Callable[[FrozenTrial], float] | None) -> History:
     history = History.first(study).where(lambda entry: not is_as_given(entry.params))
     if target is None:
         if len(study.directions) > 1:
@@ -80,7 +80,7 @@ def _shares(history: History) -> dict[str, float]:
     with one_blas_thread():
         surrogate = Surrogate(history, most=MOST_MODELLED)
         data, hyper = surrogate.posterior.data, surrogate.posterior.hyper
-        if not np.ptp(data.y) or chance_of_flat(data, hyper)[0] > _DOUBT:
+        if not np.ptp(data.y) or chance_of_flat(data, hyper)[0] > _MOST_CHANCE_OF_FLAT:
             return {}
         return dict(zip(surrogate.encoding.names, _total_effects(surrogate), strict=True))
 

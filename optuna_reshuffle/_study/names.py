@@ -68,7 +68,7 @@ class Names:
         return next(iter(branches)) if len(branches) == 1 and stored != BRANCH else None
 
     def _name_families(self) -> dict[object, str]:
-        """Name each dict after the words that only it has: its estimators, or else any others."""
+        """Name each dict of a list after its own string choices, preferring estimators' labels."""
         words: dict[object, list[list[str]]] = defaultdict(list)
         for stored, d in self._space.items():
             branch = self._only_branch(stored)

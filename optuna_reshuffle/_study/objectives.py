@@ -10,9 +10,7 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._study.history import History, Rescored
 from optuna_reshuffle._utils.units import spread
 
-_WIDE = (
-    4.0  # a cost must vary by this factor before logarithms are tried: below, they change little
-)
+_LOG_SCALE_RATIO = 4.0  # Consider logarithms only for a cost that varies by at least this factor.
 
 
 class Objective(NamedTuple):
@@ -37,7 +35,7 @@ def objectives_of(history: History, signs: Sequence[int]) -> list[Objective]:
         finite = np.isfinite(scores)
         if logarithmic := _varies_by_factors(-scores[finite]):
             scores[finite] = -np.log(-scores[finite])
-        own = j == 0 and not logarithmic  # the measured noise is that of the first objective
+        own = j == 0 and not logarithmic  # Trials measure the noise of the first objective only.
         entries = history if own else History(map(Rescored, history, scores.tolist()), 1)
         objectives.append(Objective(entries, sign, logarithmic))
     return objectives
@@ -46,9 +44,9 @@ def objectives_of(history: History, signs: Sequence[int]) -> list[Objective]:
 def _varies_by_factors(costs: Array) -> bool:
     """Whether logarithms are the more nearly normal, by the likelihood of Box and Cox (1964).
 
-    So it is with times and sizes. A model of the plain values could not tell the small ones apart.
+    That is usual for times and sizes. Without logarithms, their small values would look alike.
     """
-    if len(costs) < 2 or costs.min() <= 0 or costs.max() / _WIDE < costs.min():
+    if len(costs) < 2 or costs.min() <= 0 or costs.max() / _LOG_SCALE_RATIO < costs.min():
         return False
     logs = np.log(costs)
     return bool(math.log(spread(logs)) + logs.mean() < math.log(spread(costs)))

@@ -41,7 +41,7 @@ def draw_near(
     A step out of the cube ends on the bound with `clip`, and is otherwise mirrored back.
     """
     origins = centres[rng.integers(len(centres), size=count)]
-    scales = np.exp(rng.uniform(*np.log(steps), (count, 1)))
+    scales = np.exp(rng.uniform(math.log(steps[0]), math.log(steps[1]), (count, 1)))
     moved = origins + scales * rng.standard_normal(origins.shape) * ~categorical
     moved = np.clip(moved, 0, 1) if clip else reflected(moved)
     redrawn = np.isnan(origins) | (rng.random(origins.shape) < 0.5 / len(categorical))

@@ -16,13 +16,15 @@ from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 from optuna_reshuffle._utils.units import spread, unit_of
 
-_CONTENDERS = 3  # a trial must rival this rank: a higher one prunes less
-_DOUBT = 1.5  # trials differ only if they spread this much more than noise: higher prunes less
-_LEAST_REAL_SHARE = 0.1  # of a gap that is not luck: at 0, a flat study could never prune
-# Every partition validates on the same rows, so a whole trial keeps only a share of the luck
-# that independent folds would give it. Higher suits unstable learners, and prunes less.
+_CONTENDERS = 3  # A trial goes on while it could reach this rank.
+_NOISE_MULTIPLE = 1.5  # Count this multiple of the noise variance as luck, to err against pruning.
+# Take at least this share of a gap as real, or a study of nearly equal scores could never prune.
+_LEAST_REAL_SHARE = 0.1
+# A reshuffled partition has this share of the noise variance of independent folds, since every
+# partition validates on the same rows.
 _PARTITION_LUCK = 0.1
-_MEDIAN_RISK = 0.05  # of stopping an above-median trial: higher overrules MedianPruner less
+# Follow MedianPruner only if the trial's chance of ending above the median is below this.
+_MEDIAN_RISK = 0.05
 
 
 class ReshufflingPruner(BasePruner):
@@ -82,25 +84,28 @@ def _chance(
     running = running[: max(len(running) // 2, least)]
     folds = np.diff(running * np.arange(1, total + 1), prepend=0, axis=1)
     folds -= folds.mean(axis=1, keepdims=True)
-    shared = not repartitioned  # or may be: then each fold has a difficulty, to be estimated
+    # Trials that may share their folds also share each fold's difficulty, which is subtracted.
+    shared = not repartitioned
     difficulty = shared * folds.mean(axis=0)
     freedom = (len(folds) - shared) * (total - 1)
     noise = max(np.sum((folds - difficulty) ** 2) / freedom, (1e-9 * target) ** 2, 1e-200)
     gap = latest - difficulty[:done].mean() - target
     # Where first folds differ by little more than noise, a gap is mostly luck as well.
     real_share = _real_share(noise, spread([means[0], *(curve[0] for curve in curves)]) / unit)
-    luck = noise / total  # of a whole trial
+    luck = noise / total  # This is the noise variance of a complete trial's mean.
     if repartitioned:
         luck = max(_PARTITION_LUCK * luck, _scatter_of_repeats(history, unit))
         real_share = max(real_share, _real_share(luck, spread(finals)))
-    # The folds still to come, the error of their difficulty, and that luck.
+    # The error comes from the folds still to run, their estimated difficulty, and that luck.
     error = math.sqrt(noise * (1 / done - 1 / total) * (1 + shared / len(folds)) + luck)
     return float(stdtr(freedom, math.sqrt(real_share) * gap / error))
 
 
 def _real_share(noise: float, deviation: float) -> float:
     """Return how much of a scatter with this standard deviation is more than noise."""
-    return max(1 - _DOUBT * noise / max(min(deviation, 1e100) ** 2, noise), _LEAST_REAL_SHARE)
+    return max(
+        1 - _NOISE_MULTIPLE * noise / max(min(deviation, 1e100) ** 2, noise), _LEAST_REAL_SHARE
+    )
 
 
 def _scatter_of_repeats(history: History, unit: float) -> float:
@@ -128,7 +133,7 @@ def report_fold(trial: Trial, scores: list[float], n_folds: int, reshuffled: boo
     if len(scores) == n_folds or not trial.should_prune():
         return False
     if reshuffled and type(pruner) is MedianPruner:
-        # Optuna's default, which most users never chose. Alone it stops every other good trial.
+        # Optuna's default pruner would stop half of the good trials on reshuffled folds.
         means = (np.cumsum(scores) / np.arange(1, len(scores) + 1)).tolist()
         history = History.read(trial.study, "MedianPruner", allow_constraints=True)
         return _chance(history, means, np.median, 2) < _MEDIAN_RISK

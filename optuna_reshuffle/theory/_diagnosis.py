@@ -19,11 +19,11 @@ from optuna_reshuffle.theory._noise import noise_quantiles
 Advice: TypeAlias = Literal["reshuffle", "more_folds", "continue", "stop"]
 Bound: TypeAlias = Literal["upper", "lower"] | None
 
-_LEAST_TRIALS = 10  # fewer cannot tell noise from signal
-_MOST_TRIALS = 200  # a longer history is thinned, since its noise is profiled by many fits
-_NOISY = 0.25  # the share of the variance from which noise is the first thing to deal with
-_MANY_FOLDS = 10  # from here on, more folds cost much and remove little noise
-_NEGLIGIBLE = 0.03  # a gain below this share of the spread is not worth more trials
+_LEAST_TRIALS = 10  # Fewer trials cannot tell noise from signal.
+_MOST_TRIALS = 200  # A longer history is thinned, since estimating its noise takes many fits.
+_NOISY = 0.25  # Advise reducing the noise once it is this share of the scores' variance.
+_MANY_FOLDS = 10  # Do not advise more folds than this, since they would remove little noise.
+_NEGLIGIBLE = 0.03  # Advise stopping once the expected gain is below this share of the spread.
 
 _WORDS: dict[Advice, str] = {
     "reshuffle": (
@@ -176,8 +176,7 @@ def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:
     if n_folds > 1 and len(table) > 1:
         # What a fold adds to every trial alike does not spread their scores.
         luck = table - table.mean(axis=1, keepdims=True)
-        return units.root_mean_square([units.spread(fold) for fold in luck.T]) / math.sqrt(
-            n_folds - 1
-        ), None
+        spreads = [units.spread(fold) for fold in luck.T]
+        return units.root_mean_square(spreads) / math.sqrt(n_folds - 1), None
     errors = [record.std_error for record in fixed if record.std_error is not None]
     return (units.root_mean_square(errors), "upper") if errors else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from optuna_reshuffle._utils.checks import check_correlation, check_integer, check_positive
 
-_BATCH = 10_000  # replicates held in memory at once
+_BATCH = 10_000  # Replicates are drawn this many at a time, which bounds the memory.
 
 
 def simulate_regret(

@@ -19,6 +19,7 @@ from optuna_reshuffle import (
 from optuna_reshuffle._space.encoding import Axis, Conditions
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import Surrogate
+from optuna_reshuffle._tuning.proposal import draw_near
 from tests.helpers import X_SPACE, Bowl, luck, states, tune
 
 
@@ -368,3 +369,18 @@ def test_a_parameter_that_changed_its_kind_is_named(now):
         )
     with pytest.raises(ValueError, match="k='z'.*new name"):
         select(study)
+
+
+@pytest.mark.parametrize("clip", [False, True])
+def test_candidates_stay_near_their_centre_and_in_the_cube(clip):
+    centre, categorical = np.array([[1.0, 0.25, np.nan]]), np.array([False, True, False])
+    points = draw_near(centre, categorical, np.random.default_rng(0), 500, (0.01, 0.1), clip=clip)
+    assert ((points >= 0) & (points <= 1)).all()
+    assert np.median(points[:, 0]) > 0.9
+    assert (points[:, 0] == 1).any() == clip
+    assert 0.7 < np.mean(points[:, 1] == 0.25) < 0.95
+
+
+def test_a_callback_is_found_where_old_pickles_look():
+    old = b"coptuna_reshuffle._tuning.stopping\nConvergenceCallback\n."
+    assert pickle.loads(old) is ConvergenceCallback
