@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from optuna_reshuffle import HaltonSampler, ReshufflingObjective, ReshufflingSearchCV, select
 from optuna_reshuffle.dashboard import _note, _publish, publish
-from optuna_reshuffle.dashboard._cards import ORDER
+from optuna_reshuffle.dashboard._publish import ORDER
 from tests.helpers import ROOT, X_SPACE, Bowl, luck
 from tests.workers.conftest import postgres, server  # noqa: F401
 

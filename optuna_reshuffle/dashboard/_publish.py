@@ -1,29 +1,41 @@
-"""`publish`, as a call and as a callback."""
+"""`publish`, as a call and as a callback, and the page that it writes."""
 
 import math
 import random
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from optuna import Study
 from optuna.trial import FrozenTrial
 from optuna_dashboard import save_plotly_graph_object
 
 from optuna_reshuffle._result import stored
+from optuna_reshuffle._result.front import select_front
 from optuna_reshuffle._result.results import Ensemble, Selection
 from optuna_reshuffle._result.stored import save_ensemble
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle.dashboard import _note
-from optuna_reshuffle.dashboard._cards import Page, front_page, page_of
+from optuna_reshuffle.plots import _words
+from optuna_reshuffle.plots._drawing import go, message
+from optuna_reshuffle.plots._ensemble import ensemble_figure
+from optuna_reshuffle.plots._front import plot_front
 from optuna_reshuffle.plots._results import Results, Source, is_confirmed, own_results, study_of
-from optuna_reshuffle.plots._splits import Splits, replay_of
+from optuna_reshuffle.plots._scores import finalists_figure, gain_figure, history_figure
+from optuna_reshuffle.plots._splits import Replay, Splits, plot_splits, replay_of
+from optuna_reshuffle.plots._summary import summary_figure
+from optuna_reshuffle.plots._surrogate import importances_figure, surrogate_figure, tuned_trials
 
 _ATTEMPTS = 8  # Try an update this often while other processes write at the same time.
 _lock = threading.Lock()
+# The dashboard takes figures from a set, in the order of their names' hashes. Titles are therefore
+# numbered, and docs/dashboard.md gives a PYTHONHASHSEED under which these names keep their order.
+ORDER = "summary", "history", "finalists", "importances", "surrogate", "splits", "gain", "ensemble"
+_GONE = {"gain": "The selection has no untuned baseline.", "ensemble": "There is no ensemble."}
 
 
 def publish(
@@ -71,9 +83,9 @@ def publish(
 
     def draw(drawn: list[str]) -> Page:
         if len(study.directions) > 1:
-            return front_page(study)
+            return _front_page(study)
         results = Results(study, "publish", selection, ensemble)
-        return page_of(_kept(results, selection, ensemble), replay, param, drawn)
+        return _page_of(_kept(results, selection, ensemble), replay, param, drawn)
 
     if trial is None:
         _update(study, draw, live=False)
@@ -83,6 +95,51 @@ def publish(
                 _update(study, draw, live=True)
         except Exception as error:
             warn(f"The dashboard was not updated after trial {trial.number}: {error!r}")
+
+
+class Page(NamedTuple):
+    answer: str
+    note: str
+    figures: dict[str, go.Figure]
+
+
+def _page_of(
+    results: Results, replay: Replay | None, param: str | None, drawn: Collection[str]
+) -> Page:
+    """A figure in `drawn` that no longer applies is blanked, as none can be deleted."""
+    figures = {
+        "summary": summary_figure(results),
+        "history": history_figure(results),
+        "finalists": finalists_figure(results),
+    }
+    if param is not None or tuned_trials(results).space:
+        figures["surrogate"] = surrogate_figure(results, param)
+        figures["importances"] = importances_figure(results)
+    if replay is not None:
+        figures["splits"] = plot_splits(results.study, replay)
+    if results.selection.gain:
+        figures["gain"] = gain_figure(results)
+    if results.ensemble:
+        figures["ensemble"] = ensemble_figure(results)
+    for name, reason in _GONE.items():
+        if name in drawn and name not in figures:
+            figures[name] = message("No longer applies", reason)
+    cards = {name: _card(figure, ORDER.index(name) + 1) for name, figure in figures.items()}
+    return Page(_words.answer(results), _note.section(results), cards)
+
+
+def _front_page(study: Study) -> Page:
+    front = select_front(study)
+    figures = {"front": _card(plot_front(study, front), 1)}
+    return Page(_words.front_answer(front), _note.front_section(study, front), figures)
+
+
+def _card(figure: go.Figure, number: int) -> go.Figure:
+    """Number the title, and give the sentences the colour of the page's text, light or dark."""
+    figure.layout.title.text = f"{number}. {figure.layout.title.text}"
+    for words in (figure.layout.title, *figure.layout.annotations):
+        words.text = f'<span style="color:currentColor">{words.text}</span>'
+    return figure
 
 
 def _due(count: int) -> bool:

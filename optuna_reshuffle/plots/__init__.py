@@ -2,12 +2,10 @@
 
 from optuna_reshuffle.plots._ensemble import plot_ensemble
 from optuna_reshuffle.plots._front import plot_front
-from optuna_reshuffle.plots._gain import plot_gain
-from optuna_reshuffle.plots._importances import plot_importances
-from optuna_reshuffle.plots._scores import plot_finalists, plot_history
+from optuna_reshuffle.plots._scores import plot_finalists, plot_gain, plot_history
 from optuna_reshuffle.plots._splits import plot_splits
 from optuna_reshuffle.plots._summary import plot_summary
-from optuna_reshuffle.plots._surrogate import plot_surrogate
+from optuna_reshuffle.plots._surrogate import plot_importances, plot_surrogate
 
 __all__ = [
     "plot_ensemble",

@@ -1,22 +1,32 @@
-"""The scores of the search and of the finalists, beside the corrected estimate."""
+"""The scores of trials, finalists and the untuned estimator, beside the corrected estimate."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from optuna_reshuffle._gp.model import Warp
 from optuna_reshuffle._result.results import Finalist, Selection
 from optuna_reshuffle._space.space import BRANCH
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._cloud import ScoreScale
 from optuna_reshuffle.plots._drawing import (
     BLUE,
     GREEN,
+    GREY,
+    GRID,
     ORANGE,
+    PINK,
+    YELLOW,
     band,
     frame,
     go,
     line,
     listed,
+    markers,
     plain,
     star,
     text,
@@ -26,6 +36,79 @@ from optuna_reshuffle.plots._results import Results, Source
 
 _MOST_TRIALS = 1000
 _MOST_FINALISTS = 15
+_STYLES = {
+    "Trial": ("circle", GREY),
+    "On a subsample": ("circle-open", GREY),
+    "Off the scale": ("triangle", GREY),
+    "Infeasible": ("square-open", ORANGE),
+    "Pruned": ("diamond-open", YELLOW),
+    "Failed": ("x", PINK),
+}
+
+
+class ScoreScale:
+    """An axis for scores and the `visible` values. Diverged trials lie in a strip at its end."""
+
+    def __init__(self, trials: History, visible: ArrayLike) -> None:
+        sign, scores = trials.sign, trials.scored().scores
+        partial = [e.observed for e in trials if e.pruned and math.isfinite(e.observed)]
+        seen, others = np.append(scores, partial), sign * np.asarray(visible, dtype=float)
+        self._sign = sign
+        self._worst = float(others.min(initial=seen[seen >= Warp.of(seen).knee].min()))
+        best = float(others.max(initial=seen.max()))
+        self._pad = 0.05 * (best - self._worst or abs(best) or 1)
+        self._end = sign * (self._worst - 2.5 * self._pad)
+        self.range = sorted([self._end, sign * (best + self._pad)])
+
+    def cloud(self, x: ArrayLike, trials: Sequence[Entry]) -> list[go.Scatter]:
+        """Return the trials as markers. Those without a place on the axis lie at its end."""
+        scores = np.array([trial.observed for trial in trials])
+        placed = (self._worst <= scores) & (scores < math.inf)
+        drawn = self._sign * np.where(placed, scores, self._worst - 1.5 * self._pad)
+        kinds = np.array([self._kind(*pair) for pair in zip(trials, placed, strict=True)])
+        triangle = "triangle-down" if self._sign > 0 else "triangle-up"
+        return [
+            markers(
+                np.asarray(x)[which],
+                drawn[which],
+                kind,
+                colour,
+                7 if len(trials) < 200 else 4,
+                symbol.replace("triangle", triangle),
+                text=[_hover(trials[int(i)], kind) for i in which],
+                hovertemplate="Trial %{text}<extra></extra>",
+            )
+            for kind, (symbol, colour) in _STYLES.items()
+            if len(which := np.flatnonzero(kinds == kind))
+        ]
+
+    def strip(self, trials: Sequence[Entry]) -> list[dict[str, Any]]:
+        """Return a shape that sets the axis's end apart, if trials lie there."""
+        if all(self._worst <= trial.observed < math.inf for trial in trials):
+            return []
+        ends = {"y0": self._end, "y1": self._sign * (self._worst - 0.5 * self._pad)}
+        across = {"xref": "paper", "x0": 0, "x1": 1, "layer": "below", "line": {"width": 0}}
+        return [{"type": "rect", "fillcolor": GRID, **ends, **across}]
+
+    def _kind(self, trial: Entry, placed: bool) -> str:
+        if not trial.complete:
+            return "Pruned" if trial.pruned else "Failed"
+        if _words.is_infeasible(trial):
+            return "Infeasible"
+        if not placed:
+            return "Off the scale"
+        return "On a subsample" if records.train_share(trial.trial) < 1 else "Trial"
+
+
+def _hover(trial: Entry, kind: str) -> str:
+    if trial.complete:
+        share = records.train_share(trial.trial)
+        return f"{trial.number}: {trial.value:.5g}" + f", on {share:.2g} of the rows" * (share < 1)
+    words = f"{trial.number}: {kind.lower()}"
+    if math.isfinite(trial.observed):
+        words += f" at {trial.sign * trial.observed:.5g}, after fold {trial.n_folds}"
+    reason = "Out of time" if records.out_of_time(trial.trial) else records.failure(trial.trial)
+    return words + (f"<br>{text(reason, 80)}" if reason else "")
 
 
 def plot_history(study: Source, selection: Selection | None = None) -> go.Figure:
@@ -166,4 +249,65 @@ def family_of(results: Results, finalist: Finalist) -> str:
         name
         if finalist.family is None or (name and finalist.family not in name)
         else finalist.family
+    )
+
+
+def plot_gain(study: Source, selection: Selection | None = None) -> go.Figure:
+    """Plot the winner against the untuned estimator, fold by fold, and the gain with its interval.
+
+    Args:
+        study: A single-objective study, or a fitted `ReshufflingSearchCV`.
+        selection: As for `plot_history`. It must have been made with a `baseline`.
+
+    Example:
+        >>> figure = plot_gain(study, objective.select(study, confirm_fits=20, baseline=True))
+    """
+    return gain_figure(Results(study, "plot_gain", selection))
+
+
+def gain_figure(results: Results) -> go.Figure:
+    selection = results.selection
+    if (gain := selection.gain) is None:
+        raise ValueError(
+            "The selection has no untuned baseline to compare with. Pass baseline=True to select "
+            "or to ReshufflingSearchCV."
+        )
+    pairs = np.array(list(zip(gain.fold_scores, selection.finalists[0].fold_scores, strict=False)))
+    traces = []
+    if len(pairs):
+        # A NaN after each pair breaks the line, so that one trace draws all folds.
+        x, y = [0, 1, np.nan] * len(pairs), np.c_[pairs, np.full(len(pairs), np.nan)].ravel()
+        style = {"mode": "lines+markers", "line_width": 1, "marker_size": 5, "hoverinfo": "y"}
+        traces.append(line(x, y, "One fold", GREY, **style))
+    low, high = gain.interval
+    bar: dict[str, Any] = {
+        "error_y": {"array": plain([(high - low) / 2])},
+        "xaxis": "x2",
+        "yaxis": "y2",
+    }
+    traces += [
+        markers([0], [gain.untuned], "Untuned, mean", ORANGE, 12),
+        star(1, selection.score, "Selected, expected"),
+        markers([0], [gain.difference], "Gain, with 95% interval", GREEN, 10, hoverinfo="y", **bar),
+    ]
+    notes = [str(gain), "The gain is in the expected score, with luck removed."]
+    return frame(
+        _words.titled("Tuned against untuned", selection),
+        [*notes, _words.standing(results)],
+        traces,
+        xaxis={
+            "domain": [0, 0.62],
+            "range": [-0.3, 1.3],
+            "tickvals": [0, 1],
+            "ticktext": ["Untuned", f"Trial {selection.trial_number}"],
+        },
+        yaxis={"title": text(results.metric)},
+        xaxis2={"domain": [0.82, 1], "anchor": "y2", "showticklabels": False, "showgrid": False},
+        yaxis2={
+            "title": "Gain",
+            "anchor": "x2",
+            "rangemode": "tozero",
+            "zeroline": True,
+            "zerolinecolor": ORANGE,
+        },
     )

@@ -1,4 +1,4 @@
-"""A slice through the surrogate."""
+"""What the surrogate says of the parameters: a slice along one, and the importance of each."""
 
 from typing import Any, NamedTuple
 
@@ -12,10 +12,10 @@ from optuna_reshuffle._result.results import Selection, formatted
 from optuna_reshuffle._space.encoding import Axis, Conditions
 from optuna_reshuffle._space.space import BRANCH, is_as_given
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.importance import GPImportanceEvaluator
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._utils.checks import check_choice
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._cloud import ScoreScale
 from optuna_reshuffle.plots._drawing import (
     BLUE,
     GREEN,
@@ -24,16 +24,19 @@ from optuna_reshuffle.plots._drawing import (
     go,
     line,
     markers,
+    message,
     plain,
     star,
     text,
     thin,
 )
 from optuna_reshuffle.plots._results import Results, Source, is_confirmed
+from optuna_reshuffle.plots._scores import ScoreScale
 
 _MOST_BARS = 20
 _SLICE_POINTS = 101
 _TICK_GAP = 0.15  # Ticks are at least this share of the axis apart, so that labels do not overlap.
+_IMPORTANCES_TITLE = "Which parameters matter"
 
 
 class Slice(NamedTuple):
@@ -264,3 +267,55 @@ def _bars(x: Array, mean: Array, bounds: Array, worth: Array) -> list[Any]:
         markers(x, mean, "Mean ± 2 SD", BLUE, 9, error_y=errors),
         markers(x, worth, "Acquisition", GREEN, 7, yaxis="y2", error_y=stems, cliponaxis=False),
     ]
+
+
+def plot_importances(study: Source) -> go.Figure:
+    """Plot the importances of `GPImportanceEvaluator`, or say that noise could explain the scores.
+
+    Args:
+        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+
+    Example:
+        >>> figure = plot_importances(study)
+    """
+    return importances_figure(Results(study, "plot_importances"))
+
+
+def importances_figure(results: Results) -> go.Figure:
+    varying, names = results.history.scored().space, results.names
+    found = GPImportanceEvaluator().evaluate(results.study)
+    shares = {name: share for name, share in found.items() if name in varying}
+    if not any(shares.values()):
+        reason = (
+            f"No parameter can be shown to matter after {results.n_trials:,} trials: they are too "
+            f"few, or noise alone could explain their differences in {results.metric}."
+        )
+        return message(_IMPORTANCES_TITLE, reason)
+    shown = list(shares)[:_MOST_BARS]
+    notes = [
+        f"The share of the variance in {results.metric}, with noise set aside, that fixing a "
+        "parameter would remove. Interactions count for each, so shares need not add up to 1."
+    ]
+    if len(shown) < len(shares):
+        notes.append(f"Showing the first {len(shown)} of {len(shares):,}.")
+    rows = list(range(len(shown)))  # Rows are numbered, since shortened titles can be equal.
+    bars = go.Bar(
+        x=plain([shares[name] for name in shown]),
+        y=rows,
+        hovertext=[text(names.title(name), 100) for name in shown],
+        hovertemplate="%{hovertext}: %{x:.2f}<extra></extra>",
+        orientation="h",
+        marker_color=BLUE,
+    )
+    return frame(
+        _IMPORTANCES_TITLE,
+        notes,
+        [bars],
+        xaxis={"title": "Importance", "range": [0, max(1, *shares.values())]},
+        yaxis={
+            "tickvals": rows,
+            "ticktext": [text(names.title(name), 30) for name in shown],
+            "range": [max(len(rows), 4) - 0.5, -0.5],
+            "showgrid": False,
+        },
+    )

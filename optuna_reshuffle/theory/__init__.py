@@ -1,8 +1,12 @@
 """When reshuffling helps: the results of Nagler et al. (2024), and a diagnosis of a study."""
 
 from optuna_reshuffle.theory._diagnosis import Diagnosis, diagnose
-from optuna_reshuffle.theory._regret import RegretBound, random_trials_needed, regret_bound
-from optuna_reshuffle.theory._simulation import simulate_regret
+from optuna_reshuffle.theory._regret import (
+    RegretBound,
+    random_trials_needed,
+    regret_bound,
+    simulate_regret,
+)
 from optuna_reshuffle.theory._variance import (
     VarianceFactors,
     measure_variance_factors,

@@ -7,14 +7,16 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from optuna import Study
+from scipy.interpolate import pchip_interpolate
 
-from optuna_reshuffle._gp.model import one_blas_thread
+from optuna_reshuffle._gp.fit import SCEPTICAL, optimise
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._gp.model import Observations, one_blas_thread
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.convergence import expected_gain
 from optuna_reshuffle._utils import units
-from optuna_reshuffle.theory._noise import noise_quantiles
 
 Advice: TypeAlias = Literal["reshuffle", "more_folds", "continue", "stop"]
 Bound: TypeAlias = Literal["upper", "lower"] | None
@@ -43,6 +45,8 @@ _CAVEATS: dict[Bound, str] = {
     "upper": "Luck that all trials share on their one split is counted too.",
     "lower": "On fixed splits, luck that changes smoothly with the parameters passes for signal.",
 }
+# These standard deviations of white noise are tried, on the scale of standardised scores.
+_LEVELS = np.array([0.001, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0, 1.3])
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,7 +135,7 @@ def diagnose(study: Study) -> Diagnosis:
     with one_blas_thread():
         surrogate = Surrogate(_sample(scored))
         data, spread = surrogate.posterior.data, surrogate.warp.unit
-        low, middle, high = noise_quantiles(data, [0.1, 0.5, 0.9]).tolist()
+        low, middle, high = _noise_quantiles(data, [0.1, 0.5, 0.9]).tolist()
         noise = middle * spread
         gain = expected_gain(Surrogate(history.informative(), most=MOST_MODELLED), noise)
     # The quantiles leave out the doubt about luck that trials share through their folds.
@@ -180,3 +184,25 @@ def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:
         return units.root_mean_square(spreads) / math.sqrt(n_folds - 1), None
     errors = [record.std_error for record in fixed if record.std_error is not None]
     return (units.root_mean_square(errors), "upper") if errors else None
+
+
+def _noise_quantiles(data: Observations, quantiles: list[float]) -> Array:
+    """Return posterior quantiles of the standard deviation of a typical score's noise.
+
+    A single best fit can hide the noise of a short study, so each level counts by its likelihood.
+    """
+    losses, totals = np.array([_profile(data, level) for level in _LEVELS]).T
+    knots = np.log(_LEVELS)
+    grid = np.log(np.linspace(_LEVELS[0], _LEVELS[-1], 1000))  # a uniform prior on the level
+    weights = np.exp(losses.min() - pchip_interpolate(knots, losses, grid))
+    noises = np.exp(np.interp(grid, knots, np.log(totals)))
+    order = np.argsort(noises)
+    below = np.cumsum(weights[order]) / weights.sum()
+    return np.asarray(noises[order][np.searchsorted(below, quantiles)])
+
+
+def _profile(data: Observations, level: float) -> tuple[float, float]:
+    """Fit all but the white noise. Return the loss, and the noise with what folds share of it."""
+    folds = np.median(data.folds)
+    hyper, loss = optimise(data, "matern52", SCEPTICAL, white=level**2 * folds)
+    return loss, float(np.sqrt(hyper.fold_noise / folds))
