@@ -1,4 +1,4 @@
-"""Two processes' speed-up, a trial's round trips, and how many workers a study keeps busy."""
+"""Workers, long searches and time budgets. Run each measure alone, on an idle machine."""
 
 import argparse
 import tempfile
@@ -7,18 +7,22 @@ import uuid
 
 import numpy as np
 import optuna
-import sqlalchemy
 from optuna.distributions import FloatDistribution
+from sklearn.datasets import make_classification
 from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, make_scorer
+from sklearn.naive_bayes import GaussianNB
 
-from benchmarks import store
+from benchmarks import runner, store
 from optuna_reshuffle import ReshufflingSearchCV
 
 X, Y = np.zeros((500, 1)), np.random.default_rng(0).normal(size=500)
+WIDE = FloatDistribution(1e-3, 10, log=True)
 
 
 class Slow(DummyRegressor):
-    def __init__(self, constant=0.0, seconds=0.2, sleep=False):
+    def __init__(self, constant=0.0, seconds=0.0, sleep=False):
         super().__init__(strategy="constant", constant=constant)
         self.seconds, self.sleep = seconds, sleep
 
@@ -31,78 +35,74 @@ class Slow(DummyRegressor):
         return super().fit(X, y)
 
 
-def search(model, **options):
-    start = time.perf_counter()
-    space = {"constant": FloatDistribution(-1, 1)}
-    fitted = ReshufflingSearchCV(
-        model, space, random_state=0, refit=False, study_name=uuid.uuid4().hex, **options
-    ).fit(X, Y)
-    return time.perf_counter() - start, fitted.study_
+def search(model, clock=time.perf_counter, **options):
+    options |= {"confirm_fits": 0, "refit": False, "study_name": uuid.uuid4().hex}
+    start, space = clock(), {"constant": FloatDistribution(-1, 1)}
+    fitted = ReshufflingSearchCV(model, space, random_state=0, **options).fit(X, Y)
+    return clock() - start, fitted.study_
 
 
-def speed_up():
-    serial, cold, warm = (search(Slow(), n_jobs=n_jobs)[0] for n_jobs in (1, 2, 2))
-    return {
-        "1 process, s": f"{serial:.1f}",
-        "2, with their start-up": f"{cold:.1f} ({serial / cold:.2f}x)",
-        "2, already started": f"{warm:.1f} ({serial / warm:.2f}x)",
+def speed_up(args):
+    """Two workers against one, for 50 fits that compute for half a second."""
+    serial, cold = (search(Slow(seconds=0.5), n_jobs=n_jobs)[0] for n_jobs in (1, 2))
+    yield {"1 worker, s": f"{serial:.1f}", "2, with start-up": f"{cold:.1f} ({serial / cold:.2f}x)"}
+
+
+def busy(args, workers=32):
+    """Count the sleeping fits under way, between the second and the last wave of trials."""
+    search(Slow(seconds=20, sleep=True), n_jobs=workers, n_trials=workers)  # start the workers
+    with tempfile.TemporaryDirectory() as folder:
+        storages = {"journal": f"{folder}/journal", "database": args.database}
+        for name, seconds in ((n, s) for n in storages if storages[n] for s in (5, 1)):
+            model, n_trials = Slow(seconds=seconds, sleep=True), (5 if seconds > 1 else 8) * workers
+            study = search(model, n_jobs=workers, n_trials=n_trials, storage=storages[name])[1]
+            starts = sorted(trial.datetime_start for trial in study.trials if trial.value)[workers:]
+            rate = (len(starts) - workers) / (starts[-workers] - starts[0]).total_seconds()
+            yield {"storage": name, "fit, s": seconds, "busy of 32": f"{rate * seconds:.1f}"}
+
+
+def growth(args):
+    """CPU seconds for random trials of a model that takes no time."""
+    options = {"clock": time.process_time, "sampler": optuna.samplers.RandomSampler(0)}
+    few, many = (search(Slow(), n_trials=count, **options)[0] for count in (500, 5000))
+    yield {"500 trials": f"{few:.1f}", "5,000": f"{many:.1f} ({many / few:.1f}x)"}
+
+
+def slow_accuracy(y, labels):
+    time.sleep(0.04)
+    return accuracy_score(y, labels)
+
+
+def overrun(args):
+    """Budgets under which choosing an ensemble is dear."""
+    rng, classes = np.random.default_rng(0), np.arange(20_000) % 500
+    many = rng.normal(size=(500, 10))[classes] + rng.normal(size=(20_000, 10)), classes
+    two = make_classification(1000, random_state=0)
+    cases = {
+        "a scorer of 40 ms": (LogisticRegression(), "C", two, make_scorer(slow_accuracy), 3),
+        "500 classes": (GaussianNB(), "var_smoothing", many, None, 8),
     }
-
-
-def round_trips(database):
-    """Count what a database is sent for each further trial of a serial search."""
-    sent, events = [], ("begin", "before_cursor_execute", "commit", "rollback")
-
-    def note(*_):
-        sent[-1] += 1
-
-    for event in events:
-        sqlalchemy.event.listen(sqlalchemy.Engine, event, note)
-    for n_trials in (1, 12, 32):  # the first also creates the tables
-        sent.append(0)
-        search(Slow(seconds=0), n_trials=n_trials, confirm_fits=0, storage=database)
-    for event in events:
-        sqlalchemy.event.remove(sqlalchemy.Engine, event, note)
-    return {"round trips per trial": (sent[2] - sent[1]) / 20}
-
-
-def busy(workers, seconds, name, storage):
-    """Count sleeping workers from the moment that the last one has joined."""
-    _, study = search(
-        Slow(seconds=seconds, sleep=True),
-        n_jobs=workers,
-        n_trials=10 * workers,
-        confirm_fits=0,
-        storage=storage,
-    )
-    trials = study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
-    joined = {t.user_attrs["worker"]: t.datetime_start for t in reversed(trials)}
-    start, end = max(joined.values()), trials[-1].datetime_start
-    rate = sum(start < t.datetime_start <= end for t in trials) / (end - start).total_seconds()
-    return {
-        "storage": name,
-        "workers": workers,
-        "fit, s": seconds,
-        "trials per second": f"{rate:.1f}",
-        "busy workers": f"{rate * seconds:.1f}",
-    }
+    for name, (model, param, data, scoring, budget) in cases.items():
+        options = {"scoring": scoring, "time_budget": budget, "n_trials": None, "confirm_fits": 0}
+        fitted = ReshufflingSearchCV(
+            model, {param: WIDE}, ensemble_size=20, random_state=0, **options
+        )
+        start = time.perf_counter()
+        trials = fitted.fit(*data).trials_
+        yield {
+            "case": name,
+            "budget, s": budget,
+            "took": f"{time.perf_counter() - start:.1f}",
+            "in trials": f"{sum(trial.duration.total_seconds() for trial in trials):.1f}",
+            "trials": len(trials),
+        }
 
 
 if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (speed_up, busy, growth, overrun)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=measures)
     parser.add_argument("--database", help="a URL to measure besides the journal")
-    database = parser.parse_args().database
-    store.print_table([speed_up()])
-    if database:
-        store.print_table([round_trips(database)])
-    rows = []
-    for workers in (8, 32):
-        search(
-            Slow(seconds=workers / 4, sleep=True), n_jobs=workers, n_trials=workers, confirm_fits=0
-        )  # start them
-        with tempfile.TemporaryDirectory() as folder:
-            storages = {"journal": f"{folder}/journal"} | (
-                {"database": database} if database else {}
-            )
-            rows += [busy(workers, 1.0, name, storage) for name, storage in storages.items()]
-    store.print_table(rows)
+    args = parser.parse_args()
+    runner.use_one_quiet_thread()
+    store.print_table(measures[args.measure](args))

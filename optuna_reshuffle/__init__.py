@@ -10,10 +10,10 @@ from optuna_reshuffle._run.splits import trial_splits
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._space.ready import default_space
 from optuna_reshuffle._study.importance import GPImportanceEvaluator
+from optuna_reshuffle._tuning.convergence import ConvergenceCallback
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
-from optuna_reshuffle._tuning.stopping import ConvergenceCallback
 
 __version__ = "0.3.0.dev0"
 

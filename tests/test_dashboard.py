@@ -23,6 +23,7 @@ from optuna_reshuffle.dashboard import _note, _publish, publish
 from optuna_reshuffle.dashboard._publish import ORDER
 from tests.helpers import ROOT, X_SPACE, Bowl, luck
 from tests.workers.conftest import postgres, server  # noqa: F401
+from tests.workers.scripts import exit_code, fit, start
 
 NAME = "<b>n</b> **m** $x$ %{y}"
 LABELS = ["<i>a</i> `c` | &lt;", "[l](/x) ![i](/x) \\"]
@@ -266,8 +267,9 @@ def plane(trial):
 
 def test_processes_publish_to_postgresql_at_once(postgres):  # noqa: F811
     options = {"n_trials": 10, "confirm_fits": 6, "callbacks": [publish_together, publish]}
-    search = ReshufflingSearchCV(Bowl(), plane, storage=postgres, n_jobs=2, **options).fit(*luck())
-    assert len({trial.user_attrs["worker"] for trial in search.study_.trials}) == 2
+    search = ReshufflingSearchCV(Bowl(), plane, storage=postgres, study_name="s", **options)
+    assert list(map(exit_code, [start(fit, search), start(fit, search)])) == [0, 0]
+    assert len({trial.user_attrs["worker"] for trial in fit(search).trials_}) == 2
     storage = RDBStorage(postgres)
     assert all("nconfirmed" in figures(storage)[name] for name in ("summary", "surrogate"))
     publish(search)

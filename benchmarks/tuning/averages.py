@@ -10,7 +10,8 @@ import numpy as np
 
 from benchmarks.small.metrics import METRICS
 from optuna_reshuffle._result.combine import Calibration
-from optuna_reshuffle._result.members import Candidate, out_of_bag, pick
+from optuna_reshuffle._result.judge import Candidate
+from optuna_reshuffle._result.members import out_of_bag, pick
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import Surrogate
 

@@ -29,18 +29,17 @@ def out_of_reach(model: Any) -> Iterator[tuple[Any, Any]]:
 
     Users' own wrappers are not searched, since they may well bring an `eval_set`.
     """
-    reached = innermost(model)
+    return _others(model, model, innermost(model))
 
-    def search(value: Any, holder: Any) -> Iterator[tuple[Any, Any]]:
-        package = type(value).__module__.partition(".")[0]
-        if has_params(value) and library(value) and value is not reached:
-            yield value, holder
-        elif package in ("sklearn", "imblearn", "builtins"):
-            plain = package == "builtins" or isinstance(value, Pipeline)
-            for member in members(value):
-                yield from search(member, holder if plain else value)
 
-    return search(model, model)
+def _others(value: Any, holder: Any, reached: Any) -> Iterator[tuple[Any, Any]]:
+    package = type(value).__module__.partition(".")[0]
+    if has_params(value) and library(value) and value is not reached:
+        yield value, holder
+    elif package in ("sklearn", "imblearn", "builtins"):
+        plain = package == "builtins" or isinstance(value, Pipeline)
+        for member in members(value):
+            yield from _others(member, holder if plain else value, reached)
 
 
 class StandIn(BaseEstimator):

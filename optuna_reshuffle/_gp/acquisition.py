@@ -33,11 +33,6 @@ def log_expected_improvement(mean: Array, std: Array, best: float) -> Array:
     return np.asarray(np.log(std) + log_h)
 
 
-def log_ei(mean: Array, std: Array, best: float) -> tuple[Array]:
-    """Return `log_expected_improvement` as the first item of a tuple."""
-    return (log_expected_improvement(mean, std, best),)
-
-
 def log_pi(mean: Array, std: Array, best: float) -> Array:
     return np.asarray(log_ndtr((mean - best - _PI_MARGIN) / std))
 

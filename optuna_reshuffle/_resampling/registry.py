@@ -4,6 +4,7 @@ import inspect
 import numbers
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 from optuna_reshuffle._resampling import schemes
@@ -68,6 +69,12 @@ class Splitter:
     def traits(self) -> Traits | None:
         """What a built-in scheme declares."""
         return _TRAITS[self.scheme] if self.name in _BUILT_IN else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle names only `make_splitter`. A user's own scheme travels in its state."""
+        if self.traits:
+            return partial(make_splitter, self.name, stratify=self.stratify, **self.options), ()
+        return make_splitter, ("holdout",), vars(self)
 
     def __repr__(self) -> str:
         options = ", ".join(f"{key}={value!r}" for key, value in self.options.items())

@@ -7,6 +7,7 @@ from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_softmax, logit, softmax
 from sklearn import config_context
@@ -150,7 +151,8 @@ def combined(
     X, y, _ = problem.data.take(
         np.union1d(everything[: 2 * len(each_class)], each_class), everything
     )
-    with config_context(enable_metadata_routing=False):
+    # Nothing is learnt here, so it must not wait for a cluster's workers.
+    with config_context(enable_metadata_routing=False), parallel_config(backend="sequential"):
         model = recipe.build([on_columns(problem, own) for own in fitted], outputs, X, y, weights)
         return calibration.build(model, X, y) if calibration else model
 

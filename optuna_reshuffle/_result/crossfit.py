@@ -51,7 +51,7 @@ def cross_fit(
         seen = blocks < block if plan.traits.ordered else blocks != block
         if plan.traits.ordered and not seen[held_out].any() and np.ptp(blocks[held_out]):
             continue
-        picks = pick(candidates, seen, size, judge, plan)
+        picks = pick(candidates, seen, size, judge, plan.traits.in_blocks)
         rows, values = out_of_bag(candidates, picks)
         known = seen[rows]
         calibration = judge.calibration(rows[known], values[known]) if known.any() else None

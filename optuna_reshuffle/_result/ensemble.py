@@ -86,7 +86,13 @@ def build_ensemble(
     ranked = _ranked(problem, trials)
     try:
         models, judge, candidates = _candidates(pool, ranked, deadline)
-        picks = pick(candidates, np.ones(problem.plan.rows.n, bool), size, judge, problem.plan)
+        picks = pick(
+            candidates,
+            np.ones(problem.plan.rows.n, bool),
+            size,
+            judge,
+            problem.plan.traits.in_blocks,
+        )
         estimate = cross_fit(candidates, picks, judge, problem.plan)
         calibration = judge.calibration(*out_of_bag(candidates, picks))
     except OutOfTime:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from optuna_reshuffle._gp.flat import chance_of_flat
+from optuna_reshuffle._gp.fit import chance_of_flat
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._result.results import Gain
 from optuna_reshuffle._result.shortlist import Survey, measured_records
 from optuna_reshuffle._utils.units import root_mean_square, rounded, spread

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri, stdtr
 
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._result.results import percent
 from optuna_reshuffle._result.shortlist import Survey, survey_of
 from optuna_reshuffle._study.constraints import LIKELY, Constraint, Slack, constraints_of

@@ -11,10 +11,11 @@ from optuna import Study
 from optuna_reshuffle._fitting.task import median_rounds
 from optuna_reshuffle._gp.hypervolume import undominated
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._result.feasible import Feasibility, doubts
 from optuna_reshuffle._result.results import aligned, short, with_error
 from optuna_reshuffle._study import study_records
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._study.objectives import Objective, objectives_of
@@ -28,7 +29,7 @@ _LEAST_FOR_SURROGATE = 4  # trials; with fewer, plain means are as good as a mod
 
 
 @dataclass(frozen=True)
-class FrontPoint:
+class FrontPoint(Versioned):
     """A configuration that no other is expected to beat in every objective.
 
     Attributes:
@@ -62,7 +63,7 @@ class FrontPoint:
 
 
 @dataclass(frozen=True, repr=False)
-class Front:
+class Front(Versioned):
     """What `select_front` returns.
 
     Attributes:

@@ -36,9 +36,9 @@ class Candidate:
     If it is not `plausible`, its trial scored clearly below the best.
     """
 
+    trial: int
     rows: Indices
     values: np.ndarray
-    trial: int = 0
     plausible: bool = True
 
 
@@ -105,7 +105,7 @@ class Judge:
             score, first = self.scorer(outputs[0].rows), values[0]
             if score(first - first.min() + 1) == score(first - first.max() - 1) == score(first):
                 values = [own - own.mean() for own in values]
-        return [Candidate(o.rows, own) for o, own in zip(outputs, values, strict=True)]
+        return [Candidate(0, o.rows, own) for o, own in zip(outputs, values, strict=True)]
 
     def calibration(self, rows: Indices, values: np.ndarray) -> Calibration | None:
         """Return a calibration of these probabilities, if the scorer gains by it."""

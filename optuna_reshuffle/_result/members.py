@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from optuna_reshuffle._fitting.outputs import distinct
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._result.judge import Candidate, Judge
 
@@ -32,7 +31,7 @@ def pick(
     seen: NDArray[np.bool_],
     size: int,
     judge: Judge,
-    plan: Plan,
+    in_blocks: bool = False,
 ) -> list[int]:
     """Return `size` candidates, with repeats, judging by the rows that may be `seen` alone."""
     panels = panels_of(candidates)
@@ -55,7 +54,7 @@ def pick(
 
     for panel in panels:
         panel.sort(key=merit, reverse=True)
-    if plan.traits.in_blocks:  # their scores do not compare, so the latest rows come first
+    if in_blocks:  # their scores do not compare, so the latest rows come first
         order = sorted(range(len(panels)), key=lambda p: -candidates[panels[p][0]].rows[-1])
     else:
         order = sorted(range(len(panels)), key=lambda p: merit(panels[p][0]), reverse=True)

@@ -68,13 +68,18 @@ def timely_refit(
 ) -> tuple[Any, Selection]:
     """Refit on as many rows as there is time for, or else return the winning trial's own model.
 
+    An average gets fewer finalists before it gets fewer rows.
     The selection comes back with the boosting rounds that there was time for.
     """
     budget, problem = forecast.budget, forecast.budget.problem
     trials, n = {entry.number: entry for entry in history}, problem.plan.rows.n
     winner, first = trials[selection.trial_number], selection.finalists[0]
     n_own = winner.record.n_train if winner.record else 0
-    share, factor = _affordable(forecast, winner, min(top_k, len(selection.finalists)), n_own)
+    now = time.monotonic()  # if the search has left nothing, some overtime beats no refit
+    left = max(_AIM * (budget.end - now), (budget.last_moment - now) / 2)
+    each = max(forecast.refit_seconds(winner, forecast.all_rows), 1e-9)
+    top_k = max(min(top_k, len(selection.finalists), int(left / each)), 1)
+    share, factor = _affordable(forecast, winner, left / top_k, n_own)
     scaled = (_scaled(problem, trials[f.trial_number], f, factor) for f in selection.finalists)
     timely = replace(selection, finalists=tuple(scaled))
     rows = thin(np.arange(n), share, derive(problem.plan.seed, Stream.REFIT), problem.plan.rows)
@@ -150,10 +155,9 @@ def _configurations(problem: Problem, choice: Any, top_k: int) -> Sequence[tuple
     )
 
 
-def _affordable(forecast: Forecast, winner: Entry, n_fits: int, n_own: int) -> tuple[float, float]:
+def _affordable(forecast: Forecast, winner: Entry, left: float, n_own: int) -> tuple[float, float]:
     """Return the share of all rows that there is time for, and a factor for boosting rounds."""
-    budget, problem = forecast.budget, forecast.budget.problem
-    left = _AIM * (budget.last_moment - time.monotonic()) / n_fits
+    problem = forecast.budget.problem
     shares = [s for s in 0.9 ** np.arange(1, 100) if s * problem.plan.rows.n > _WORTH_IT * n_own]
     shares = [1.0, *([] if problem.data.pairwise else shares)]
     # A booster gives up some of its rounds before it gives up rows.

@@ -8,13 +8,14 @@ from typing import Any
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._study.constraints import LIKELY
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._utils.labels import label
 
 _SHOWN = 10  # Only so many finalists or members are printed.
 
 
 @dataclass(frozen=True)
-class Finalist:
+class Finalist(Versioned):
     """A shortlisted configuration.
 
     Attributes:
@@ -51,11 +52,11 @@ class Finalist:
     chance_feasible: float | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"metrics": {}} | state)  # release 0.1.0 pickled none
+        super().__setstate__({"metrics": {}} | state)  # release 0.1.0 pickled none
 
 
 @dataclass(frozen=True)
-class Gain:
+class Gain(Versioned):
     """Whether tuning helped: the winner against the untuned estimator, on the same folds.
 
     Attributes:
@@ -86,7 +87,7 @@ class Gain:
 
 
 @dataclass(frozen=True, repr=False)
-class Selection:
+class Selection(Versioned):
     """The winner of a study, and an estimate of its score on new data.
 
     Attributes:
@@ -220,7 +221,7 @@ def short(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Member:
+class Member(Versioned):
     """One trial's model in an ensemble.
 
     Attributes:
@@ -244,7 +245,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ensemble:
+class Ensemble(Versioned):
     """A weighted average of models that the trials fitted.
 
     Attributes:

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from optuna_reshuffle._fitting.task import median_rounds
-from optuna_reshuffle._gp.threads import one_blas_thread
-from optuna_reshuffle._gp.warp import Warp
+from optuna_reshuffle._gp.model import Warp, one_blas_thread
 from optuna_reshuffle._result.results import Finalist
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.constraints import LIKELY

@@ -22,8 +22,8 @@ from optuna_reshuffle._study.levelling import largest, largest_share, levelled, 
 
 _LEAST_ROWS = 2000  # Subsamples start at this size. Fewer rows say too little about all of them.
 _GROWING = 0.6  # Without a clock, subsamples grow over this share of the trials.
-# The last trial and the final model may each end this share of the budget late. We promise 10%.
-_LEEWAY = 0.05
+# The last trial and the final model may each add this share to the budget. We promise 10% in all.
+_LEEWAY = 0.04
 # Until one trial has finished, each gets this share of the budget, and then one gets all it needs.
 _FIRST_SHARE, _ATTEMPTS = 0.22, 3
 # A trial is allowed this share of the budget at first, and later this share of the time spent.
@@ -100,7 +100,7 @@ class Budget:
 
     @property
     def last_moment(self) -> float:
-        return self.end + _LEEWAY * self.seconds
+        return self.end + 2 * _LEEWAY * self.seconds
 
     @property
     def n_folds(self) -> int:
@@ -131,12 +131,12 @@ class Budget:
             probe.walk(self.problem.space)
             study.enqueue_trial(probe.chosen, skip_if_exists=True)
         last = self.n_trials is not None and len(history) + 1 >= self.n_trials
-        if last or late or n_overdue >= _ATTEMPTS * self.n_workers:  # a late model beats none
-            return Step(
-                self.shares[0], limits=Limits(boosting_seconds=self.seconds / 2 / self.n_folds)
-            )
+        boosting = self.seconds / 2 / self.n_folds
+        stuck = late or n_overdue >= _ATTEMPTS * self.n_workers
+        if last or stuck:  # a late model beats none
+            return Step(self.shares[0], limits=Limits(boosting_seconds=boosting, local=stuck))
         seconds = _FIRST_SHARE * self.seconds
-        return Step(self.shares[0], seconds, Limits(math.inf, seconds, seconds / 2 / self.n_folds))
+        return Step(self.shares[0], seconds, Limits(math.inf, seconds, boosting * _FIRST_SHARE))
 
     def forecast(self, study: Study) -> "Forecast | None":
         """Return what the trials say about the time left, if there is a budget and one is timed."""
@@ -192,9 +192,7 @@ class Forecast:
     @property
     def choice_deadline(self) -> float:
         """The time at which choosing an ensemble's members must be given up."""
-        return (
-            self.budget.end + 1.5 * _LEEWAY * self.budget.seconds if self.for_model else -math.inf
-        )
+        return self.budget.last_moment if self.for_model else -math.inf
 
     @property
     def all_rows(self) -> float:
@@ -244,7 +242,7 @@ class Forecast:
         """Return the best trials whose models can be had and compared in time, and one at least."""
         budget, chosen = self.budget, list[int]()
         assert budget.choosing is not None
-        left = budget.last_moment - time.monotonic()
+        left = budget.end + _LEEWAY * budget.seconds - time.monotonic()
         for entry in self.ranked[:_MOST_CANDIDATES]:
             held = budget.problem.cache.holds(entry.trial, entry.n_folds)
             seconds = 0 if held else (seconds_of(entry, entry.n_folds) or 0) / budget.n_workers

@@ -67,6 +67,9 @@ class Cache:
         self.max_bytes = check_integer("cache_bytes", max_bytes, 0)
         self.models, self.outputs = Shelf(self.max_bytes), Shelf(self.max_bytes // 2)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cache, (self.max_bytes,)  # copies start empty
+
     def put(self, key: Hashable, result: FoldResult) -> None:
         self.models.put(key, result.fitted, result.score)
         self.outputs.put(key, result.outputs, result.score)

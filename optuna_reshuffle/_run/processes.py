@@ -39,8 +39,9 @@ class Process:
         self.latest: Future[Any] = self.ready
 
     def submit(self, task: Task) -> Future[Any]:
-        self.latest = self.executor.submit(_run, task, *self._source)
-        return self.latest
+        future: Future[Any] = self.executor.submit(_run, task, *self._source)
+        self.latest = future
+        return future
 
 
 class Processes:
@@ -54,8 +55,9 @@ class Processes:
 
     @functools.cached_property
     def can_send(self) -> bool:
+        """Whether `fit` can be pickled, and this process may start others."""
         try:
-            return bool(self._source)
+            return not multiprocessing.current_process().daemon and bool(self._source)
         except (pickle.PicklingError, TypeError):
             return False
 
@@ -76,8 +78,11 @@ class Processes:
     def close(self) -> None:
         for process in self._free:
             with contextlib.suppress(BrokenExecutor):
-                process.executor.submit(_forget)
-                _idle[repr(self._env)].append(process.executor)
+                if multiprocessing.parent_process():  # which would wait for idle ones at its end
+                    process.executor.shutdown(kill_workers=True)
+                else:
+                    process.executor.submit(_forget)
+                    _idle[repr(self._env)].append(process.executor)
         self._stack.close()
 
     def _new(self) -> Process:

@@ -10,18 +10,19 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._gp.acquisition import log_ei
+from optuna_reshuffle._gp.acquisition import log_expected_improvement
 from optuna_reshuffle._gp.kernels import Array, squared_distances
-from optuna_reshuffle._gp.threads import one_blas_thread
+from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, Budget, Forecast
 from optuna_reshuffle._run.costs import cheap_guess
-from optuna_reshuffle._space.encoding import Conditions, reflected
+from optuna_reshuffle._space.encoding import Conditions
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.levelling import largest, levelled, share_of
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._tuning.halton import HaltonSampler
+from optuna_reshuffle._tuning.proposal import draw_near
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 # Anywhere, and as many near the best points. More would follow the model to its extremes, which
@@ -118,7 +119,9 @@ class ThriftySampler(BaseSampler):
             merit = np.where(distance < _SAME, -10, distance - pull * off_centre)
             merit[(off_centre < 0.1) & (distance > 0.1)] += 10
         else:
-            merit = log_ei(mean, std * (0.5 + 0.5 * early), float(posterior.fitted.max()))[0]
+            merit = log_expected_improvement(
+                mean, std * (0.5 + 0.5 * early), float(posterior.fitted.max())
+            )
             merit -= early / 2 * np.log(seconds + forecast.overhead) + 10 * (distance < _SAME)
         _, allowance, limits = forecast.step
         affordable = seconds * ENOUGH_ROUNDS <= allowance
@@ -131,12 +134,9 @@ class ThriftySampler(BaseSampler):
 
 
 def _candidates(centres: Array, categorical: Any, central: bool, rng: Generator) -> Array:
-    d = centres.shape[1]
-    anywhere, fresh = rng.random((2, _CANDIDATES, d))
+    """Return the centres, the middle of the space, points anywhere, and points near the centres."""
+    anywhere = rng.random((_CANDIDATES, d := centres.shape[1]))
     if central:  # a ready-made range is wide around the values that usually do best
         anywhere = np.where(categorical, anywhere, rng.beta(2, 2, anywhere.shape))
-    origin = centres[rng.integers(len(centres), size=_CANDIDATES)]
-    moved = origin + _STEP * rng.standard_normal((_CANDIDATES, d)) * ~categorical
-    redraw = np.isnan(origin) | (categorical & (rng.random((_CANDIDATES, d)) < 1 / max(d, 2)))
-    near = np.where(redraw, fresh, reflected(moved))
+    near = draw_near(centres, categorical, rng, _CANDIDATES, (_STEP, _STEP))
     return np.vstack([np.where(np.isnan(centres), 0.5, centres), np.full(d, 0.5), anywhere, near])

@@ -33,6 +33,7 @@ class Limits(NamedTuple):
     seconds: float = math.inf  # or after so many seconds.
     boosting_seconds: float = math.inf  # A booster that stops early keeps what it has by then.
     timeout: float = math.inf  # It fails after so many seconds.
+    local: bool = False  # It must not wait for a cluster, which may have lost all its workers.
 
 
 NO_LIMITS = Limits()
@@ -88,17 +89,19 @@ class Workers:
 
     def warm_up(self, params: Any, limits: Limits) -> None:
         """Wait for the process that such a fit needs, so that no trial's time includes that."""
-        if not self._client and self._needs_process(params, limits):
-            with contextlib.suppress(OutOfTime), self._processes.take() as process:
-                self._wait(process.ready, 0 if self._can_stay(limits) else limits.deadline)
+        with contextlib.suppress(OutOfTime):
+            if self._client:
+                self._wait(self._sent, limits.deadline)
+            elif self._needs_process(params, limits):
+                with self._processes.take() as process:
+                    self._wait(process.ready, 0 if self._can_stay(limits) else limits.deadline)
 
     def run(self, task: Task, limits: Limits = NO_LIMITS) -> FoldResult:
-        task = replace(task, boosting_seconds=limits.boosting_seconds)
         if task.validation is None and (
             limits.deadline == math.inf or self._keeps_time(task.params)
         ):
             return self._here(task, limits)  # a refit has all cores there, and no copy of the data
-        if self._client and task.validation is not None:
+        if self._client and task.validation is not None and not limits.local:
             return self._on_cluster(task, limits)
         if self._needs_process(task.params, limits):
             for last in (False, True):  # one death may be chance
@@ -112,7 +115,9 @@ class Workers:
         return self._here(task, limits)
 
     def _here(self, task: Task, limits: Limits) -> FoldResult:
-        return self._fit(replace(task, seconds=_seconds(limits)))
+        return self._fit(
+            replace(task, seconds=_seconds(limits), boosting_seconds=limits.boosting_seconds)
+        )
 
     def run_all(
         self, tasks: Iterable[Task], limits: Limits = NO_LIMITS
@@ -189,6 +194,7 @@ class Workers:
 
     def _remotely(self, submit: Callable[[Task], Any], task: Task, limits: Limits) -> FoldResult:
         seconds, start = _seconds(limits), time.monotonic()
+        task = replace(task, boosting_seconds=limits.boosting_seconds)
         future = submit(replace(task, seconds=_HEAD_START * seconds, watch=contextlib.nullcontext))
         try:
             result, caught = self._wait(future, start + min(seconds, limits.timeout))

@@ -10,6 +10,17 @@ from typing import Any
 FORMAT = 3
 
 
+class Versioned:
+    """A public class whose pickles say which format they are in."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"format": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_format("This pickle", state.pop("format", 1))
+        vars(self).update(state)
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 

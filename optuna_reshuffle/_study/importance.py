@@ -13,6 +13,7 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._space.encoding import Conditions
 from optuna_reshuffle._space.space import is_as_given
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import History, Rescored
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 
@@ -21,7 +22,7 @@ _MOST_CHANCE_OF_FLAT = 0.05  # Report no importances if the chance of pure noise
 _POINTS = 2000  # Each parameter's effect is averaged over this many random points.
 
 
-class GPImportanceEvaluator(BaseImportanceEvaluator):
+class GPImportanceEvaluator(Versioned, BaseImportanceEvaluator):
     """Parameter importances for `optuna.importance.get_param_importances`, on noisy scores.
 
     A Gaussian process separates the score from the luck of its split. A parameter's importance

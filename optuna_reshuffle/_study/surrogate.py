@@ -82,7 +82,7 @@ class Surrogate:
         space: Mapping[str, BaseDistribution] | None = None,
         kernel: str = "matern52",
         prior: Prior = SCEPTICAL,
-        most: int = 3000,
+        most: int = 2000,
         lazy: bool = False,
     ) -> None:
         history = at_one_size(history)

@@ -10,6 +10,7 @@ from optuna_reshuffle._gp.acquisition import log_expected_improvement
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._space.encoding import Encoding, inside
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.proposal import propose
@@ -21,7 +22,7 @@ from optuna_reshuffle._utils.checks import check_integer, check_share
 _LEAP = 2.0
 
 
-class ConvergenceCallback:
+class ConvergenceCallback(Versioned):
     """Stop a study once the improvement still to be expected is small against the noise.
 
     Pass it to `study.optimize(callbacks=[...])`, with any sampler. It keeps no state. Under

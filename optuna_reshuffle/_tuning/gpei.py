@@ -16,6 +16,7 @@ from optuna_reshuffle._gp.fit import HOPEFUL
 from optuna_reshuffle._gp.kernels import KERNELS
 from optuna_reshuffle._gp.model import one_blas_thread
 from optuna_reshuffle._space.space import untried_branches
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.halton import HaltonSampler
@@ -42,7 +43,7 @@ class _Snapshot:
         return untried_branches([entry.trial for entry in self.history])
 
 
-class GPEISampler(BaseSampler):
+class GPEISampler(Versioned, BaseSampler):
     """Gaussian-process search that expects noise.
 
     It learns the noise, helped by what `ReshufflingObjective` measures, and seeks improvement
@@ -96,7 +97,7 @@ class GPEISampler(BaseSampler):
             self._recorder = TPESampler(constraints_func=partial(_as_floats, constraints_func))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_snapshot"}
+        return super().__getstate__() | {"_snapshot": None}
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial

@@ -12,10 +12,11 @@ from scipy.stats import qmc
 
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._space.encoding import Axis
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
 
-class HaltonSampler(BaseSampler):
+class HaltonSampler(Versioned, BaseSampler):
     """Spread trials evenly over the space, whatever their scores.
 
     Trial j gets point j, so resumed and parallel studies never repeat a point. A parameter's

@@ -12,6 +12,7 @@ from scipy.special import stdtr
 
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.registry import Traits
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 from optuna_reshuffle._utils.units import spread, unit_of
@@ -27,7 +28,7 @@ _PARTITION_LUCK = 0.1
 _MEDIAN_RISK = 0.05
 
 
-class ReshufflingPruner(BasePruner):
+class ReshufflingPruner(Versioned, BasePruner):
     """Stop a trial that is very unlikely to be a contender, allowing for split noise.
 
     A contender is as good as the third-best complete trial. The noise is estimated from how the

@@ -24,3 +24,6 @@ __all__ = [
     "simulate_regret",
     "variance_factors",
 ]
+
+for _name in __all__:  # pickles name the public path
+    globals()[_name].__module__ = __name__

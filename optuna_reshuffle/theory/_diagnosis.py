@@ -13,6 +13,7 @@ from optuna_reshuffle._gp.fit import SCEPTICAL, optimise
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import Observations, one_blas_thread
 from optuna_reshuffle._study import records
+from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.convergence import expected_gain
@@ -50,7 +51,7 @@ _LEVELS = np.array([0.001, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0, 1.3]
 
 
 @dataclass(frozen=True, repr=False)
-class Diagnosis:
+class Diagnosis(Versioned):
     """What limits a study. Print it to get the advice in words.
 
     Attributes:

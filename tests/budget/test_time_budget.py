@@ -1,8 +1,9 @@
-"""The budget is spent on a simulated clock, so that a busy machine changes nothing."""
+"""How the budget is shared out, on a simulated clock, so that a busy machine changes nothing."""
 
 import math
 import pickle
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,9 +18,9 @@ from sklearn.model_selection import KFold
 from xgboost import XGBClassifier
 
 from optuna_reshuffle import HaltonSampler, ReshufflingObjective, ReshufflingSearchCV
-from optuna_reshuffle._fitting.boosters import base
-from optuna_reshuffle._run.trial import run_trial
-from optuna_reshuffle._utils.deadline import Limits, OutOfTime
+from optuna_reshuffle._fitting.task import OutOfTime
+from optuna_reshuffle._run.trial import propose, score
+from optuna_reshuffle._run.workers import NO_LIMITS, Workers
 from tests.helpers import X_SPACE, luck
 
 CLOCK = SimpleNamespace(now=0.0, deadline=math.inf, fits=[])
@@ -30,17 +31,14 @@ def clock(monkeypatch):
     """Only fits take time, and one that passes its deadline ends there."""
     CLOCK.now, CLOCK.fits = 0.0, []
 
-    def call_until(deadline, function):
-        CLOCK.deadline = deadline
-        try:
-            return function()
-        finally:
-            CLOCK.deadline = math.inf
+    def run(workers, task, limits=NO_LIMITS):
+        CLOCK.deadline = min(limits.deadline, CLOCK.now + limits.seconds)
+        return workers._here(task, limits)
 
-    for name in ("time", "perf_counter"):
+    for name in ("monotonic", "perf_counter"):
         monkeypatch.setattr(time, name, lambda: CLOCK.now)
-    for module in ("_fitting.evaluator", "_budget.finish"):
-        monkeypatch.setattr(f"optuna_reshuffle.{module}.call_until", call_until)
+    monkeypatch.setattr(Workers, "run", run)
+    monkeypatch.setattr(Workers, "warm_up", lambda *arguments: None)
     monkeypatch.setattr("optuna_reshuffle._run.budget._overhead", lambda entry: 0.0)
     return CLOCK
 
@@ -233,20 +231,20 @@ def test_bad_budgets_are_refused(options, message):
     ],
     ids=lambda booster: type(booster).__name__,
 )
-def test_a_booster_that_was_cut_off_replays_and_loads_anywhere(booster, monkeypatch):
+def test_a_booster_that_was_cut_off_replays_and_loads_anywhere(booster):
     X, y = make_classification(400, 8, n_informative=6, random_state=0)
     options = {"cv": "rotating", "scoring": "neg_log_loss"}
     objective = ReshufflingObjective(booster, {"learning_rate": [0.01]}, X, y, **options)
-    study = optuna.create_study(direction="maximize")
-    ticks = iter(np.append(np.zeros(15), np.full(1000, math.inf)))
-    with monkeypatch.context() as patch:
-        patch.setattr(base, "time", SimpleNamespace(time=lambda: next(ticks)))
-        study.optimize(
-            lambda t: run_trial(objective._problem, t, limits=Limits(boosting_seconds=1)),
-            n_trials=1,
-        )
+    problem, study = objective._problem, optuna.create_study(direction="maximize")
+
+    def hurried(task):
+        return problem.evaluator(replace(task, boosting_seconds=0))
+
+    study.optimize(
+        lambda trial: score(problem, trial, propose(problem, trial), hurried), n_trials=1
+    )
     [trial] = study.trials
-    assert trial.user_attrs["cut_off_rounds"] == trial.user_attrs["boosting_rounds"] == [50]
+    assert trial.user_attrs["cut_off_rounds"] == trial.user_attrs["boosting_rounds"] == [35]
     assert objective(trial) == trial.value
     kept = objective.ensemble(study).model
     replayed = pickle.loads(pickle.dumps(objective)).ensemble(study).model

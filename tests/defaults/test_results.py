@@ -152,7 +152,7 @@ def test_fifty_trials_conflict_as_any_other_number_does(other):
 def test_a_search_of_the_last_release_with_n_iter_still_fits():
     state = ReshufflingSearchCV(Bowl(), X_SPACE, n_trials=50, n_iter=3).__getstate__()
     old = object.__new__(ReshufflingSearchCV)
-    old.__setstate__({key: value for key, value in state.items() if key != "_format"})
+    old.__setstate__({key: value for key, value in state.items() if key != "format"})
     assert len(pickle.loads(pickle.dumps(old)).fit(*luck()).trials_) == 3
 
 

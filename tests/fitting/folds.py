@@ -8,6 +8,7 @@ from sklearn.datasets import make_classification
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 from optuna_reshuffle import ReshufflingObjective
+from optuna_reshuffle._fitting.task import Task
 
 X, Y = make_classification(600, 6, n_informative=4, flip_y=0.1, weights=[0.85], random_state=0)
 TARGET = X[:, 0] + np.sin(2 * X[:, 1]) + np.random.default_rng(0).standard_t(2, 600)
@@ -55,4 +56,9 @@ def rounds(trial):
 
 
 def scored_model(objective):
-    return objective._problem.evaluator.score({}, (TRAIN, TEST), 0, keep_model=True).fitted[0]
+    return result_of(objective).fitted.model
+
+
+def result_of(objective, format=3, **options):
+    problem = objective._problem._variant(format, None, None)
+    return problem.evaluator(Task({}, TRAIN, TEST, 0, keep_model=True, **options))

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from optuna_reshuffle import ReshufflingObjective
 from optuna_reshuffle._fitting.models import configure
 from optuna_reshuffle._fitting.rules import rules_of
-from tests.fitting.folds import TARGET, TEST, TRAIN, X, Y, booster, on_fold, run
+from tests.fitting.folds import TARGET, TEST, TRAIN, X, Y, booster, on_fold, result_of, run
 from tests.helpers import tune
 
 LEVELS = np.round(X[:, :2])
@@ -79,12 +79,11 @@ def test_nested_names_of_a_chosen_kernel():
 
 def test_training_scores_agree_with_scikit_learn():
     model, scoring, fold = LogisticRegression(), ["accuracy", "roc_auc"], (TRAIN, TEST)
-    evaluator = on_fold(model, scoring=scoring, metric="roc_auc")._problem.evaluator
+    objective = on_fold(model, scoring=scoring, metric="roc_auc")
     expected = cross_validate(model, X, Y, cv=[fold], scoring=scoring, return_train_score=True)
-    found = evaluator.score({}, fold, 0, train_scores=True).train_metrics
+    found = result_of(objective, train_scores=True).train_metrics
     assert found == {name: expected[f"train_{name}"][0] for name in scoring}
-    assert evaluator.score({}, fold, 0).train_metrics == {}
-    assert evaluator.round_limit({}) is None
+    assert result_of(objective).train_metrics == {}
 
 
 @pytest.mark.parametrize("data", [X, pd.DataFrame(X)], ids=["array", "frame"])

@@ -12,7 +12,7 @@ from sklearn.metrics import get_scorer
 from optuna_reshuffle import ReshufflingObjective
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
 from optuna_reshuffle._result.combine import VOTE, Recipe
-from optuna_reshuffle._result.judge import Blend
+from optuna_reshuffle._result.judge import Judge
 from optuna_reshuffle._result.quick import quick_metric
 
 NUMBERS = [None, "r2", *(f"neg_{e}_error" for e in ("mean_squared", "root_mean_squared"))]
@@ -27,13 +27,12 @@ CASES = [
 N = 40
 
 
-def blend_of(scoring, method, n_classes, y, weights=None):
+def judge_of(scoring, method, n_classes, y, weights=None):
     model = DummyClassifier() if n_classes else DummyRegressor()
     objective = ReshufflingObjective(
         model, {"constant": [0]}, np.zeros((N, 1)), y, scoring=scoring, sample_weight=weights
     )
-    classes = np.unique(y) if n_classes else np.empty(0)
-    return Blend(objective._problem.evaluator, Recipe(method, [0]), classes)
+    return Judge(objective._problem, objective._problem.scoring, Recipe(method, [0]))
 
 
 @pytest.mark.parametrize(("name", "method", "n_classes"), CASES)
@@ -42,20 +41,21 @@ def blend_of(scoring, method, n_classes, y, weights=None):
 def test_it_agrees_with_scikit_learn(name, method, n_classes, seed, weighted, n_rows):
     rng = np.random.default_rng(seed)
     y = np.array(list("dbca"))[np.arange(N) % n_classes] if n_classes else rng.integers(9, size=N)
-    blend = blend_of(name, method, n_classes, y, rng.uniform(0.1, 3, N) if weighted else None)
-    assert quick_metric(blend.evaluator.scoring, method, n_classes)
+    judge = judge_of(name, method, n_classes, y, rng.uniform(0.1, 3, N) if weighted else None)
+    assert quick_metric(judge.scoring, method, n_classes)
     for rows in np.arange(N), rng.permutation(N)[:n_rows]:
         values = rng.integers(-2, 3, len(rows)) / 2  # many ties
         if method in (PROBABILITIES, VOTE):
             values = rng.multinomial(4, np.full(n_classes, 1 / n_classes), len(rows)) / 4
-        theirs = blend._users_scorer(rows)(values)
+        X, truth, metadata = judge.problem.data.take(rows)
+        theirs = judge.scoring.try_score(judge._stand_in(X, values), X, truth, metadata)
         if len(rows) == N or theirs is not None:  # ours may do without a class
-            assert blend.scorer(rows)(values) == pytest.approx(theirs, rel=1e-9, abs=1e-12)
+            assert judge.scorer(rows)(values) == pytest.approx(theirs, rel=1e-9, abs=1e-12)
 
 
 def test_one_class_has_no_auc():
-    blend = blend_of("roc_auc", MARGINS, 2, np.arange(N) % 2)
-    assert math.isnan(blend.scorer(np.array([0, 2]))(np.array([0.1, 0.3])))
+    judge = judge_of("roc_auc", MARGINS, 2, np.arange(N) % 2)
+    assert math.isnan(judge.scorer(np.array([0, 2]))(np.array([0.1, 0.3])))
 
 
 def test_a_users_scorer_of_the_same_name_is_not_replaced():
@@ -66,5 +66,5 @@ def test_a_users_scorer_of_the_same_name_is_not_replaced():
         def __repr__(self):
             return "accuracy"
 
-    blend = blend_of(Halved(), MARGINS, 2, np.arange(N) % 2)
-    assert blend.scorer(np.array([0, 1]))(np.array([-1.0, 1.0])) == 0.5
+    judge = judge_of(Halved(), MARGINS, 2, np.arange(N) % 2)
+    assert judge.scorer(np.array([0, 1]))(np.array([-1.0, 1.0])) == 0.5

@@ -12,7 +12,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from optuna_reshuffle import ReshufflingObjective
-from optuna_reshuffle._utils.deadline import Limits
 from tests.fitting.folds import (
     CLASSIFIER,
     LIBRARIES,
@@ -25,6 +24,7 @@ from tests.fitting.folds import (
     Y,
     booster,
     on_fold,
+    result_of,
     rounds,
     run,
     scored_model,
@@ -44,7 +44,7 @@ TARGETS = {"two": Y, "three": THREE, "numbers": TARGET, "positive": 3 + np.tanh(
 
 def watched_value(objective, library):
     """The scored model, and the library's own record of the metric in its best round."""
-    result = objective._problem.evaluator.score({}, (TRAIN, TEST), 0, keep_model=True)
+    result = result_of(objective)
     model = result.fitted[0]
     *_, by_metric = model.evals_result_.values()
     name = model.get_params()["eval_metric"].partition(":")[0] if library == "catboost" else ""
@@ -195,14 +195,14 @@ def test_a_scorer_that_fails_on_the_stopping_rows_gives_way_to_the_loss():
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy", "f1"])
 def test_a_booster_that_is_cut_off_keeps_its_best_round_and_replays(scoring):
     model = LGBMClassifier(n_estimators=500, early_stopping_round=400, n_jobs=1, verbose=-1)
-    evaluator = on_fold(model, scoring=scoring)._problem.evaluator
-    cut = evaluator.until(Limits(boosting_seconds=0)).score({}, (TRAIN, TEST), 0)
-    again = evaluator.score({}, (TRAIN, TEST), 0, cut_off=cut.cut_off)
+    objective = on_fold(model, scoring=scoring)
+    cut = result_of(objective, boosting_seconds=0)
+    again = result_of(objective, cut_off=cut.cut_off)
     assert (cut.cut_off, cut.rounds, cut.score) == (35, again.rounds, again.score)
     if scoring == "neg_log_loss":
         losses = by_hand(model.set_params(n_estimators=35)).evals_result_["valid_0"]
         assert cut.rounds == np.argmin(losses["binary_logloss"]) + 1 < 35
-        assert evaluator.in_format(2).score({}, (TRAIN, TEST), 0, cut_off=35).rounds == 35
+        assert result_of(objective, format=2, cut_off=35).rounds == 35
 
 
 def by_hand(model, **arguments):

@@ -28,6 +28,7 @@ from tests.fitting.folds import (
     Y,
     booster,
     on_fold,
+    result_of,
     rounds,
     run,
     scored_model,
@@ -144,9 +145,7 @@ def test_catboost_is_refitted_with_the_settings_that_were_scored():
     objective = on_fold(model, frame)
     trial, scored = run(objective), scored_model(objective).get_all_params()
     refitted = objective.refit(trial)
-    assert (
-        refitted.tree_count_ == rounds(trial) < objective._problem.evaluator.round_limit({}) == 300
-    )
+    assert refitted.tree_count_ == rounds(trial) < objective._problem.learner.round_limit({}) == 300
     stopping = {"iterations", "use_best_model", "eval_metric", "od_type", "od_wait", "od_pval"}
     assert {k for k, v in refitted.get_all_params().items() if scored[k] != v} <= stopping
 
@@ -171,7 +170,7 @@ def test_catboosts_other_switches(options, fit_params):
 
 def test_catboosts_own_share_is_cut_by_us_but_not_in_the_first_format():
     objective = on_fold(booster("catboost", eval_fraction=0.5), early_stopping="inner")
-    result = objective._problem.evaluator.score({}, (TRAIN, TEST), 0, keep_model=True)
+    result = result_of(objective)
     assert (
         result.fitted[0].get_leaf_weights()[: result.fitted[0].get_tree_leaf_counts()[0]].sum()
         == 200

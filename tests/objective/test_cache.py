@@ -1,6 +1,8 @@
 """An ensemble is a pure function of the study. The cache of models only saves fits."""
 
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import optuna
@@ -10,7 +12,7 @@ from sklearn.datasets import make_regression
 from sklearn.tree import DecisionTreeRegressor
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV
-from optuna_reshuffle._run.cache import MOST_FOLDS, ModelCache
+from optuna_reshuffle._run.cache import MOST_FOLDS, Shelf
 from tests.helpers import python, tune
 
 X, y = make_regression(100, 5, noise=20, random_state=0)
@@ -46,7 +48,7 @@ def test_the_cache_changes_only_the_count_of_fits(fits, cv, n_trials, cache_byte
     assert essence(found) == essence(expected)
     assert found.n_fits == len(fits) - 24
     assert found.n_fits in replays
-    assert tight._problem.cache.n_bytes <= cache_bytes
+    assert tight._problem.cache.models.n_bytes <= cache_bytes
     assert study.trials == before
 
 
@@ -99,13 +101,37 @@ def test_a_replay_that_differs_is_announced():
 def test_leave_one_out_keeps_few_models_and_a_pickle_none():
     objective = objective_with(cv="loo", scoring="neg_mean_squared_error")
     study = tune(objective, 1)
-    assert len(objective._problem.cache.export()) == MOST_FOLDS
+    assert len(objective._problem.cache.models._kept) == MOST_FOLDS
     assert pickle.loads(pickle.dumps(objective)).ensemble(study).n_fits == MOST_FOLDS
 
 
 def test_the_worst_models_are_dropped_first():
-    cache = ModelCache(2500)
+    cache = Shelf(2500)
     for key, score in enumerate([2, 1, 3, 0]):
         cache.put(key, bytes(1000), score)
     cache.put("too large", bytes(3000), 9)
-    assert set(cache.export()) == {0, 2}
+    assert [key for key in range(4) if cache.get(key)] == [0, 2]
+
+
+class Heavy(DecisionTreeRegressor):
+    alive, most = weakref.WeakSet(), 0
+
+    def fit(self, X, y):
+        self.ballast_ = np.ones(2**17)
+        Heavy.alive.add(self)
+        Heavy.most = max(Heavy.most, len(Heavy.alive))
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(("size", "most"), [(None, 1), (3, 4 + 3 + 1)])
+def test_only_the_cache_the_members_and_one_fit_are_alive(monkeypatch, size, most):
+    monkeypatch.setattr("optuna_reshuffle._search.fit.CACHE_BYTES", 4 * 2**20 + 10**5)
+    Heavy.alive, Heavy.most = weakref.WeakSet(), 0
+    options = {"n_trials": 20, "ensemble_size": size, "random_state": 0}
+    gc.disable()  # so that a cycle of references shows
+    try:
+        search = ReshufflingSearchCV(Heavy(), SPACE, **options).fit(X, y)
+    finally:
+        gc.enable()
+    assert Heavy.most <= most
+    assert not size or search.ensemble_.n_fits <= size

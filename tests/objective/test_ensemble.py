@@ -252,13 +252,10 @@ def test_each_candidate_predicts_its_rows_once(binary, monkeypatch):
     assert 1200 <= sum(sizes) <= 5 * (1200 + 200)
 
 
-@pytest.mark.parametrize(("n_trials", "n_rows"), [(2, 6000), (10, 4000)])
-def test_few_candidates_are_scored_on_more_rows(n_trials, n_rows):
-    X, y = luck(30_000)
-    result, _ = ensemble(
-        DummyRegressor(), {"constant": [0]}, X, y, n_trials, 1, reshuffle=False, cv="holdout"
-    )
-    assert (len(result.oob_rows), result.n_trials) == (n_rows, n_trials)
+def test_a_large_fold_is_predicted_in_part():
+    options = {"reshuffle": False, "cv": "holdout"}
+    result, _ = ensemble(DummyRegressor(), {"constant": [0]}, *luck(30_000), 2, 1, **options)
+    assert (len(result.oob_rows), result.n_trials) == (4000, 2)
 
 
 def test_many_classes_are_recalibrated_without_a_warning():

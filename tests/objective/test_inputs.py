@@ -21,6 +21,7 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC
 
 from optuna_reshuffle import ReshufflingObjective, trial_splits
+from optuna_reshuffle._fitting.rules import rules_of
 from optuna_reshuffle._fitting.scoring import Scoring
 from tests.helpers import tune
 
@@ -221,8 +222,8 @@ def test_catboost_with_class_weights_in_any_order(binary):
 
 def test_the_first_format_keeps_its_scores(binary):
     model = Backwards().fit(*binary)
-    scoring = Scoring(model, "roc_auc", None, False).in_format(1)
-    assert scoring.score("score", model, *binary, {}) == get_scorer("roc_auc")(model, *binary)
+    scoring = Scoring(model, "roc_auc", None, False).under(rules_of(1))
+    assert scoring.score(model, *binary, {}) == get_scorer("roc_auc")(model, *binary)
 
 
 @pytest.mark.parametrize(

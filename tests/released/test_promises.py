@@ -12,13 +12,20 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning
 
-from optuna_reshuffle import GPEISampler, HaltonSampler, ReshufflingObjective, Selection
+from optuna_reshuffle import (
+    GPEISampler,
+    HaltonSampler,
+    ReshufflingObjective,
+    ReshufflingSearchCV,
+    Selection,
+)
 from tests.helpers import X_SPACE, Bowl, python, states, tune
 from tests.released import stored_v0_1_0 as stored
 from tests.released.stored_v0_1_0 import FOLDER, LABELS, LUCK, X
 
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 REQUIRED = repr(inspect.Parameter.empty)
+SEARCH_ARGUMENTS = set(inspect.signature(ReshufflingSearchCV).parameters)  # attributes of instances
 CHANGED = {"cv", "n_trials", "confirm_fits"}  # defaults whose upgrade step is in CHANGELOG.md
 
 
@@ -36,7 +43,7 @@ def test_every_released_call_still_binds_and_keeps_its_defaults(release):
         (FOLDER.parent / release / "expected.json").read_text()
     ).items():
         part, _, name = key.partition("/")
-        if part != "interface":
+        if part != "interface" or name.rpartition(".")[2] in SEARCH_ARGUMENTS:
             continue
         current = {argument[0]: argument for argument in now[name]}
         for position, (argument, kind, default) in enumerate(released):

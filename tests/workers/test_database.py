@@ -1,18 +1,17 @@
-"""Round trips, cut connections and restarts, on a PostgreSQL server that the tests start."""
+"""Cut connections and restarts, on a PostgreSQL server that the tests start."""
 
 import contextlib
 import itertools
-import math
+import pickle
 import threading
+import time
 
 import optuna
 import pytest
 import sqlalchemy as sql
 from optuna.storages import RDBStorage
-from optuna.trial import TrialState
 
 from optuna_reshuffle import ReshufflingSearchCV
-from optuna_reshuffle._workers.database import Database
 from tests.helpers import X_SPACE, Bowl
 from tests.workers.scripts import assert_whole, fit, search, wait_until
 
@@ -40,13 +39,6 @@ def listening(call, *events):
             sql.event.remove(sql.Engine, event, call)
 
 
-def test_a_trial_takes_few_round_trips(postgres):
-    trips, after = [], []
-    with listening(lambda *_: trips.append(1), "begin", "commit", "before_cursor_execute"):
-        fit(bowl(postgres, 6, callbacks=[lambda *_: after.append(len(trips))]))
-    assert min(b - a for a, b in itertools.pairwise(after)) <= 60
-
-
 def annotating(trial):
     trial.set_user_attr("note", "first")
     trial.set_user_attr("it's %s :odd", {"a": [1, None]})
@@ -58,40 +50,10 @@ def annotating(trial):
 
 
 @pytest.mark.parametrize("storage", ["sqlite", "postgres"], indirect=True)
-def test_optuna_reads_back_what_was_written_in_batches(storage):
+def test_the_storage_holds_what_a_study_in_memory_would(storage):
     fit(bowl(storage, 3, annotating, cv=2))
     stored = optuna.load_study(study_name="s", storage=storage)
     assert contents(stored) == contents(fit(bowl(None, 3, annotating, cv=2)).study_)
-
-
-@pytest.mark.parametrize("storage", ["sqlite", "postgres"], indirect=True)
-def test_trials_are_read_as_optuna_reads_them(storage):
-    backend = RDBStorage(storage)
-    study, other = (optuna.create_study(storage=backend, study_name=name) for name in "so")
-    database = Database(backend, "s")
-    ours = optuna.load_study(study_name="s", storage=database)
-    slow = study.ask()
-    endings = [(0.1 + 0.2, "COMPLETE"), (-math.inf, "COMPLETE"), (None, "PRUNED"), (None, "FAIL")]
-    for value, state in endings:
-        other.ask().set_user_attr("study", "other")
-        study.enqueue_trial({"n": 3}, user_attrs={"é": [None, {"a": 2**70}]})
-        database.forget()
-        assert ours.trials == study.trials
-        trial = study.ask()
-        trial.suggest_float("z", 1e-9, 1, log=True)
-        trial.suggest_int("n", 1, 5, step=2)
-        trial.suggest_categorical("kind", [None, True, "a"])
-        for step, score in enumerate([1 / 3, math.inf]):
-            trial.report(score, step)
-        study.tell(trial, value, TrialState[state])
-    slow.report(math.nan, 0)
-    study.tell(slow, 1)
-    database.forget()
-    first, *rest = ours.trials
-    assert rest == study.trials[1:]
-    assert list(rest[0].params) == ["z", "n", "kind"]
-    assert first.value == 1
-    assert math.isnan(first.intermediate_values[0])
 
 
 def test_a_connection_that_is_cut_at_any_statement_changes_nothing(postgres, monkeypatch):
@@ -114,7 +76,7 @@ def test_a_result_whose_acknowledgement_is_lost_is_kept(postgres, monkeypatch):
     store = RDBStorage.set_trial_state_values
 
     def unanswered(*arguments):
-        store(*arguments)
+        store(*arguments)  # the second time, this raises as the trial is finished
         raise sql.exc.OperationalError("commit", None, OSError())
 
     monkeypatch.setattr(RDBStorage, "set_trial_state_values", unanswered)
@@ -142,7 +104,6 @@ def test_workers_outlast_a_crash_of_the_server(tmp_path, server, postgres):
 
 
 def test_a_restart_during_confirmation_goes_unnoticed(server, postgres, monkeypatch):
-    monkeypatch.setattr("optuna_reshuffle._workers.storage._CONNECTION_SECONDS", 0.05)
     fits = itertools.count()
 
     def restart(self, X, y):
@@ -154,3 +115,34 @@ def test_a_restart_during_confirmation_goes_unnoticed(server, postgres, monkeypa
     monkeypatch.setattr(Bowl, "fit", restart)
     assert_whole(fit(bowl(postgres, 3, confirm_fits=6)).study_, 3)
     assert next(fits) > 4
+
+
+@pytest.mark.filterwarnings("ignore:The search took")
+def test_waiting_for_a_database_counts_against_the_budget(server, postgres):
+    def crash(study, trial):
+        if trial.number == 2:
+            server.crash()
+
+    began = time.monotonic()
+    try:
+        with pytest.warns(UserWarning, match="database is down"):
+            fitted = fit(bowl(postgres, None, time_budget=3, callbacks=[crash]))
+        loaded = pickle.loads(pickle.dumps(fitted.set_params(callbacks=None)))
+    finally:
+        server.start()
+    assert time.monotonic() - began < 30
+    assert len(loaded.trials_) == len(loaded.cv_results_["params"]) == 3
+    assert loaded.predict([[0]]) == fitted.best_params_["x"]
+
+
+def test_a_search_whose_database_stops_in_the_end_is_returned(server, postgres, monkeypatch):
+    fits = itertools.count()
+    monkeypatch.setattr(
+        Bowl, "fit", lambda self, X, y: (next(fits) == 3 and server.crash()) or self
+    )
+    try:
+        with pytest.warns(UserWarning, match="lacks the result"):
+            fitted = fit(bowl(postgres, 3, confirm_fits=6))
+    finally:
+        server.start()
+    assert fitted.selection_.n_fits == 6

@@ -89,3 +89,15 @@ def test_a_sampler_can_stop_the_search(n_jobs):
     search = fit(X_SPACE, sampler=Stopping(), n_trials=300, n_jobs=n_jobs)
     assert 4 <= len(search.study_.trials) <= (4 if n_jobs == 1 else 200)
     assert "RUNNING" not in states(search.study_)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"param_grid": {"x": range(10**6), "kind": range(10**6)}},
+        {"space": GRID, "ensemble_size": 10**6},
+    ],
+)
+def test_sizes_past_the_limits_are_refused(options):
+    with pytest.raises(ValueError, match="at most"):
+        ReshufflingSearchCV(Counted(), **options).fit(*luck())

@@ -1,7 +1,11 @@
 """Damaged journals, relative paths, and searches that must be copied without their storage."""
 
+import io
 import pickle
 import shutil
+import time
+import warnings
+from pathlib import Path
 
 import optuna
 import pytest
@@ -9,7 +13,7 @@ from optuna.storages import JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 from sklearn.base import clone
 
-from optuna_reshuffle import ReshufflingSearchCV
+from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV, make_splitter
 from tests.helpers import X_SPACE, Bowl, luck, states
 
 OBJECTS = {
@@ -83,3 +87,57 @@ def test_a_sampler_with_a_lock_is_cloned_and_pickled(kind):
     original = search(None, 6, sampler=kind(population_size=2, seed=0), random_state=0)
     fitted = pickle.loads(pickle.dumps(clone(original).fit(*luck())))
     assert fitted.best_params_ == original.fit(*luck()).best_params_
+
+
+@pytest.mark.parametrize("name", ["my%20project", "{x}", "what?"])
+def test_sqlite_works_in_any_folder(tmp_path, monkeypatch, name):
+    (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / name)
+    search("sqlite:///s.db").fit(*luck())
+    assert [path.relative_to(tmp_path) for path in tmp_path.rglob("*")] == [
+        Path(name),
+        Path(name, "s.db"),
+    ]
+
+
+def test_times_are_those_of_plain_optuna_in_any_zone(sqlite, monkeypatch):
+    def starts(study, trial):
+        seen.append((trial.datetime_start, trial.duration.total_seconds()))
+
+    seen = []
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "Asia/Tokyo")
+        time.tzset()
+        trials = search(sqlite, callbacks=[starts]).fit(*luck()).trials_
+    time.tzset()
+    assert [start for start, _ in seen] == [trial.datetime_start for trial in trials]
+    assert all(0 <= seconds < 600 for _, seconds in seen)
+
+
+def named_classes(value):
+    """Return the modules of this package that a pickle names."""
+    named = set()
+
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    Reader(io.BytesIO(pickle.dumps(value))).load()
+    return {module for module in named if module.startswith("optuna_reshuffle")}
+
+
+def test_pickles_name_only_public_classes(tmp_path):
+    options = {"cv": make_splitter("kfold"), "scoring": "r2", "time_budget": 1, "ensemble_size": 2}
+    with warnings.catch_warnings(action="ignore"):
+        fitted = search(OBJECTS["journal"](tmp_path / "s"), **options).fit(*luck())
+    grid = ReshufflingSearchCV(Bowl(), param_grid={"x": [0, 1]}).fit(*luck())
+    objective = ReshufflingObjective(Bowl(), X_SPACE, *luck(), constraints={"neg_predict_time": -1})
+    assert named_classes([fitted, grid, objective]) == {"optuna_reshuffle"}
+
+
+@pytest.mark.parametrize("kind", ["search", "selection"])
+def test_a_pickle_of_a_later_release_is_refused(kind):
+    value = search(None) if kind == "search" else search(None).fit(*luck()).selection_
+    with pytest.raises(ValueError, match="Upgrade optuna_reshuffle"):
+        object.__new__(type(value)).__setstate__(value.__getstate__() | {"format": 99})

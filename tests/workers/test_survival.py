@@ -6,24 +6,17 @@ import itertools
 import os
 import random
 import signal
-import socket
 import sqlite3
 import time
-import uuid
 from pathlib import Path
 
 import optuna
 import psutil
 import pytest
-from optuna.pruners import NopPruner
 from optuna.storages import RDBStorage
 from sklearn.model_selection import KFold
 
 from optuna_reshuffle import HaltonSampler, ReshufflingSearchCV
-from optuna_reshuffle._study.records import WORKER_DIED
-from optuna_reshuffle._workers import worker
-from optuna_reshuffle._workers.job import Job
-from optuna_reshuffle._workers.storage import open_storage
 from tests.helpers import X_SPACE, Bowl, states
 from tests.workers.scripts import exit_code, fit, posix, search, start, wait_until
 
@@ -56,46 +49,23 @@ def reasons(study):
 
 
 @posix
-@pytest.mark.filterwarnings("ignore:(?s).*(trials|fits) failed")
-def test_a_point_that_kills_the_script_twice_is_given_up(journal):
-    assert restarts(fit, deadly(journal, **GRID)) == 2
+@pytest.mark.filterwarnings("ignore:(?s).*(trials failed|process died)")
+def test_a_point_that_has_killed_the_script_fails_only_its_trial_the_next_time(journal):
+    assert restarts(fit, deadly(journal, **GRID)) == 1
     fitted = fit(deadly(journal, **GRID))
-    assert reasons(fitted.study_) == ["interrupted", WORKER_DIED]
+    assert ["process died" in reason for reason in reasons(fitted.study_)] == [True]
     assert fitted.best_params_ == {"x": 0.5}
 
 
 @posix
-@pytest.mark.filterwarnings("ignore:(?s).*(trials|fits) failed")
-def test_the_sampler_keeps_out_of_a_region_that_kills_the_script(journal):
-    restarts(fit, deadly(journal, n_trials=25))
-    fitted = fit(deadly(journal, n_trials=25))
-    assert WORKER_DIED in reasons(fitted.study_)
-    assert states(fitted.study_)[-10:].count("FAIL") <= 2
-    assert 0.35 <= fitted.best_params_["x"] < 0.5
-
-
-def on_a_new_host(url):
-    name = uuid.uuid4().hex
-    socket.gethostname = lambda: name
-    storage = RDBStorage(url, heartbeat_interval=60)
-    with contextlib.closing(sqlite3.connect(storage.engine.url.database)) as file, file:
-        file.execute("update trial_heartbeats set heartbeat = '2000-01-01 00:00:00'")
-    fit(deadly(storage, study_name="s", **GRID))
-
-
-@posix
-def test_so_it_is_if_only_a_heartbeat_tells_of_the_deaths(sqlite):
-    assert restarts(on_a_new_host, sqlite) == 2
-    assert reasons(optuna.load_study(study_name="s", storage=sqlite)) == [None, None, WORKER_DIED]
-
-
-@posix
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # these names are the ones that Optuna 4 has
-def test_a_storage_retries_the_trial_of_a_dead_process(tmp_path, sqlite):
+def test_a_storage_with_a_heartbeat_retries_the_trial_of_a_dead_process(tmp_path, sqlite):
     retry = optuna.storages.RetryFailedTrialCallback()
     storage = RDBStorage(sqlite, heartbeat_interval=600, failed_trial_callback=retry)
     script = search(tmp_path, storage, 4, fate="kill", at=2)
     assert exit_code(start(fit, script)) == -signal.SIGKILL
+    with contextlib.closing(sqlite3.connect(storage.engine.url.database)) as file, file:
+        file.execute("update trial_heartbeats set heartbeat = '2000-01-01 00:00:00'")
     study = fit(script).study_
     assert states(study) == ["COMPLETE", "COMPLETE", "FAIL", "COMPLETE", "COMPLETE"]
     lost, again = study.trials[2:4]
@@ -154,6 +124,7 @@ def alive(pid):
 
 @posix
 @pytest.mark.parametrize(("n_jobs", "more"), [(1, ["crash"]), (2, [])])
+@pytest.mark.filterwarnings("ignore:A worker process died")
 def test_a_hung_fit_fails_and_the_search_goes_on(tmp_path, n_jobs, more):
     ways = ["python", "compiled", "well", *more]
     with pytest.warns(Warning, match="failed"):
@@ -163,7 +134,7 @@ def test_a_hung_fit_fails_and_the_search_goes_on(tmp_path, n_jobs, more):
     assert found["compiled"] == found["python"]
     assert all("process died" in found[way] for way in more)
     assert fitted.best_params_ == {"how": "well"}
-    assert not any(alive(pid) for pid, _ in pids(tmp_path))
+    assert sum(alive(pid) for pid, _ in pids(tmp_path)) <= n_jobs  # idle, for the next search
 
 
 def test_a_time_limit_changes_no_result():
@@ -184,16 +155,8 @@ def test_workers_and_their_fits_end_with_a_killed_parent(tmp_path):
     finally:
         parent.kill()
     family = set(itertools.chain(*pids(tmp_path))) - {parent.pid}
-    assert len(family) == 4
+    assert len(family) == 2
     wait_until(lambda: not any(map(alive, family)))
-
-
-def test_a_worker_on_another_machine_ends_when_its_parent_falls_silent(journal, monkeypatch):
-    monkeypatch.setattr(worker, "PULSE_SECONDS", 0.02)
-    study = optuna.create_study(storage=(storage := open_storage(journal)))
-    job = Job(lambda trial: 0, storage, study.study_name, HaltonSampler(), NopPruner(), 2000, 0)
-    worker.work(job, worker.Parent("another-host:1:token", "."), 0)
-    assert len(study.trials) < 2000
 
 
 class Fragile(Bowl):
@@ -205,7 +168,7 @@ class Fragile(Bowl):
         return self
 
 
-@pytest.mark.filterwarnings("ignore:(?s).*(trials|fits) failed")
+@pytest.mark.filterwarnings("ignore:(?s).*(trials failed|process died)")
 def test_a_space_that_mostly_fails_is_searched_to_the_end():
     options = {"n_trials": 30, "confirm_fits": 0, "refit": False}
     waits = []

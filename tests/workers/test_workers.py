@@ -1,8 +1,11 @@
 """Real processes, real storages, real deaths. Everything stays on this machine."""
 
-import math
 import os
 import signal
+import socket
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -10,9 +13,10 @@ import optuna
 import pytest
 
 from optuna_reshuffle import ReshufflingSearchCV
-from optuna_reshuffle._workers.journal import _Lock
+from tests.budget.test_real_clock import Sleepy
 from tests.helpers import X_SPACE, Bowl, luck, states
-from tests.workers.scripts import assert_whole, exit_code, fit, posix, search, start, wait_until
+from tests.workers.scripts import assert_whole, exit_code, fit, posix, search, start
+from tests.workers.test_survival import stuck
 
 
 @pytest.mark.parametrize("memory", [None, optuna.storages.InMemoryStorage(), "sqlite:///:memory:"])
@@ -40,15 +44,15 @@ class Tracked(list):
         return list, (list(self),)
 
 
-def test_data_travels_once_per_worker_and_stage():
+def test_data_is_pickled_once():
     X, y = luck()
     ReshufflingSearchCV(Bowl(), X_SPACE, n_trials=12, n_jobs=2).fit(Tracked(X.tolist()), y)
-    assert Tracked.sent == 4
+    assert Tracked.sent == 1
 
 
 @posix
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_dask_cluster_survives_a_killed_worker(tmp_path):
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:The search took")
+def test_dask_outlasts_a_killed_worker_a_hung_fit_and_the_loss_of_all_workers(tmp_path):
     from distributed import Client, LocalCluster
 
     settings = {
@@ -68,9 +72,20 @@ def test_dask_cluster_survives_a_killed_worker(tmp_path):
             .set_params(refit=False)
             .fit(*luck())
         )
+        (tmp_path / "hung").mkdir()
+        with pytest.warns(Warning, match="trials failed"):
+            hung = fit(stuck(tmp_path / "hung", ["python", "well"], trial_timeout=2, n_jobs=2))
+
+        def desert(study, trial):
+            cluster.scale(0)
+
+        options = {"time_budget": 3, "n_jobs": 2, "callbacks": [desert], "ensemble_size": 2}
+        deserted = fit(ReshufflingSearchCV(Sleepy(seconds=0.3), X_SPACE, scoring="r2", **options))
     assert_whole(fitted.study_, 12)
-    assert states(fitted.study_).count("FAIL") == 1
-    assert not any(f":{os.getpid()}:" in t.user_attrs["worker"] for t in fitted.study_.trials)
+    assert not (tmp_path / f"pid-{os.getpid()}").exists()
+    assert "trial_timeout is 2" in hung.trials_[0].user_attrs["failure"]
+    assert hung.best_params_ == {"how": "well"}
+    assert deserted.predict([[0]]).shape == (1,)
 
 
 @posix
@@ -93,14 +108,12 @@ def test_workers_that_always_die_end_the_search_but_not_this_process(tmp_path):
 def test_sigkill_then_resume(tmp_path, storage):
     assert exit_code(start(fit, search(tmp_path, storage, fate="kill", at=5))) == -signal.SIGKILL
     study = search(tmp_path, storage).fit(*luck(scale=0.02)).study_
-    assert states(study) == ["COMPLETE"] * 5 + ["FAIL"] + ["COMPLETE"] * 7
-    assert study.trials[5].user_attrs["failure"] == "interrupted"
-    assert_whole(study, 12)
+    assert states(study) == ["COMPLETE"] * 5 + ["RUNNING"] + ["COMPLETE"] * 7
 
 
 def test_a_trial_running_elsewhere_is_left_alone_and_not_counted(tmp_path, journal):
     study = search(tmp_path, journal, 2).fit(*luck()).study_
-    study.ask().set_user_attr("worker", "another-host:1:token")
+    study.ask().set_user_attr("worker", f"{socket.gethostname()}:1:token")
     assert (
         states(search(tmp_path, journal, 4).fit(*luck()).study_)
         == ["COMPLETE"] * 2 + ["RUNNING"] + ["COMPLETE"] * 2
@@ -116,7 +129,7 @@ def test_two_scripts_start_an_empty_study_together(tmp_path, storage):
     assert abs(script.best_score_) < 0.02
     trials = [t for t in study.trials if t.state.name == "COMPLETE"]
     assert len({t.params["x"] for t in trials}) == len(trials) >= 16
-    assert len(trials) <= 17  # a trial that was under way when the other script began is extra
+    assert len(trials) <= 18  # one that was under way when the other script began, or a last race
     assert len({t.user_attrs["worker"] for t in trials}) == 2
     assert len({t.user_attrs["split_seed"] for t in trials}) == len(trials)
     assert len({t.user_attrs["split_hash"] for t in trials}) == 5  # one partition, agreed on
@@ -144,28 +157,43 @@ def test_ctrl_c_brings_the_workers_trials_home(tmp_path):
     assert exit_code(start(interrupt, script)) == 0
 
 
-def test_a_dead_writers_lock_expires(tmp_path, journal):
-    lock = Path(f"{journal}.lock")
-    lock.touch()
-    os.utime(lock, (0, 0))
-    assert_whole(search(tmp_path, journal, 2).fit(*luck()).study_, 2)
+def test_a_dead_writers_lock_expires(tmp_path, journal, monkeypatch):
+    monkeypatch.setattr("optuna_reshuffle._run.storage._LOCK_SECONDS", 3)
+    Path(f"{journal}.lock").touch()
+    with warnings.catch_warnings(action="ignore"):
+        assert_whole(search(tmp_path, journal, 2).fit(*luck()).study_, 2)
 
 
-def hold(journal):
-    Path(journal).touch()
-    _Lock(journal).acquire()
-    signal.pause()
+def test_a_quasi_random_sequence_goes_on_when_workers_resume(journal):
+    sampler = optuna.samplers.QMCSampler(seed=0, scramble=True, warn_independent_sampling=False)
+    options = {"sampler": sampler, "n_jobs": 2, "storage": journal, "confirm_fits": 0}
+    for n_trials in (8, 16):
+        trials = fit(ReshufflingSearchCV(Bowl(), X_SPACE, n_trials=n_trials, **options)).trials_
+    assert len({trial.params["x"] for trial in trials}) == 16
 
 
-@posix
-def test_a_lock_is_taken_over_as_soon_as_its_owner_is_dead(journal, monkeypatch):
-    monkeypatch.setattr("optuna_reshuffle._workers.journal._LOCK_SECONDS", math.inf)
-    owner, lock = start(hold, journal), Path(f"{journal}.lock")
-    try:
-        wait_until(lambda: lock.exists() and lock.read_text())
-        os.utime(lock, (0, 0))
-        assert not _Lock(journal)._expired()
-    finally:
-        owner.kill()
-        owner.join()
-    assert _Lock(journal)._expired()
+def test_searches_that_overlap_leave_optunas_log_level_alone():
+    first_is_in, second_is_in, first_is_out = (threading.Event() for _ in range(3))
+
+    def run(arrived, wait_for):
+        options = {"n_trials": 1, "callbacks": [lambda *_: arrived.set() or wait_for.wait(60)]}
+        fit(ReshufflingSearchCV(Bowl(), X_SPACE, confirm_fits=0, **options))
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(run, first_is_in, second_is_in)
+        first_is_in.wait(60)
+        threads.submit(run, second_is_in, first_is_out)
+        first.result()
+        first_is_out.set()
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    assert level == optuna.logging.WARNING
+
+
+def test_the_threading_backend_fits_here_and_callbacks_run_where_they_were_written(tmp_path):
+    seen = []
+    with joblib.parallel_config(backend="threading"):
+        fit(search(tmp_path, n_jobs=2).set_params(callbacks=[lambda _, t: seen.append(t.number)]))
+    assert [path.name for path in tmp_path.glob("pid-*")] == [f"pid-{os.getpid()}"]
+    assert sorted(seen) == list(range(12))

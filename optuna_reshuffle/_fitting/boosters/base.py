@@ -1,6 +1,7 @@
 """What a boosting library must tell us to stop early, and to stop no more."""
 
 import math
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -175,7 +176,10 @@ class Booster(ABC):
 
 
 def stoppers(callbacks: Any) -> list[Any]:
-    return [c for c in callbacks or [] if "EarlyStopping" in type(c).__name__]
+    """Return XGBoost's and LightGBM's callbacks for early stopping."""
+    xgboost = sys.modules.get("xgboost.callback")
+    kind = xgboost.EarlyStopping if xgboost else ()
+    return [c for c in callbacks or [] if isinstance(c, kind) or hasattr(c, "stopping_rounds")]
 
 
 def without_stopping(callbacks: Any) -> list[Any]:

@@ -12,7 +12,8 @@ from optuna_reshuffle import ReshufflingObjective
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._result.crossfit import bootstrap_error, cross_fit
-from optuna_reshuffle._result.members import Candidate, out_of_bag, pick
+from optuna_reshuffle._result.judge import Candidate
+from optuna_reshuffle._result.members import out_of_bag, pick
 from tests.helpers import C_SPACE, tune
 
 
