@@ -1,4 +1,4 @@
-"""The same search on a Dask cluster. On several machines, also pass storage="postgresql://..."."""
+"""The same search on a Dask cluster."""
 
 import joblib
 from distributed import Client, LocalCluster

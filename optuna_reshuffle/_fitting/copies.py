@@ -23,15 +23,16 @@ from optuna_reshuffle._resampling.sources import Rows
 
 Hashes = NDArray[np.uint64]
 
-_BANDS = 8  # runs of columns that are compared as one, which bounds the time and the memory
-_MOST_SETS = 20_000  # of equal rows, for which chance is worked out
-_SLACK = 3  # related columns make rows equal more often than predicted, so allow this factor
+_BANDS = 8  # Columns are compared in this many runs, which bounds the time and the memory.
+_MOST_SETS = 20_000  # Chance is worked out for at most this many sets of equal rows.
+_SLACK = 3  # Related columns make rows equal more often than predicted, so allow this factor.
+# Copies are assumed if chance gives so many equal rows with a lower probability than this.
 _SIGNIFICANCE = 1e-4
 _UNUSUAL = 0.01  # A row is unusual if chance gives it fewer equals than this.
 _DISPUTED = 0.13  # Copies disagree on their class at most this share as often as any two rows do.
 _MANY_TARGETS = 0.9  # Where two rows' targets differ more often than this, equal ones are telling.
-_FEW_ROWS = 10  # a table with fewer distinct rows is taken for a list of categories
-_MANY_VALUES = 100  # a table of one column with fewer values is taken for categories too
+_FEW_ROWS = 10  # A table with fewer distinct rows is taken for a list of categories.
+_MANY_VALUES = 100  # So is a table of one column with fewer values than this.
 
 
 class Copies:

@@ -17,11 +17,13 @@ from optuna_reshuffle._resampling.schemes import Indices
 PROBABILITIES, MARGINS = "predict_proba", "decision_function"
 SOFT_METHODS = (PROBABILITIES, MARGINS)  # the preferred one first
 
-_MOST_ROWS = 4000  # of one fold: more choose members better, for more time and memory
-_RARE_ROWS = 100  # more rows are kept if that few would hold less of the rarest class
-_MOST_VALUES = 100_000  # rows times classes, whatever the other two ask for
-_PROBE_ROWS = 200  # on which labels are compared with probabilities: more see a subtler threshold
-_AGREEMENT = 0.9  # not 1: an SVC's labels, margins and probabilities differ in close calls
+# A model's predictions are kept for this many rows of its fold, to bound time and memory.
+_MOST_ROWS = 4000
+_RARE_ROWS = 100  # More rows are kept if that is needed to hold this many of the rarest class.
+_MOST_VALUES = 100_000  # Rows times classes never exceed this.
+_PROBE_ROWS = 200  # So many rows show whether a model's labels follow its probabilities.
+# A method decides the labels if it agrees on this share. An SVC's differ in close calls.
+_AGREEMENT = 0.9
 
 
 @dataclass(frozen=True, eq=False)

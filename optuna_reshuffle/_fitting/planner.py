@@ -27,8 +27,8 @@ from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import root_seed
 
-_BLOCKS = 5
-_FOLDS_CHECKED = 20  # of a user's splitter, to see whether it parts copies
+_BLOCKS = 5  # Dependent rows are cut into this many blocks.
+_FOLDS_CHECKED = 20  # So many folds of a user's splitter are checked for parted copies.
 
 
 class Planner:

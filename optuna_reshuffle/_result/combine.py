@@ -29,9 +29,11 @@ from optuna_reshuffle._run.problem import Problem
 
 VOTE = "vote"
 
-_SLOPES = (0.2, 5.0)  # wider bounds could repair more, and overfit a small table more
-LEAST_PROBABILITY = 1e-6  # before a logarithm: lower values let one sure mistake rule a calibration
-_TINY = 1e-300  # stands for a probability of zero
+# Calibration stretches by a factor within these bounds, so that it cannot overfit a small table.
+_SLOPES = (0.2, 5.0)
+# Probabilities are clipped here before a logarithm, so that no single mistake rules a calibration.
+LEAST_PROBABILITY = 1e-6
+_TINY = 1e-300  # This stands for a probability of zero.
 
 
 @dataclass(frozen=True)

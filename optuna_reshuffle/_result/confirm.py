@@ -17,9 +17,9 @@ from optuna_reshuffle._result.results import Finalist
 from optuna_reshuffle._utils.checks import check_integer, warn
 from optuna_reshuffle._utils.units import rounded
 
-_LEAST_FOLDS = 5  # per finalist: more compare finalists better, but leave room for fewer of them
-_MOST_FINALISTS = 20  # beyond this, a larger budget buys folds rather than finalists
-_MOST_ROUNDS = 3  # further partitions of the same rows tell next to nothing new
+_LEAST_FOLDS = 5  # Each finalist gets this many folds. More would leave room for fewer finalists.
+_MOST_FINALISTS = 20  # Beyond this many finalists, a larger budget buys more folds.
+_MOST_ROUNDS = 3  # Further partitions of the same rows would tell next to nothing new.
 # Each finalist is scored on this many rows before the rest of the budget may be saved. With fewer,
 # fits are cheap, and an ensemble's members are better chosen on all folds.
 _LEAST_ROWS = 1000

@@ -15,16 +15,16 @@ from optuna_reshuffle._result.judge import Candidate, Judge
 from optuna_reshuffle._result.members import out_of_bag, panels_of, pick
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
-_SIZES = (1, 2, 5, 10, 20, 50, 100)  # smaller ensembles that are scored too: each takes time
-_BLOCKS = 3  # with more, members are chosen on more of the rows, but each block repeats the choice
-_RESAMPLES = 100  # the standard error is then right to within 7%
+_SIZES = (1, 2, 5, 10, 20, 50, 100)  # These smaller ensembles are scored too.
+_BLOCKS = 3  # The held-out rows are cut into this many blocks, and the choice is repeated for each.
+_RESAMPLES = 100  # With this many resamples, the standard error is right to within 7%.
 # A resample holds at least so many rows, and so many of the rarest class or of groups. More are
 # slower; with fewer, the error need not fall with the root of their number.
 _DRAWN_ROWS, _DRAWN_RARE = 2000, 100
-# The share of the choice's optimism that counts as error. With less, intervals are too narrow where
-# there is nothing to learn; with more, too wide elsewhere.
-_FLATTERY = 1 / 3
-_MISTAKES = 5  # tried for the least standard error, which needs no precision
+# This share of the selection bias counts as error. With less, intervals are too narrow where there
+# is nothing to learn, and with more they are too wide elsewhere.
+_SELECTION_BIAS_WEIGHT = 1 / 3
+_MISTAKES = 5  # The cost of one mistake is averaged over this many made-up ones.
 
 
 class CrossFit(NamedTuple):
@@ -77,8 +77,8 @@ def cross_fit(
     every_row, seen_values = out_of_bag(candidates, members)
     if calibration := judge.calibration(every_row, seen_values):
         seen_values = calibration(seen_values)
-    if (flattery := _score(every_row, seen_values, apart, judge)[0] - score) > 0:
-        error = math.hypot(error, _FLATTERY * flattery)
+    if (bias := _score(every_row, seen_values, apart, judge)[0] - score) > 0:
+        error = math.hypot(error, _SELECTION_BIAS_WEIGHT * bias)
     return CrossFit(rows, values, score, error, smaller | {size: score})
 
 

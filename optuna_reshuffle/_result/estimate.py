@@ -18,10 +18,10 @@ from optuna_reshuffle._utils.units import root_mean_square, rounded, spread
 # A configuration whose folds scatter this many times more than the winner's says nothing about the
 # winner's noise. Lower would leave out some that only seem erratic on five folds.
 _ERRATIC = 4.0
-_MOST_LUCK = 3.0  # of its own standard errors, that a winner can owe to having been picked
-_DRAWS = 2000  # for `at_stake`: more are more exact, and slower
-# Finalists are more alike than the configurations that they beat, whose luck may be this many times
-# theirs. Higher corrects more where there is nothing to learn, and costs pessimism elsewhere.
+_MOST_LUCK = 3.0  # Having been picked adds at most this many standard errors to a winner's score.
+_DRAWS = 2000  # The gain from further folds is simulated with this many draws.
+# Cap the noise at this many times the finalists' paired noise. It may exceed theirs, since they are
+# more alike than the configurations that they beat.
 _WIDER = 2.0
 
 

@@ -18,8 +18,8 @@ from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.units import unit_of
 
-_LEAST_FOR_SURROGATE = 6  # trials; with fewer, a model would take every difference for noise
-_CERTAIN = 30.0  # standard deviations, for a value that is taken as it is
+_LEAST_FOR_SURROGATE = 6  # With fewer trials, a model would take every difference for noise.
+_CERTAIN = 30.0  # A value that is taken as exact lies this many standard deviations from its limit.
 # The chance from which a configuration is worth confirmation fits. Lower finds more that lie just
 # within the boundary, and wastes more fits on those beyond it.
 _PLAUSIBLE = 0.4

@@ -23,9 +23,9 @@ from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.units import spread
 
-_SHOWN = 12  # points in print
-_WIDTH = 100  # characters in print
-_LEAST_FOR_SURROGATE = 4  # trials; with fewer, plain means are as good as a model
+_SHOWN = 12  # Only so many points are printed.
+_WIDTH = 100  # Printed lines have at most this many characters.
+_LEAST_FOR_SURROGATE = 4  # With fewer trials, plain means are as good as a model.
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from optuna_reshuffle._result.results import (
 )
 from optuna_reshuffle._utils.labels import label
 
-_SHOWN = 10  # rows
+_SHOWN = 10  # A table shows at most this many rows.
 _LONGEST_VALUE = 60
 
 

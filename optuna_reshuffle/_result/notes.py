@@ -13,8 +13,8 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import History
 
-_FEW_ROWS = 20  # of a class: below this, even an honest standard error is only a rough guide
-_CONSTANT_ROWS = 20_000  # on which a constant is scored: more only take longer
+_FEW_ROWS = 20  # With fewer rows of a class, even an honest standard error is only a rough guide.
+_CONSTANT_ROWS = 20_000  # A constant prediction is scored on at most this many rows.
 _OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
 
 

@@ -23,12 +23,12 @@ from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._utils.checks import warn
 
 NO_SPREAD = "The scores did not vary, which understates the doubt about new data."
-_FINALISTS = 10  # how many are listed without confirmation
+_FINALISTS = 10  # So many finalists are listed without confirmation.
 
 
 Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
-_EDGE = 0.02  # of a range: wider catches more near misses, and also more chance positions
-_LEAST_VALUES = 3  # with two, every value is an end
+_EDGE = 0.02  # A value within this share of a range's end gets a hint.
+_LEAST_VALUES = 3  # With fewer values, each of them is an end of the range.
 
 
 def choose(

@@ -17,11 +17,12 @@ from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.units import rounded, spread
 
-_LEAST_FOR_SURROGATE = 4  # trials; with fewer, plain means are as good as a model
-_LEAST_TO_TRIM = 10  # trials; with fewer, nothing shows which scores are outliers
-_FAR = 20  # standard errors below the best score: fewer would mistake bad luck for a bad model
-_MOST_CONSIDERED = 500  # for a shortlist: the time grows with the cube of this
-_DRAWS = 1000  # from the posterior: more give a steadier shortlist, more slowly
+_LEAST_FOR_SURROGATE = 4  # With fewer trials, plain means are as good as a model.
+_LEAST_TO_TRIM = 10  # With fewer trials, their scores do not show which are outliers.
+_FAR = 20  # A score this many standard errors below the best is an outlier, and not bad luck.
+# A shortlist is chosen among this many configurations, as its time grows with their cube.
+_MOST_CONSIDERED = 500
+_DRAWS = 1000  # The shortlist is judged on this many draws from the posterior.
 # Standard deviations by which confirmation may judge a constraint otherwise than the search did.
 # More spends places on safer and on bolder configurations.
 _HURDLE_SPREAD = 1.5
@@ -112,7 +113,7 @@ def shortlist(survey: Survey, count: int, *, retested: bool = False) -> list[Fin
         x = surrogate.features([f.params for f in candidates])
         draws = surrogate.posterior.sample(x, np.random.default_rng(0), _DRAWS)
     if retested:
-        # Shared folds are hard or easy for all, so the list needs bold and safe members alike.
+        # Include both marginally and clearly feasible candidates, as the folds may be hard or easy.
         margins = ndtri(np.array([[f.chance_feasible] for f in candidates], dtype=float))
         hurdles = np.random.default_rng(1).normal(ndtri(LIKELY), _HURDLE_SPREAD, _DRAWS)
         draws[margins < hurdles] = draws.min()

@@ -28,15 +28,18 @@ _POWERS = {
     **dict.fromkeys(("num_leaves", "max_leaves", "max_leaf_nodes", "C"), 0.15),
     **dict.fromkeys(("min_samples_leaf", "min_samples_split", "batch_size", "tol"), -0.2),
 }
-_RATES = dict.fromkeys(("learning_rate", "eta"), -0.7)  # only where training stops early
-_OTHER_POWER = 0.2  # of any other parameter that a ready-made space knows a cheap value of
-_CUT_OFF = 2  # a booster that was cut off would have needed this many times as long
+# These count only where training stops early.
+_RATES = dict.fromkeys(("learning_rate", "eta"), -0.7)
+_OTHER_POWER = 0.2  # This is the power of any other parameter that has a known cheap value.
+_CUT_OFF = 2  # A booster that was cut off would have needed this many times as long.
 
-_RECENT = 80  # trials to learn from: more predict a little better, in more time
-_BY_ROWS = 0.9, 0.35  # the power of the rows, and the doubt about it: kernel methods reach 2
-_SMOOTH, _NOISE = 0.35, 0.15  # what a line cannot explain: more is safer, and leaves time unused
-_UNKNOWN = 0.8  # the doubt about any parameter's effect over its range, with the same trade-off
-_OVERRUN = 3  # an interrupted trial counts as this many times as long: more keeps further away
+_RECENT = 80  # Costs are learnt from this many of the latest trials, and from the first few.
+_BY_ROWS = 0.9, 0.35  # Cost grows with the rows to this power, give or take the second number.
+# These are the standard deviations of what a line cannot explain: smooth, and random.
+_SMOOTH, _NOISE = 0.35, 0.15
+_UNKNOWN = 0.8  # This is the standard deviation of a parameter's effect over its range.
+# A trial that ran out of time counts as this many times as long, to keep away from it.
+_OVERRUN = 3
 
 
 def cheap_unit(name: str, axis: Axis, cheap: Mapping[str, Any]) -> float | None:

@@ -13,7 +13,8 @@ from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._study import formats, records, study_records
 
 HOLDOUT = "holdout"  # the default scheme in users' own studies, as in Nagler et al.
-_LONGEST_LIST = 1000  # of folds: a list is handier, but leave-one-out would fill the memory
+# More folds than this are built on access, or leave-one-out would fill the memory.
+_LONGEST_LIST = 1000
 
 
 def trial_splits(

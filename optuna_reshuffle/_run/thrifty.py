@@ -25,17 +25,20 @@ from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.proposal import draw_near
 from optuna_reshuffle._utils.seeds import Stream, derive
 
-# Anywhere, and as many near the best points. More would follow the model to its extremes, which
-# few trials cannot justify, and make an ensemble's members alike.
+# So many candidates are drawn anywhere, and as many near the best points. More would follow the
+# model to its extremes, which few trials cannot justify, and make an ensemble's members alike.
 _CANDIDATES = 25
-_CENTRES = 3  # best points to search around: more guard against luck, fewer refine faster
-_STEP = 0.2  # their typical distance, as a share of each range: wider makes an ensemble more varied
-_EXPLORING = 5  # trials that spread out before scores guide: more miss less, and leave fewer
-_RELEVANT = 4  # trials with this many times fewer rows are ignored, as they favour small models
-_MOST_MODELLED = 150  # trials: more guide a little better, and take time from the fits
-_SAME = 1e-6  # a distance that is only rounding
-_CAUTION = 2.0  # standard deviations of the cost that must fit: fewer risk more interruptions
-_SETTLING = 0.6  # of the budget, by which exploring fades out, since no later trial could use it
+_CENTRES = 3  # Candidates are drawn around this many best points.
+_STEP = 0.2  # They typically lie this share of each range away.
+_EXPLORING = 5  # So many trials spread out before scores guide the search.
+_RELEVANT = 4  # Trials with this many times fewer rows are ignored, as they favour small models.
+# The surrogate learns from this many trials, so that it leaves the time to the fits.
+_MOST_MODELLED = 150
+_SAME = 1e-6  # Points that are closer than this are the same.
+# A trial must fit its time even if it costs this many standard deviations more than expected.
+_CAUTION = 2.0
+# Exploring fades out by this share of the budget, since no later trial could use it.
+_SETTLING = 0.6
 
 
 class ThriftySampler(BaseSampler):

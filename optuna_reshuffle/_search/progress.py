@@ -14,8 +14,8 @@ from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.background import every
 
-_ESTIMATING = 0.03  # of the time goes to the estimate: more keeps it fresher
-_TICK_SECONDS = 1  # between redraws during a long fit
+_ESTIMATING = 0.03  # This share of the time goes to keeping the estimated score fresh.
+_TICK_SECONDS = 1  # The bar is redrawn this often during a long fit.
 _BY_TRIALS = (
     "{desc}: {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} trials, {remaining} left{postfix}"
 )

@@ -37,15 +37,16 @@ from optuna_reshuffle._study.levelling import share_of
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.labels import label
 
-_ROUNDING = 1e-5  # a relative gap that is no change: less would blame other threads or processors
-_UPGRADE = 0.01  # a relative gap at which a named study only warns: a new library can cause that
-_REPLAYS = 3  # of a trial that scores differently: more tell chance from change better, slower
-_SCATTER = 10  # a gap must be this many times the replays' range: lower blames more random fits
-_WITNESSES = 3  # trials that must all show a small gap, since random fits can tie by chance
-_CHECKING = 0.05  # of a time budget, for a replay: more check a better trial, and leave less
-_LARGE = 3  # standard errors, beyond which one trial's gap is enough: lower asks fewer witnesses
-_DEPTH = 8  # of objects inside objects: deeper sees more, and takes longer where they form a ring
-_WALKS = 12  # through a space function: more meet more of its branches, and call it more often
+_ROUNDING = 1e-5  # A smaller relative gap between two scores is rounding, as on another processor.
+# Below this relative gap a named study only warns, since a new library can cause it.
+_UPGRADE = 0.01
+_REPLAYS = 3  # A trial that scores differently is replayed this often, to tell chance from change.
+_SCATTER = 10  # A gap is a change if it is this many times the range of those replays.
+_WITNESSES = 3  # A small gap must show in this many trials, since random fits can tie by chance.
+_CHECKING = 0.05  # Under a time budget, the replayed trial should take at most this share of it.
+_LARGE = 3  # A gap of this many standard errors needs no further trial to confirm it.
+_DEPTH = 8  # Objects are searched this deep for their arguments, since they may form a ring.
+_WALKS = 12  # A space function is called this often, to meet most of its branches.
 
 
 def find_study(

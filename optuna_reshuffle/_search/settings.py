@@ -226,7 +226,7 @@ def explain(names: Iterable[str], valid: Collection[str]) -> str | None:
 
 
 def explaining(init: Callable[P, None]) -> Callable[P, None]:
-    """Do so for a constructor. With `**others`, its signature would seem to accept anything."""
+    """Add hints to a constructor's errors about unknown keywords, and keep its signature."""
     valid = list(inspect.signature(init).parameters)[1:]
 
     @functools.wraps(init)

@@ -11,8 +11,8 @@ from optuna_reshuffle._space.encoding import Encoding
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 
-_CURVE = 0.25  # the loss falls with rows to this power: higher expects less of further rows
-_NOISE = 0.1  # relative to what parameters explain: lower trusts a repeated configuration more
+_CURVE = 0.25  # The loss is taken to fall with the number of rows to this power.
+_NOISE = 0.1  # This is the variance of a score's noise, relative to what the parameters explain.
 
 
 def levelled(history: History) -> History:

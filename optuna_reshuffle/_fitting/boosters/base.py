@@ -15,9 +15,10 @@ Arguments = dict[str, Any]
 # Whether to end training, given the rounds so far and the followed metric, or NaN without one.
 Ends = Callable[[int, float], bool]
 
-_WARM_UP = 2  # rounds times learning rate, by which a booster has made most of its progress
-_USUAL_RATE = 0.1  # assumed where no learning rate is set
-_LEAST_ROUNDS = 35  # whatever the time: more than a usual patience, so that a flat start shows
+_WARM_UP = 2  # A booster has made most of its progress once rounds times learning rate reach this.
+_USUAL_RATE = 0.1  # This learning rate is assumed where none is set.
+# A booster gets this many rounds before a soft cut-off, so that a flat start shows.
+_LEAST_ROUNDS = 35
 
 
 class Patience:
