@@ -131,7 +131,7 @@ def select_front(study: Study) -> Front:
         raise TypeError(f"Expected an optuna.Study, got {type(study).__name__}.")
     if len(study.directions) < 2:
         raise ValueError("select_front needs several objectives. For one, use select(study).")
-    history = History.first(study)
+    history = History.of(study)
     scored = history.where(lambda e: not e.complete or np.isfinite(e.trial.values).all()).scored()
     feasibility = Feasibility(history, scored)
     likely, chances = feasibility.likely(), feasibility.chances() if feasibility.names else {}

@@ -91,7 +91,8 @@ class Budget:
     may_guess: bool = True
     _forecasts: dict[int, "Forecast"] = field(default_factory=dict)
 
-    def __bool__(self) -> bool:
+    @property
+    def timed(self) -> bool:
         return self.seconds < math.inf
 
     @property
@@ -111,17 +112,17 @@ class Budget:
         shares, growing = self.shares, int(_GROWING * (self.n_trials or 50))
         if min(shares) == 1:
             return None
-        if self:
+        if self.timed:
             return step.share
         return shares[-1] if number >= growing else shares[number * (len(shares) - 1) // growing]
 
     def next_step(self, study: Study) -> Step | None:
         """Return what the next trial gets, or None if there is no time for one."""
-        if not self:
+        if not self.timed:
             return Step(1.0)
         if forecast := self.forecast(study):
             return forecast.step if forecast.worthwhile else None
-        history, late = History.first(study), time.monotonic() >= self.end
+        history, late = History.of(study), time.monotonic() >= self.end
         if late and any(entry.failed for entry in history):
             return None
         n_overdue = sum(bool(records.out_of_time(entry.trial)) for entry in history)
@@ -136,13 +137,17 @@ class Budget:
         if last or stuck:  # a late model beats none
             return Step(self.shares[0], limits=Limits(boosting_seconds=boosting, local=stuck))
         seconds = _FIRST_SHARE * self.seconds
-        return Step(self.shares[0], seconds, Limits(math.inf, seconds, boosting * _FIRST_SHARE))
+        return Step(
+            self.shares[0],
+            seconds,
+            Limits(seconds=seconds, boosting_seconds=boosting * _FIRST_SHARE),
+        )
 
     def forecast(self, study: Study) -> "Forecast | None":
         """Return what the trials say about the time left, if there is a budget and one is timed."""
-        if not self:
+        if not self.timed:
             return None
-        finished = History.first(study).informative()
+        finished = History.of(study).informative()
         if not any(entry.complete and seconds_of(entry, 1) for entry in finished):
             return None
         if (forecast := self._forecasts.get(len(finished))) is None:

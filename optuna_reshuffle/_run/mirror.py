@@ -4,6 +4,7 @@ import contextlib
 import copy
 import datetime
 import math
+import operator
 import threading
 import time
 import warnings
@@ -56,6 +57,10 @@ class Mirror(BaseStorage):
     get_study_system_attrs = _passed_on("get_study_system_attrs")
     set_study_system_attr = _passed_on("set_study_system_attr")
     get_trial_id_from_study_id_trial_number = _passed_on("get_trial_id_from_study_id_trial_number")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A callback that pickles its study gets the real storage."""
+        return operator.getitem, ([self._storage], 0)
 
     def get_study_id_from_name(self, study_name: str) -> int:
         return self._id

@@ -6,6 +6,7 @@ import functools
 import multiprocessing
 import os
 import pickle
+import shutil
 import signal
 import sys
 import tempfile
@@ -21,13 +22,21 @@ import joblib
 import loky
 import numpy as np
 
-from optuna_reshuffle._fitting.task import Fit, FoldResult, Task
+from optuna_reshuffle._fitting.task import Fit, Task
+from optuna_reshuffle._run import own_modules
 
 _IDLE_SECONDS = 300  # A process stays this long for later searches, since starting one is slow.
 _SHARED_BYTES = 2**20  # Larger arrays are mapped from one file, so that processes share them.
 _THREAD_LIMITS = "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS"
 
-_idle: dict[str, list[Any]] = defaultdict(list)  # Executors, by their limits on threads.
+# Executors, by their limits on threads and the versions of the user's code that they may have read.
+_idle: dict[str, list[Any]] = defaultdict(list)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+class Unsendable(Exception):
+    """A worker has fitted a model that cannot be pickled."""
 
 
 class Process:
@@ -66,13 +75,16 @@ class Processes:
         """Lend a process. If it is still fitting afterwards, it is killed."""
         with self._lock:
             process = self._free.pop() if self._free else self._new()
+        alive = True
         try:
             yield process
+        except BrokenExecutor:
+            alive = False
+            raise
         finally:
-            latest = process.latest
-            if not latest.done() and latest is not process.ready:
+            if not process.latest.done() and process.latest is not process.ready:
                 process.executor.shutdown(kill_workers=True)
-            elif not (latest.done() and isinstance(latest.exception(), BrokenExecutor)):
+            elif alive:
                 self._free.append(process)
 
     def close(self) -> None:
@@ -82,15 +94,20 @@ class Processes:
                     process.executor.shutdown(kill_workers=True)
                 else:
                     process.executor.submit(_forget)
-                    _idle[repr(self._env)].append(process.executor)
+                    _idle[self._kind].append(process.executor)
         self._stack.close()
 
     def _new(self) -> Process:
         source = self._source
         with contextlib.suppress(IndexError, BrokenExecutor):
-            return Process(_idle[repr(self._env)].pop(), source)
-        options = {"initializer": _begin, "initargs": _lifeline()[:1], "env": self._env}
+            return Process(_idle[self._kind].pop(), source)
+        reading_end, _ = _lifeline()
+        options = {"initializer": _begin, "initargs": (reading_end,), "env": self._env}
         return Process(loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, **options), source)
+
+    @functools.cached_property
+    def _kind(self) -> str:
+        return repr((self._env, sorted(own_modules.versions().items())))
 
     @functools.cached_property
     def _source(self) -> tuple[Any, ...]:
@@ -104,7 +121,7 @@ class Processes:
         rest = cloudpickle.dumps(self._fit, protocol=5, buffer_callback=in_band)
         folder = tempfile.TemporaryDirectory(prefix="optuna_reshuffle-", ignore_cleanup_errors=True)
         file = os.path.join(self._stack.enter_context(folder), "data")
-        joblib.dump((rest, arrays), file)
+        joblib.dump((rest, arrays, own_modules.variables()), file)
         return file, os.getcwd(), tuple(sys.path)
 
 
@@ -117,8 +134,11 @@ def _lifeline() -> tuple[Any, Any]:
 # The functions below run in the workers.
 
 
-def recording(fit: Fit, task: Task) -> tuple[FoldResult, list[Any]]:
-    """Return the result together with the warnings, which the caller gives again."""
+_folders: set[str] = set()  # These hold the data, and must not outlive a killed script.
+
+
+def recording(fit: Fit, task: Task) -> tuple[bytes, list[Any]]:
+    """Return the pickled result together with the warnings, which the caller gives again."""
     with warnings.catch_warnings(record=True, action="default") as caught:
         try:
             result = fit(task)
@@ -128,12 +148,18 @@ def recording(fit: Fit, task: Task) -> tuple[FoldResult, list[Any]]:
             except Exception:  # it could not be unpickled either, and would break the executor
                 raise RuntimeError(repr(error)) from error
             raise
-    return result, [(str(w.message), w.category, w.filename, w.lineno) for w in caught or ()]
+    try:
+        pickled = cloudpickle.dumps(result)
+    except Exception as error:
+        raise Unsendable from error
+    return pickled, [(str(w.message), w.category, w.filename, w.lineno) for w in caught or ()]
 
 
 def _begin(lifeline: Any) -> None:
     def end_with_parent() -> None:
         lifeline.poll(None)
+        for folder in _folders:
+            shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C
@@ -144,15 +170,18 @@ def _begin(lifeline: Any) -> None:
 def _load(file: str, folder: str, path: tuple[str, ...]) -> Any:
     os.chdir(folder)
     sys.path[:] = path
-    rest, arrays = joblib.load(file, mmap_mode="c")
-    return pickle.loads(rest, buffers=arrays)
+    _folders.add(os.path.dirname(file))
+    rest, arrays, variables = joblib.load(file, mmap_mode="c")
+    fit = pickle.loads(rest, buffers=arrays)
+    own_modules.adopt(variables)
+    return fit
 
 
 def _prepare(*source: Any) -> None:
     _load(*source)
 
 
-def _run(task: Task, *source: Any) -> tuple[FoldResult, list[Any]]:
+def _run(task: Task, *source: Any) -> tuple[bytes, list[Any]]:
     return recording(_load(*source), task)
 
 

@@ -12,7 +12,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -34,7 +34,7 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.checks import warn
 
-_POLL_SECONDS = 0.5  # A script that waits for another's first result looks this often.
+_POLL_SECONDS = 0.5  # Whoever waits for a thread or for another script looks this often.
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,10 @@ class Run:
         self._settled = self._counted = 0  # The first trials are finished, and so many count.
         # Trials that are running already may be dead. And if nothing has worked so far, the user
         # has probably mended the cause.
-        history = History.first(study)
-        doubtful = (TrialState.RUNNING, TrialState.FAIL)[: 1 + history.nothing_worked]
+        history = History.of(study)
+        doubtful = [TrialState.RUNNING]
+        if history.nothing_worked:
+            doubtful.append(TrialState.FAIL)
         self._uncounted = {entry.number for entry in history if entry.trial.state in doubtful}
         if history:  # Optuna's seeded samplers would start over with the same points
             orders.sampler.reseed_rng()
@@ -96,8 +98,11 @@ class Run:
             else:
                 with self._workers.threads() as threads:
                     loops = [threads.submit(self._work) for _ in range(self._workers.count)]
-                    for loop in as_completed(loops):
-                        loop.result()
+                    while loops:  # some libraries' signal handlers keep Ctrl-C from an endless wait
+                        ended, running = wait(loops, _POLL_SECONDS, FIRST_EXCEPTION)
+                        for loop in ended:
+                            loop.result()
+                        loops = list(running)
         finally:
             if self._mirror:  # nothing that follows is worth waiting for
                 self._mirror.deadline = -math.inf
@@ -138,12 +143,13 @@ class Run:
                 study.optimize(objective, catch=orders.catch, callbacks=[after])
         except Exception as error:
             outage = self._mirror and self._mirror.is_outage(error)
-            if not outage or History.first(self._study).nothing_worked:
+            if not outage or History.of(self._study).nothing_worked:
                 raise
             if not self._stopped:
                 warn("The database is down, so the search ends with the trials that it has.")
         finally:
-            self._stopped |= step is not None  # by `study.stop()` or an error
+            if step is not None:  # the loop was ended by `study.stop()` or by an error
+                self._stopped = True
 
     def _next_step(self) -> Step | None:
         """Return the rows and time of this thread's next trial, or None if it is to have none."""
@@ -207,7 +213,7 @@ class Run:
             raise
 
     def _raise_if_nothing_worked(self) -> None:
-        while (history := History.first(self._study)).nothing_worked:
+        while (history := History.of(self._study)).nothing_worked:
             # Other scripts may have begun all the trials, and not finished any of them yet.
             running = [e.trial for e in history if e.trial.state is TrialState.RUNNING]
             if not self.counted(running) or time.monotonic() > self._last_wait:

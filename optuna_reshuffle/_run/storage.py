@@ -54,7 +54,7 @@ def _open_journal(path: str) -> JournalStorage:
         with open(path, "rb") as file:
             first = file.readline()
         # A whole object without a line break is some other file, and must not pass for torn.
-        foreign = first.lstrip()[:1] not in b"{" or (_is_json(first) and first[-1:] != b"\n")
+        foreign = first.lstrip()[:1] not in (b"", b"{") or (_is_json(first) and first[-1:] != b"\n")
     if foreign:
         raise ValueError(f"{path} is not an Optuna journal. For SQLite, pass 'sqlite:///{path}'.")
     if exists:

@@ -51,7 +51,7 @@ class ThriftySampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        history = History.first(study)
+        history = History.of(study)
         ready = self._budget.forecast(study) and not self._untried(history)
         return history.informative().space if ready else {}
 
@@ -60,7 +60,7 @@ class ThriftySampler(BaseSampler):
     ) -> dict[str, Any]:
         if not search_space or not (forecast := self._budget.forecast(study)):
             return {}
-        history = History.first(study)
+        history = History.of(study)
         rng = np.random.default_rng(derive(self._seed, Stream.PROPOSAL, trial.number))
         with one_blas_thread():
             return self._propose(
@@ -75,7 +75,7 @@ class ThriftySampler(BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         """The first trial that has this parameter gets a cheap value."""
-        history = History.first(study)
+        history = History.of(study)
         others = history.where(lambda e: e.number != trial.number and param_name in e.params)
         for name, choice in self._untried(others):
             if name == param_name:

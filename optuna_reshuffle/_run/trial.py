@@ -148,7 +148,7 @@ def _score_fold(
 
 def _hopeless(study: Study) -> bool:
     """Whether the trial that is failing now should raise its error and end the study."""
-    history = History.first(study)
+    history = History.of(study)
     if not history.nothing_worked:
         return False
     # Only this run counts: the cause of an earlier one's failures may have been mended.

@@ -5,7 +5,9 @@ thread waits for each worker.
 """
 
 import contextlib
+import inspect
 import math
+import pickle
 import threading
 import time
 import warnings
@@ -18,8 +20,9 @@ from typing import Any, NamedTuple, Self
 import cloudpickle
 import joblib
 
+from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task
-from optuna_reshuffle._run.processes import Processes, recording
+from optuna_reshuffle._run.processes import Processes, Unsendable, recording
 from optuna_reshuffle._utils.checks import warn
 
 _POLL_SECONDS = 0.1  # A waiting thread looks this often whether the search has been interrupted.
@@ -70,6 +73,8 @@ class Workers:
         self._parallel = self.count > 1 and not getattr(backend, "uses_threads", False)
         self.timeout, self._isolate = timeout, isolate
         self._processes = Processes(fit, self.count)
+        self._models_travel = True  # Until one turns out not to pickle.
+        self._warned: dict[Any, Any] = {}  # Python's record of the warnings that it has shown.
         if self._client:
             # The scheduler keeps these bytes, so that new workers get them if all others are lost.
             with warnings.catch_warnings():
@@ -89,7 +94,7 @@ class Workers:
 
     def warm_up(self, params: Any, limits: Limits) -> None:
         """Wait for the process that such a fit needs, so that no trial's time includes that."""
-        with contextlib.suppress(OutOfTime):
+        with contextlib.suppress(OutOfTime, BrokenExecutor):
             if self._client:
                 self._wait(self._sent, limits.deadline)
             elif self._needs_process(params, limits):
@@ -97,22 +102,24 @@ class Workers:
                     self._wait(process.ready, 0 if self._can_stay(limits) else limits.deadline)
 
     def run(self, task: Task, limits: Limits = NO_LIMITS) -> FoldResult:
-        if task.validation is None and (
-            limits.deadline == math.inf or self._keeps_time(task.params)
-        ):
-            return self._here(task, limits)  # a refit has all cores there, and no copy of the data
-        if self._client and task.validation is not None and not limits.local:
-            return self._on_cluster(task, limits)
-        if self._needs_process(task.params, limits):
-            for last in (False, True):  # one death may be chance
-                try:
-                    return self._in_process(task, limits)
-                except BrokenExecutor as error:
-                    if last:
-                        message = "The fit's worker process died, perhaps for lack of memory."
-                        raise RuntimeError(message) from error
-                    warn("A worker process died. Its fit is tried once more in a new one.")
-        return self._here(task, limits)
+        if self._closing.is_set():
+            raise KeyboardInterrupt
+        try:
+            return self._place(task, limits)(task, limits)
+        except Unsendable:
+            self._models_travel = False
+            return self._here(task, limits)
+
+    def _place(self, task: Task, limits: Limits) -> Callable[[Task, Limits], FoldResult]:
+        """Return where a task runs."""
+        refit = task.validation is None
+        if (refit or task.keep_model) and not self._models_travel:
+            return self._here
+        if refit and (limits.deadline == math.inf or self._keeps_time(task.params)):
+            return self._here  # it has all cores there, and needs no copy of the data
+        if self._client and not refit and not limits.local:
+            return self._on_cluster
+        return self._in_process if self._needs_process(task.params, limits) else self._here
 
     def _here(self, task: Task, limits: Limits) -> FoldResult:
         return self._fit(
@@ -138,9 +145,9 @@ class Workers:
             for task in tasks:
                 running.append(threads.submit(attempt, task))
                 if len(running) >= 2 * self.count:
-                    yield running.popleft().result()
+                    yield self._wait(running.popleft(), math.inf)
             while running:
-                yield running.popleft().result()
+                yield self._wait(running.popleft(), math.inf)
 
     @contextlib.contextmanager
     def threads(self) -> Iterator[ThreadPoolExecutor]:
@@ -165,6 +172,16 @@ class Workers:
         return self._eager and self.count == 1 and limits.timeout == math.inf
 
     def _in_process(self, task: Task, limits: Limits) -> FoldResult:
+        with contextlib.suppress(BrokenExecutor):  # one death may be chance
+            return self._try_process(task, limits)
+        warn("A worker process died. Its fit is tried once more in a new one.")
+        try:
+            return self._try_process(task, limits)
+        except BrokenExecutor as error:
+            message = "The fit's worker process died, perhaps for lack of memory."
+            raise RuntimeError(message) from error
+
+    def _try_process(self, task: Task, limits: Limits) -> FoldResult:
         with self._processes.take() as process:
             if self._can_stay(limits) and not process.ready.done():
                 return self._here(task, limits)
@@ -181,12 +198,9 @@ class Workers:
 
         try:
             return self._remotely(submit, task, limits)
-        except TimeoutError:  # Dask can end a running task only with its worker
-            hung = [
-                worker for worker, keys in client.processing().items() if futures[0].key in keys
-            ]
-            futures[0].cancel()
-            client.restart_workers(hung, raise_for_error=False)
+        except (TimeoutError, OutOfTime):
+            if futures and not futures[0].done():
+                _end_on_cluster(client, futures[0])
             raise
         finally:
             for future in futures:
@@ -203,9 +217,10 @@ class Workers:
                 raise
             message = f"The fit was stopped, as trial_timeout is {self.timeout:g} seconds."
             raise TimeoutError(message) from None
-        for warning in caught:
-            warnings.warn_explicit(*warning)
-        return result  # type: ignore[no-any-return]
+        for text, category, file, line in caught:
+            module = getattr(inspect.getmodule(None, file), "__name__", file)
+            warnings.warn_explicit(text, category, file, line, module, self._warned)
+        return pickle.loads(result)  # type: ignore[no-any-return]
 
     def _wait(self, future: Any, deadline: float) -> Any:
         while not future.done():
@@ -216,6 +231,18 @@ class Workers:
             with contextlib.suppress(TimeoutError):
                 future.exception(timeout=min(left, _POLL_SECONDS))
         return future.result()
+
+
+def _end_on_cluster(client: Any, future: Any) -> None:
+    """Dask can end a running task only with its worker. Nobody waits for the new one."""
+    busy = [worker for worker, keys in client.processing().items() if future.key in keys]
+    future.cancel()
+
+    def restart() -> None:
+        with optional("restart a Dask worker"):
+            client.restart_workers(busy, raise_for_error=False)
+
+    threading.Thread(target=restart, daemon=True).start()
 
 
 def _seconds(limits: Limits) -> float:

@@ -157,7 +157,7 @@ def detached(study: Study, trials_from: Study | None = None) -> Study:
 
 
 class _Lock:
-    """A lock whose copies are new, open locks."""
+    """A lock that can be copied and pickled. It comes back as a new, ordinary one."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -170,7 +170,7 @@ class _Lock:
         self.release()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Lock, ()
+        return threading.RLock, ()
 
 
 def portable(value: Any) -> Any:
@@ -181,7 +181,7 @@ def portable(value: Any) -> Any:
         if id(item := unseen.pop()) in seen:
             continue
         seen.add(id(item))
-        if isinstance(item, _LOCKS):
+        if isinstance(item, (*_LOCKS, _Lock)):
             replacements[id(item)] = _Lock()
         elif isinstance(item, list | tuple | dict):
             unseen.extend(item.values() if isinstance(item, dict) else item)

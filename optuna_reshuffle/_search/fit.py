@@ -77,7 +77,7 @@ def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
             eager=budget.seconds < _SHORT_BUDGET,
         ) as workers:
             _run_stages(search, settings, study, mirror, workers, budget, grid)
-        if mirror or settings.study:
+        if mirror:
             search._snapshot = detached(search.study_, trials_from=study)
     if mirror and (missing := mirror.flush()):
         warn(f"The database is down, so it lacks {', '.join(missing)}. The search itself is whole.")
@@ -113,6 +113,9 @@ def _run_stages(
         progress.stage("confirmation")
         with reporter.stage("confirmation") if confirms else contextlib.nullcontext():
             search.selection_ = _select(settings, study, workers, budget)
+        stored = study
+        if settings.study:  # it has no mirror, and what follows must outlast its database
+            study = search._snapshot = detached(study)
         selection = report(search, settings, problem, study, covered)
         began, shown = time.perf_counter(), selection if of_winner else None
         progress.stage("ensemble" if settings.ensemble_size else "refit", shown)
@@ -123,7 +126,7 @@ def _run_stages(
         elif settings.refit:
             fit = reporter.refits(partial(workers.run, limits=Limits(budget.last_moment)))
             if forecast := budget.forecast(study):
-                arguments = History.first(study), selection, settings.top_k, fit, workers.run_all
+                arguments = History.of(study), selection, settings.top_k, fit, workers.run_all
                 search.best_estimator_, selection = timely_refit(forecast, *arguments)
                 search.best_params_ = selection.params
                 show_rounds(search, selection)
@@ -132,7 +135,16 @@ def _run_stages(
         if settings.refit:
             search.refit_time_ = time.perf_counter() - began
         save_ensemble(study, getattr(search, "ensemble_", None))
+        if stored is not study:
+            _save_if_possible(stored, getattr(search, "ensemble_", None))
         progress.stage("done", getattr(search, "ensemble_", None))
+
+
+def _save_if_possible(study: Study, ensemble: Ensemble | None) -> None:
+    try:
+        save_ensemble(study, ensemble)
+    except Exception as error:
+        warn(f"The study could not store the result, but the search itself is whole: {error!r}")
 
 
 def _problem(settings: Settings, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> Problem:
@@ -240,7 +252,7 @@ def _orders(
     problem, sampler, n_trials = budget.problem, study.sampler, settings.n_trials
     if settings.study is not None:
         sampler = portable(settings.sampler or sampler)
-    elif settings.sampler is None and budget:
+    elif settings.sampler is None and budget.timed:
         sampler = ThriftySampler(budget, settings.seed)
     elif settings.sampler is None and grid and grid.fits(n_trials) and settings.timeout is None:
         sampler = InOrder(grid.points)  # but where a clock may end it, promising points come first
@@ -251,6 +263,11 @@ def _orders(
         callbacks.append(EarlyCheck(problem, workers.run_all))
     if settings.exhaustive:  # a stored study may hold points of an earlier grid
         n_trials += len(study.get_trials(deepcopy=False))
+    raises = None
+    if settings.error_score == "raise":
+        raises = True
+    elif settings.exhaustive:  # a grid is tried in full, however many of its first points fail
+        raises = False
     return Orders(
         sampler,
         _pruner(settings, grid),
@@ -259,8 +276,7 @@ def _orders(
         grid=grid,
         callbacks=callbacks,
         catch=settings.catch,
-        # A grid is tried in full, however many of its first points fail.
-        raises=True if settings.error_score == "raise" else False if settings.exhaustive else None,
+        raises=raises,
         keep_outputs=bool(settings.ensemble_size),
         train_scores=settings.return_train_score,
     )

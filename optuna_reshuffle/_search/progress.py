@@ -50,7 +50,7 @@ class Progress:
         """Show a running search of `total` trials."""
         if self._bar.disable:
             return
-        self._trials = len(History.first(study).where(lambda e: e.complete or e.pruned or e.failed))
+        self._trials = len(History.of(study).where(lambda e: e.complete or e.pruned or e.failed))
         if not self._seconds:
             self._bar.total = total and max(total, self._trials)
         if (now := time.monotonic()) >= self._next_estimate:

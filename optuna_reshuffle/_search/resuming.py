@@ -100,7 +100,7 @@ def _other_effort(budget: Budget, history: History) -> str | None:
                 f"trial {entry.number} trained on {share_of(entry):.0%} of a fold's rows, under "
                 "another subsample or time_budget."
             )
-        if any(entry.record.cut_off) and not budget:
+        if any(entry.record.cut_off) and not budget.timed:
             return f"trial {entry.number} was cut short by a time_budget."
     return None
 

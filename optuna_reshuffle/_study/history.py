@@ -93,7 +93,7 @@ class History(list[Entry]):
     def read(cls, study: Study, who: str, *, allow_constraints: bool = False) -> "History":
         """Read the study, or refuse it in the name of `who`."""
         direction(study, who)
-        history = cls.first(study)
+        history = cls.of(study)
         if not allow_constraints and history.constrained:
             raise ValueError(
                 f"{who} does not support constraints, and this study has some. select(study) "
@@ -102,7 +102,7 @@ class History(list[Entry]):
         return history
 
     @classmethod
-    def first(cls, study: Study) -> "History":
+    def of(cls, study: Study) -> "History":
         """Read any study, with its first objective as the score."""
         sign, trials = signs(study)[0], study.get_trials(deepcopy=False)
         known = _entries.setdefault(study, {})

@@ -58,7 +58,7 @@ class GPImportanceEvaluator(Versioned, BaseImportanceEvaluator):
 
 
 def _target_history(study: Study, target: Callable[[FrozenTrial], float] | None) -> History:
-    history = History.first(study).where(lambda entry: not is_as_given(entry.params))
+    history = History.of(study).where(lambda entry: not is_as_given(entry.params))
     if target is None:
         if len(study.directions) > 1:
             raise ValueError(

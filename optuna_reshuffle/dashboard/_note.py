@@ -67,7 +67,7 @@ def section(results: Results) -> str:
 
 
 def front_section(study: Study, front: Front) -> str:
-    history = History.first(study)
+    history = History.of(study)
     trials = {entry.number: entry.trial for entry in history}
     names, rows = Names(list(trials.values())), []
     for i in np.linspace(0, len(front.points) - 1, min(len(front.points), _MOST_POINTS), dtype=int):

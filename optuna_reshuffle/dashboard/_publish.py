@@ -91,7 +91,7 @@ def publish(
         _update(study, draw, live=False)
     elif _due(trial.number + 1):
         try:
-            if any(math.isfinite(entry.score) for entry in History.first(study)):
+            if any(math.isfinite(entry.score) for entry in History.of(study)):
                 _update(study, draw, live=True)
         except Exception as error:
             warn(f"The dashboard was not updated after trial {trial.number}: {error!r}")

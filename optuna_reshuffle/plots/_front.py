@@ -52,7 +52,7 @@ def plot_front(
         raise ValueError(
             f"objectives must be two positions from 0 to {len(front.names) - 1}, got {objectives}."
         )
-    history, sign = History.first(study), np.array(signs(study))
+    history, sign = History.of(study), np.array(signs(study))
     entries = history.where(lambda e: e.complete and np.isfinite(e.trial.values).all())
     trials = {entry.number: entry.trial for entry in entries}
     if any(

@@ -276,7 +276,7 @@ def test_a_better_trial_out_of_range_is_not_the_one_to_beat():
 
 def test_trials_far_outside_a_narrowed_range_do_not_pass_for_noise():
     study = tune(lambda t: -t.suggest_float("x", *((0, 10) if t.number < 15 else (6, 6.1))), 20)
-    assert Surrogate(History.first(study)).noise < 0.05
+    assert Surrogate(History.of(study)).noise < 0.05
 
 
 @pytest.mark.parametrize("acquisition", ["ei", "ucb"])
