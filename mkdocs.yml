@@ -3,9 +3,11 @@ nav:
   - Start:
       - Why reshuffle: motivation.md
       - Guide: guide.md
+      - Your own training loop: own-loop.md
       - Migration: migration.md
   - Results:
       - The ensemble: ensemble.md
+      - Using and shipping it: shipping.md
       - One winner, and pruning: selection.md
       - Dashboard and plots: dashboard.md
   - Searching:
@@ -27,6 +29,7 @@ nav:
       - Overview: benchmarks.md
       - Equal fits: benchmarks/tuning.md
       - Equal time: benchmarks/timed.md
+      - The ensemble's answers: benchmarks/shipping.md
       - Nothing to learn: benchmarks/honesty.md
       - Samplers: benchmarks/samplers.md
       - Fronts and constraints: benchmarks/fronts.md

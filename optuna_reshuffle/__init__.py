@@ -2,10 +2,13 @@
 
 from optuna_reshuffle._migrations import answer_to_old_paths as _answer_to_old_paths
 from optuna_reshuffle._objective.handwritten import select
+from optuna_reshuffle._objective.loop import LoopModel
 from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
+from optuna_reshuffle._result.answers import Comparison, Evaluation
+from optuna_reshuffle._result.ensemble import Ensemble, Member
 from optuna_reshuffle._result.front import Front, FrontPoint, select_front
-from optuna_reshuffle._result.results import Ensemble, Finalist, Gain, Member, Selection
+from optuna_reshuffle._result.results import Finalist, Gain, Selection
 from optuna_reshuffle._run.splits import trial_splits
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._space.ready import default_space
@@ -18,8 +21,10 @@ from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 __version__ = "0.3.0.dev0"
 
 __all__ = [
+    "Comparison",
     "ConvergenceCallback",
     "Ensemble",
+    "Evaluation",
     "Finalist",
     "Front",
     "FrontPoint",
@@ -27,6 +32,7 @@ __all__ = [
     "GPImportanceEvaluator",
     "Gain",
     "HaltonSampler",
+    "LoopModel",
     "Member",
     "ReshufflingObjective",
     "ReshufflingPruner",

@@ -79,6 +79,35 @@ def take(values: Any, rows: Indices) -> Any:
     return values[rows]
 
 
+def with_column(X: Any, column: int, rows: Indices) -> Any:
+    """Return a copy of a table in which one column has the values of these rows."""
+    if sparse.issparse(X):
+        chosen = sparse.diags_array(1.0 * (np.arange(X.shape[1]) == column))
+        return (X + (X[rows] - X) @ chosen).tocsr()
+    if hasattr(X, "with_columns"):
+        return X.with_columns(X.to_series(column).gather(rows))
+    X = X.copy()
+    if hasattr(X, "isetitem"):
+        X.isetitem(column, X.iloc[rows, column].array)
+    else:
+        X[:, column] = X[rows, column]
+    return X
+
+
+def mixed_rows(X: Any, n: int, count: int, rng: np.random.Generator) -> Any:
+    """Return rows that no model has seen: each takes every column from one of two real rows."""
+    pairs, own = take(X, rng.integers(n, size=2 * count)), np.arange(count)
+    if sparse.issparse(X) or isinstance(X, np.ndarray):
+        swapped = rng.random(X.shape[1:]) < 0.5
+        if sparse.issparse(X):
+            return (pairs[:count].multiply(swapped) + pairs[count:].multiply(~swapped)).tocsr()
+        return np.where(rng.random(pairs[:count].shape) < 0.5, pairs[:count], pairs[count:])
+    for column in range(X.shape[1]):
+        source = own + count * (rng.random(count) < 0.5)
+        pairs = with_column(pairs, column, np.tile(source, 2))
+    return take(pairs, own)
+
+
 def check_rows(
     X: Any, y: Any, groups: Any, *, classifying: bool | None, keep_column: bool = False
 ) -> Rows:

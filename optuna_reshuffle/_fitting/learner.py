@@ -12,8 +12,8 @@ from optuna_reshuffle._fitting.boosters.metrics import scorer_name
 from optuna_reshuffle._fitting.data import Data, Part
 from optuna_reshuffle._fitting.delivery import Delivery, fit_method
 from optuna_reshuffle._fitting.models import (
-    check_names,
     configure,
+    has_params,
     last_step,
     library,
     overwrites_input,
@@ -33,7 +33,7 @@ from optuna_reshuffle._fitting.stopping import (
     unprefixed,
 )
 from optuna_reshuffle._fitting.task import Fitted, Task
-from optuna_reshuffle._fitting.wrappers import innermost
+from optuna_reshuffle._fitting.wrappers import innermost, put
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._utils.seeds import Stream, derive
@@ -59,16 +59,12 @@ class EstimatorLearner:
         model = configure(self.estimator, task.params, task.seed, self.rules)
         with task.watch(model):
             if task.validation is None:
-                return self._refit(model, task)
+                return self._refit(model, task)._replace(seed=task.seed)
             if self.rules.looks_into_wrappers:
                 check_reach(model, self.data.metadata)
-            return self._fit(model, task)
+            return self._fit(model, task)._replace(seed=task.seed)
 
     def check(self, params: Mapping[str, Any]) -> None:
-        check_names(self.estimator, params)
-        self.check_metadata(params)
-
-    def check_metadata(self, params: Mapping[str, Any]) -> None:
         """Refuse weights or fit parameters that this configuration would drop or choke on."""
         metadata, scoring = self.data.metadata, self.scoring
         with self.data.settings():
@@ -93,8 +89,28 @@ class EstimatorLearner:
         """The three boosting libraries let us look at the clock after each round."""
         return library(innermost(with_params(self.estimator, params))) is not None
 
-    def family(self, params: Mapping[str, Any]) -> str:
+    def family(self, params: Mapping[str, Any], model: Any = None) -> str:
         return type(last_step(with_params(self.estimator, params))).__name__
+
+    def twin(self, params: Mapping[str, Any], fitted: Fitted, classes: np.ndarray) -> Any:
+        model = configure(self.estimator, params, fitted.seed, self.rules)
+        last, codes = innermost(model), {label: code for code, label in enumerate(classes.tolist())}
+        own = last.get_params(deep=False) if has_params(last) else {}
+        # scikit-learn's ensembles hand their members the numbers of the classes.
+        for name in own.keys() & {"class_weight", "class_weights"}:
+            if isinstance(own[name], dict):
+                last.set_params(**{name: {codes.get(k, k): v for k, v in own[name].items()}})
+        if library(last) == "catboost":  # it cannot be cloned with a list or None among these
+            own = last.get_params()
+            own |= {
+                k: v for k, v in unprefixed(self.data.metadata).items() if k.endswith("_features")
+            }
+            own = {k: tuple(v) if isinstance(v, list) else v for k, v in own.items()}
+            return put(model, type(last)(**own))
+        return model
+
+    def unwrapped(self, fitted: Fitted) -> Any:
+        return fitted.model
 
     def round_limit(self, params: Mapping[str, Any]) -> int | None:
         with self.data.settings():

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier, is_regressor
@@ -127,6 +128,14 @@ class Scoring:
     def is_timed(self) -> bool:
         """Whether the optimised score is a time, which neither repeats nor suits an average."""
         return self.scorer is neg_predict_time
+
+    def portable(self) -> str | bytes | None:
+        """Return the optimised scorer as a name or a pickle, or None if it has neither."""
+        if self.name or self.scorer is None:
+            return self.name or ("accuracy" if is_classifier(self._model) else "r2")
+        with optional("pickle the scorer"):
+            return None if self.returns_dict else bytes(cloudpickle.dumps(self.scorer))
+        return None
 
     def under(self, rules: Rules) -> "Scoring":
         variant = copy.copy(self)

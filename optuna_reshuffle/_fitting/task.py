@@ -22,6 +22,7 @@ class Task:
         validation: None for a refit, which is not scored and always returns its model.
         rounds: The boosting rounds of a refit.
         cut_off: The round at which a time budget ended boosting, for a replay.
+        number: The trial that drew the parameters.
         predict: Rows whose raw predictions are to be returned.
         all_methods: Return probabilities and margins, even if the first already gives the labels.
         boosting_seconds: After this time, a booster that stops early keeps the rounds that it has.
@@ -35,6 +36,7 @@ class Task:
     seed: int
     rounds: int | None = None
     cut_off: int | None = None
+    number: int = 0
     keep_model: bool = False
     predict: Indices | None = None
     all_methods: bool = False
@@ -51,6 +53,7 @@ class Fitted(NamedTuple):
     rounds: int | None = None  # The best round of a booster that stopped early.
     cut_off: int | None = None
     derived: Mapping[str, Any] = {}  # Settings that a booster chose for itself.
+    seed: int = 0
 
 
 class Learner(Protocol):
@@ -64,8 +67,14 @@ class Learner(Protocol):
     def keeps_time(self, params: Any) -> bool:
         """Whether such a fit ends by itself after `Task.seconds`."""
 
-    def family(self, params: Any) -> str | None:
-        """Name the kind of model that these parameters give."""
+    def family(self, params: Any, model: Any = None) -> str:
+        """Name the kind of model that these parameters give, or gave."""
+
+    def twin(self, params: Any, fitted: Fitted, classes: Any) -> Any:
+        """Return an unfitted estimator that learns such a model from classes that are numbered."""
+
+    def unwrapped(self, fitted: Fitted) -> Any:
+        """Return the model as its library's own object."""
 
     def round_limit(self, params: Any) -> int | None:
         """Return the most rounds that a booster which stops early may train for."""

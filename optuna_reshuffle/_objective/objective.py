@@ -2,19 +2,22 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from optuna import Study
-from optuna.trial import BaseTrial, FrozenTrial
+from optuna.trial import BaseTrial, FrozenTrial, Trial
 from sklearn import config_context, get_config
+from sklearn.base import is_classifier
 
 from optuna_reshuffle._migrations import objective_state
+from optuna_reshuffle._objective.loop import LoopLearner, LoopModel, LoopSpace, blank_model
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._result.ensemble import build_ensemble, check_ensemble
+from optuna_reshuffle._result.choice import build_ensemble, check_ensemble
+from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.front import FrontPoint
 from optuna_reshuffle._result.refit import refit
-from optuna_reshuffle._result.results import Ensemble, Finalist, Selection
+from optuna_reshuffle._result.results import Finalist, Selection
 from optuna_reshuffle._result.winner import select_winner
 from optuna_reshuffle._run.cache import CACHE_BYTES
 from optuna_reshuffle._run.goals import read_goals
@@ -22,15 +25,18 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.splits import copied, split_of
 from optuna_reshuffle._run.trial import propose, replay, score
 from optuna_reshuffle._run.workers import Workers
+from optuna_reshuffle._study import records
 from optuna_reshuffle._study.formats import FORMAT
+from optuna_reshuffle._study.history import signs
 from optuna_reshuffle._utils.seeds import root_seed
 
 
 class ReshufflingObjective:
     """Score an estimator on a fresh, seeded, replayable split in every trial.
 
-    Calling it with a trial returns the mean validation score. Higher is better, so the study must
-    maximise. Calling it with a finished trial replays that trial and writes nothing.
+    Calling it with a trial returns the mean validation score, or in a minimising study its
+    negative. Results always have scikit-learn's sign, by which higher is better. Calling it with a
+    finished trial replays that trial and writes nothing.
 
     With several folds it reports to the study's pruner after each. On reshuffled folds,
     `MedianPruner`, Optuna's default, is overruled where split luck could explain the gap.
@@ -96,7 +102,34 @@ class ReshufflingObjective:
         options = dict(arguments)
         constraints = options.pop("constraints")
         options["scoring"], options["metric"], goals = read_goals(scoring, metric, constraints)
+        if isinstance(estimator, LoopModel) and space is None:
+            options |= {"space": LoopSpace(), "learner": LoopLearner}
         self._problem = Problem(**options, goals=goals)
+
+    @classmethod
+    def from_function(
+        cls, train: Callable[..., Any], X: Any, y: Any, **options: Any
+    ) -> "ReshufflingObjective":
+        """Return the objective of your own training loop.
+
+        Args:
+            train: A function `(trial, X_train, y_train)`. It suggests what it likes, and returns a
+                fitted estimator or a function from X to predictions. Those are numbers, or the
+                probabilities of the sorted classes; of two classes, the second's is enough. It is
+                called once for each fold, and gets `sample_weight` if it has such an argument.
+            X: The features.
+            y: The target. It holds classes if the scorer says so, or else if it looks like them.
+            **options: As for the constructor. `scoring=None` is accuracy or R².
+
+        Example:
+            >>> def train(trial, X, y):
+            ...     return SVC(C=trial.suggest_float("C", 0.1, 100, log=True)).fit(X, y)
+            >>> optuna.create_study().optimize(ReshufflingObjective.from_function(train, X, y), 5)
+        """
+        model = blank_model(train, X, y, options)
+        if options.get("scoring") is None and not options.get("metric"):
+            options["scoring"] = "accuracy" if is_classifier(model) else "r2"
+        return cls(model, None, X, y, **options)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the arguments alone, so that later releases can read it."""
@@ -112,8 +145,10 @@ class ReshufflingObjective:
     def __call__(self, trial: BaseTrial) -> Any:
         problem = self._problem.of_trial(trial)
         if isinstance(trial, FrozenTrial):
-            return replay(problem, trial, problem.evaluator)
-        return score(problem, trial, propose(problem, trial), problem.evaluator)
+            value = replay(problem, trial, problem.evaluator)
+            return -value if records.is_negated(trial) else value
+        sign = signs(trial.study)[0] if isinstance(trial, Trial) else 1
+        return score(problem, trial, propose(problem, trial), problem.evaluator, sign=sign)
 
     def splits(self, trial: BaseTrial) -> Sequence[Fold]:
         """Return the `(train, validation)` row positions of a running or finished trial.
@@ -172,7 +207,7 @@ class ReshufflingObjective:
         check_ensemble(self._problem, size)
         problem = self._problem.of_study(study)
         with Workers(problem.evaluator, n_jobs) as workers:
-            return build_ensemble(problem, study, size, workers.run_all)
+            return build_ensemble(problem, study, size, workers.run_all, workers.run)
 
     def refit(
         self, choice: Selection | Finalist | FrontPoint | BaseTrial, *, top_k: int = 1
@@ -185,8 +220,7 @@ class ReshufflingObjective:
             choice: The result of `select`, one of its finalists, a point of `select_front`, or any
                 trial.
             top_k: Average this many finalists, or all if there are fewer: the winner, and those
-                that scored best together with it. See `Selection.ensemble_order`. An average of
-                margins, as of SVCs, cannot be cloned and fitted again.
+                that scored best together with it. See `Selection.ensemble_order`.
         """
         problem = self._problem.of_trial(choice) if isinstance(choice, BaseTrial) else self._problem
         return refit(problem, choice, top_k, problem.evaluator)

@@ -1,10 +1,14 @@
-"""Combine fitted models into one that is made of scikit-learn's classes, and so loads anywhere."""
+"""Combine fitted models into one that is made of scikit-learn's classes, and so loads anywhere.
 
-from collections.abc import Iterable, Iterator, Sequence
+The result predicts with the fitted members in `estimators_`. Its `estimators` are unfitted twins of
+them, so `fit` and `clone` work as for any of scikit-learn's ensembles.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter, methodcaller
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import parallel_config
@@ -22,6 +26,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptro
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import Bunch
 
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, SOFT_METHODS, Outputs
 from optuna_reshuffle._fitting.task import Fitted
@@ -32,8 +37,19 @@ VOTE = "vote"
 # Calibration stretches by a factor within these bounds, so that it cannot overfit a small table.
 _SLOPES = (0.2, 5.0)
 # Probabilities are clipped here before a logarithm, so that no single mistake rules a calibration.
-LEAST_PROBABILITY = 1e-6
+_LEAST_PROBABILITY = 1e-6
 _TINY = 1e-300  # This stands for a probability of zero.
+_INPUT = ("n_features_in_", "feature_names_in_")
+
+
+class Part(NamedTuple):
+    """A member as the combined model needs it."""
+
+    voter: Any  # The fitted model, with one output for each class in sorted order.
+    twin: Any  # An unfitted estimator that learns the same from new rows.
+    scale: float  # Its margins are multiplied by this.
+    shape: tuple[int, ...]  # Of one row's values.
+    dtype: Any
 
 
 @dataclass(frozen=True)
@@ -41,7 +57,7 @@ class Recipe:
     """Average `method` over the members, or take a majority `VOTE`. `caveat` names any loss."""
 
     method: str
-    members: Sequence[int]
+    members: Sequence[int] = ()
     caveat: str | None = None
 
     def values(self, outputs: Outputs) -> Any:
@@ -61,51 +77,28 @@ class Recipe:
         """Return what the built model would, from the members' outputs on the same rows."""
         return np.mean([self.values(outputs[i]) for i in self.members], axis=0)
 
-    def build(
-        self,
-        models: Sequence[Any],
-        outputs: Sequence[Outputs],
-        X: Any,
-        y: Any,
-        weights: Sequence[float] | None = None,
-    ) -> Any:
-        """Return a model of scikit-learn's classes alone. X and y must show each class once."""
-        classes = outputs[0].classes
-        voters = [self._adapted(*pair) for pair in zip(models, outputs, strict=True)]
-        shares = np.full(len(models), 1 / len(models)) if weights is None else weights
-        if self.method == "predict" and outputs[0].labels.ndim > 1:  # which a vote cannot average
-            identity, mean = np.eye(outputs[0].labels.shape[1]), LinearRegression()
-            mean.coef_, mean.intercept_ = np.hstack([identity * share for share in shares]), 0.0
-            stack = StackingRegressor(_named(voters), FrozenEstimator(mean), cv="prefit")
-            return stack.set_output(transform="default").fit(X, y)
-        if self.method == "predict":
-            return _vote(VotingRegressor([], weights=weights), models, voters, X, y)
-        if self.method != MARGINS:
-            if weights is not None:  # in the members' precision, which their scores depend on
-                weights = list(np.array(weights, dtype=np.result_type(*map(self.values, outputs))))
-            voting = "hard" if self.method == VOTE else "soft"
-            return _vote(VotingClassifier([], voting=voting, weights=weights), models, voters, X, y)
-        # A majority vote has no decision function, and so no AUC. Add margins in a fixed layer.
-        identity, layer = np.eye(len(classes) if len(classes) > 2 else 1), Perceptron()
-        layer.coef_ = np.hstack(
-            [identity * _scale(o) * share for o, share in zip(outputs, shares, strict=True)]
-        )
-        layer.intercept_, layer.classes_ = np.zeros(len(identity)), np.arange(len(classes))
-        stack = StackingClassifier(_named(voters), FrozenEstimator(layer), cv="prefit")
-        return stack.set_params(stack_method=self.method).set_output(transform="default").fit(X, y)
-
-    def _adapted(self, model: Any, outputs: Outputs) -> Any:
-        """Return the member with one output per class, in the order that the ensemble expects."""
-        classes = outputs.classes
+    def part(self, problem: Problem, fitted: Fitted, params: Any, outputs: Outputs) -> Part:
+        """Adapt a member to the others. `params` give it without early stopping."""
+        voter, classes = on_columns(problem, fitted), outputs.classes
+        twin, values = problem.learner.twin(params, fitted, classes), self.values(outputs)
+        scale = _scale(outputs) if self.method == MARGINS else 1.0
         if self.method == VOTE:
-            return coded(model, classes)
-        if self.method == PROBABILITIES:
-            if PROBABILITIES in outputs.by_method:
-                return with_probabilities(model, classes)
-            return with_margins(model, classes, _scale(outputs))
-        if self.method == MARGINS and not np.array_equal(model.classes_, classes):
-            return with_margins(model, classes)
-        return model
+            voter = _coded(voter, classes)
+        elif self.method == PROBABILITIES and PROBABILITIES in outputs.by_method:
+            voter = _with_probabilities(voter, classes)
+        elif self.method == PROBABILITIES:
+            voter = _with_margins(voter, classes, _scale(outputs))
+            layer = _linear(_identity(classes) * _scale(outputs), np.arange(len(classes)))
+            twin = StackingClassifier([("margins", twin)], FrozenEstimator(layer), cv=2)
+        elif self.method == MARGINS and not np.array_equal(voter.classes_, classes):
+            voter = _with_margins(voter, classes)
+        return Part(voter, twin, scale, values.shape[1:], values.dtype)
+
+    def of(self, part: Part, X: Any, n_classes: int) -> Any:
+        """Return a member's values for new rows."""
+        if self.method == VOTE:
+            return np.eye(n_classes)[part.voter.predict(X)]
+        return part.scale * np.reshape(getattr(part.voter, self.method)(X), (-1, *part.shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +112,7 @@ class Calibration:
     def fit(cls, probabilities: np.ndarray, codes: np.ndarray, weights: Any) -> "Calibration":
         """Find the slope with the least log loss. `codes` are the true classes' columns."""
         counts = np.bincount(codes, weights, probabilities.shape[1])
-        log_shares = np.log(np.maximum(counts / counts.sum(), LEAST_PROBABILITY))
+        log_shares = np.log(np.maximum(counts / counts.sum(), _LEAST_PROBABILITY))
 
         def loss(slope: float) -> float:
             logs = cls(slope, log_shares)._logs(probabilities)
@@ -130,33 +123,17 @@ class Calibration:
     def __call__(self, probabilities: np.ndarray) -> Any:
         return np.exp(self._logs(probabilities))
 
-    def build(self, model: Any, X: Any, y: Any) -> Any:
-        return sharpened(model, self.slope, (1 - self.slope) * self.log_shares, X, y)
+    def layer(self) -> Any:
+        """Return the same as a classifier of the probabilities that a stack passes on."""
+        shift, codes = (1 - self.slope) * self.log_shares, np.arange(len(self.log_shares))
+        clip = methodcaller("clip", _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        if len(shift) == 2:  # a stack passes on only the second column
+            return _chain([clip, logit], _linear(np.array([[self.slope]]), codes, np.diff(shift)))
+        return _chain([clip, np.log], _linear(self.slope * np.eye(len(shift)), codes, shift))
 
     def _logs(self, probabilities: np.ndarray) -> Any:
-        least = LEAST_PROBABILITY
-        logs = np.log(probabilities.clip(least, 1 - least))
+        logs = np.log(probabilities.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
         return log_softmax(self.slope * logs + (1 - self.slope) * self.log_shares, axis=1)
-
-
-def combined(
-    problem: Problem,
-    recipe: Recipe,
-    fitted: Sequence[Fitted],
-    outputs: Sequence[Outputs],
-    weights: Sequence[float] | None = None,
-    calibration: Calibration | None = None,
-) -> Any:
-    """Return the average of these models, be they refitted finalists or the trials' own."""
-    everything, each_class = np.arange(problem.plan.rows.n), problem.evaluator.sampling.each_class
-    # With fewer than two rows per class, scikit-learn would suspect a regression and warn.
-    X, y, _ = problem.data.take(
-        np.union1d(everything[: 2 * len(each_class)], each_class), everything
-    )
-    # Nothing is learnt here, so it must not wait for a cluster's workers.
-    with config_context(enable_metadata_routing=False), parallel_config(backend="sequential"):
-        model = recipe.build([on_columns(problem, own) for own in fitted], outputs, X, y, weights)
-        return calibration.build(model, X, y) if calibration else model
 
 
 def recipes(outputs: Sequence[Outputs], *, of_trials: bool = False) -> Iterator[Recipe]:
@@ -185,48 +162,38 @@ def recipes(outputs: Sequence[Outputs], *, of_trials: bool = False) -> Iterator[
             yield Recipe(method, members, f"The scorer needs the average {method}, so {loss}.")
 
 
-def _scale(outputs: Outputs) -> float:
-    """Margins have no common unit, so each member's are divided by their spread."""
-    margins = outputs.by_method[MARGINS]
-    # Constant margins have a spread of rounding errors, which must not be blown up.
-    return 1 / float(margins.std()) if margins.std() > 1e-12 * np.abs(margins).max() else 1.0
-
-
-def _named(models: Iterable[Any]) -> list[tuple[str, Any]]:
-    return [(f"member_{place}", model) for place, model in enumerate(models, 1)]
-
-
-def _vote(ensemble: Any, models: Sequence[Any], voters: list[Any], X: Any, y: Any) -> Any:
-    # Frozen while it fits, since the members have had their weights, fit parameters and rounds.
-    ensemble.set_params(estimators=_named(map(FrozenEstimator, voters))).fit(X, y)
-    # Thawed afterwards, so that a clone learns from the data that it is given.
-    return ensemble.set_params(estimators=_named(models))
-
-
-def coded(model: Any, classes: np.ndarray) -> Any:
-    """A majority vote counts class numbers. Return the model with those for its labels."""
-    steps = model.predict, partial(np.searchsorted, classes), methodcaller("reshape", -1, 1)
-    codes = np.arange(len(classes))
-    same = KNeighborsClassifier(1).fit(np.repeat(codes, 2)[:, None], np.repeat(codes, 2))
-    return _chain(steps, same, model)
-
-
-def with_probabilities(model: Any, classes: np.ndarray) -> Any:
-    """Return the model with one probability for each of these classes, in their order."""
-    if np.array_equal(model.classes_, classes):
-        return model
-    placement = np.equal.outer(np.asarray(model.classes_), classes).astype(float)
-    steps = model.predict_proba, methodcaller("dot", placement), partial(np.maximum, _TINY), np.log
-    undo_log = np.eye(len(classes)) if len(classes) > 2 else np.array([[-1.0, 1.0]])
-    return _chain(steps, _linear(undo_log, classes), model)
-
-
-def with_margins(model: Any, classes: np.ndarray, scale: float = 1.0) -> Any:
-    """Return the model with scaled margins in the order of these classes, and their softmax."""
-    placement = np.equal.outer(classes, np.asarray(model.classes_)).astype(float)
-    matrix = placement if len(classes) > 2 else placement[1:, 1:] - placement[1:, :1]
-    steps = model.decision_function, methodcaller("reshape", -1, len(matrix))
-    return _chain(steps, _linear(matrix * scale, classes), model)
+def combined(
+    method: str,
+    classes: np.ndarray,
+    parts: Sequence[Part],
+    weights: Sequence[float],
+    calibration: Calibration | None = None,
+) -> Any:
+    """Return the average of these members, be they refitted finalists or the trials' own models."""
+    members = {f"member_{place}": part for place, part in enumerate(parts, 1)}
+    shares = [weight * part.scale for weight, part in zip(weights, parts, strict=True)]
+    if method == "predict" and not parts[0].shape:
+        return _assembled(VotingRegressor([], weights=np.array(weights)), members, classes)
+    if method == "predict":  # a vote cannot average several quantiles
+        layer = LinearRegression()
+        layer.coef_ = np.hstack([np.eye(parts[0].shape[0]) * share for share in shares])
+        layer.intercept_ = 0.0
+        return _assembled(StackingRegressor([], FrozenEstimator(layer), cv=2), members, classes)
+    if method == MARGINS:  # a vote has no decision function, so a fixed layer adds the margins
+        layer, identity = Perceptron(), _identity(classes)
+        layer.coef_ = np.hstack([identity * share for share in shares])
+        layer.intercept_, layer.classes_ = np.zeros(len(identity)), np.arange(len(classes))
+        layer.n_features_in_ = layer.coef_.shape[1]
+        stack = StackingClassifier([], FrozenEstimator(layer), cv=2, stack_method=MARGINS)
+        return _assembled(stack, members, classes)
+    # In the members' precision, on which their log loss depends.
+    precise = np.array(weights, dtype=np.result_type(*(part.dtype for part in parts)))
+    vote = VotingClassifier([], voting="hard" if method == VOTE else "soft", weights=precise)
+    vote = _assembled(vote.set_params(flatten_transform=False), members, classes)
+    if calibration is None:
+        return vote
+    stack = StackingClassifier([], FrozenEstimator(calibration.layer()), cv=2)
+    return _assembled(stack, {"average": parts[0]._replace(voter=vote, twin=vote)}, classes)
 
 
 def on_columns(problem: Problem, fitted: Fitted) -> Any:
@@ -236,16 +203,61 @@ def on_columns(problem: Problem, fitted: Fitted) -> Any:
     return _chain([itemgetter((slice(None), fitted.rows))], fitted.model)
 
 
-def sharpened(model: Any, slope: float, shift: np.ndarray, X: Any, y: Any) -> Any:
-    """Return a model whose probabilities are softmax(slope * log(p) + shift)."""
-    codes = np.arange(len(shift))
-    clip = methodcaller("clip", LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    if len(shift) == 2:  # a stack passes on only the second column
-        layer = _chain([clip, logit], _linear(np.array([[slope]]), codes, np.diff(shift)))
-    else:
-        layer = _chain([clip, np.log], _linear(slope * np.eye(len(shift)), codes, shift))
-    stack = StackingClassifier([("average", model)], FrozenEstimator(layer), cv="prefit")
-    return stack.set_output(transform="default").fit(X, y)
+def _assembled(ensemble: Any, members: dict[str, Part], classes: np.ndarray) -> Any:
+    """Fit the ensemble with stand-ins, which needs no data, and put the members in their place."""
+    y = np.repeat(classes, 2) if classes.size else np.zeros(4)
+    stand_in = _linear(_identity(classes)[:, :1], np.arange(len(classes)))
+    if not classes.size:
+        stand_in = LinearRegression().fit(y[:, None], y)
+    ensemble.set_params(estimators=[(name, FrozenEstimator(stand_in)) for name in members])
+    # Nothing is learnt here, so it must not wait for a cluster's workers.
+    with config_context(enable_metadata_routing=False), parallel_config(backend="sequential"):
+        ensemble.set_output(transform="default").fit(np.zeros((len(y), 1)), y)
+    ensemble.estimators = [(name, part.twin) for name, part in members.items()]
+    ensemble.estimators_ = [part.voter for part in members.values()]
+    ensemble.named_estimators_ = Bunch(**{name: part.voter for name, part in members.items()})
+    if hasattr(ensemble, "final_estimator_"):  # exporters do not know FrozenEstimator
+        ensemble.final_estimator_ = ensemble.final_estimator.estimator
+    if hasattr(ensemble.estimators_[0], "feature_names_in_"):
+        ensemble.feature_names_in_ = ensemble.estimators_[0].feature_names_in_
+    return ensemble
+
+
+def _scale(outputs: Outputs) -> float:
+    """Margins have no common unit, so each member's are divided by their spread."""
+    margins = outputs.by_method[MARGINS]
+    # Constant margins have a spread of rounding errors, which must not be blown up.
+    return 1 / float(margins.std()) if margins.std() > 1e-12 * np.abs(margins).max() else 1.0
+
+
+def _identity(classes: np.ndarray) -> np.ndarray:
+    """Two classes have only one margin."""
+    return np.eye(len(classes) if len(classes) > 2 else 1)
+
+
+def _coded(model: Any, classes: np.ndarray) -> Any:
+    """A majority vote counts class numbers. Return the model with those for its labels."""
+    steps = model.predict, partial(np.searchsorted, classes), methodcaller("reshape", -1, 1)
+    codes = np.repeat(np.arange(len(classes)), 2)
+    return _chain(steps, KNeighborsClassifier(1).fit(codes[:, None], codes), model)
+
+
+def _with_probabilities(model: Any, classes: np.ndarray) -> Any:
+    """Return the model with one probability for each of these classes, in their order."""
+    if np.array_equal(model.classes_, classes):
+        return model
+    placement = np.equal.outer(np.asarray(model.classes_), classes).astype(float)
+    steps = model.predict_proba, methodcaller("dot", placement), partial(np.maximum, _TINY), np.log
+    undo_log = np.eye(len(classes)) if len(classes) > 2 else np.array([[-1.0, 1.0]])
+    return _chain(steps, _linear(undo_log, classes), model)
+
+
+def _with_margins(model: Any, classes: np.ndarray, scale: float = 1.0) -> Any:
+    """Return the model with scaled margins in the order of these classes, and their softmax."""
+    placement = np.equal.outer(classes, np.asarray(model.classes_)).astype(float)
+    matrix = placement if len(classes) > 2 else placement[1:, 1:] - placement[1:, :1]
+    steps = model.decision_function, methodcaller("reshape", -1, len(matrix))
+    return _chain(steps, _linear(matrix * scale, classes), model)
 
 
 def _linear(matrix: np.ndarray, classes: np.ndarray, shift: np.ndarray | None = None) -> Any:
@@ -258,7 +270,5 @@ def _linear(matrix: np.ndarray, classes: np.ndarray, shift: np.ndarray | None = 
 def _chain(functions: Any, last: Any, model: Any = None) -> Any:
     """Return a Pipeline that passes on plain arrays, and has the input features of `model`."""
     steps = [FunctionTransformer(f).set_output(transform="default") for f in functions]
-    for name in ("n_features_in_", "feature_names_in_"):
-        if hasattr(model, name):
-            setattr(steps[0], name, getattr(model, name))
+    vars(steps[0]).update({name: getattr(model, name) for name in _INPUT if hasattr(model, name)})
     return make_pipeline(*steps, last)

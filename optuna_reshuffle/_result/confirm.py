@@ -141,7 +141,12 @@ class Confirmation:
         missing = [(i, *pair) for i in which for pair in folds[len(results[i]) :]]
         tasks = [
             Task(
-                finalists[i].params, *fold, seed, predict=self.predicted(fold[1]), all_methods=True
+                finalists[i].params,
+                *fold,
+                seed,
+                predict=self.predicted(fold[1]),
+                all_methods=True,
+                number=finalists[i].trial_number,
             )
             for i, seed, fold in missing
         ]

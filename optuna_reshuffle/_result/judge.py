@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
+from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, Outputs, columns_from
 from optuna_reshuffle._fitting.scoring import Scoring, score_name
@@ -40,23 +41,29 @@ class Candidate:
     rows: Indices
     values: np.ndarray
     plausible: bool = True
+    offset: float = 0.0  # This was taken from its margins.
 
 
 @dataclass(frozen=True, eq=False)
 class Judge:
     """Scores the averages of one recipe. After the `deadline` it raises `OutOfTime`."""
 
-    problem: Problem
+    data: Data
+    classes: np.ndarray
     scoring: Scoring
     recipe: Recipe
     deadline: float = math.inf
+    cuts: np.ndarray | None = None  # Each row's threshold between two classes, if not the usual.
 
     @classmethod
     def of(cls, problem: Problem, outputs: Sequence[Outputs]) -> "Judge | None":
         """Return the judge of the first recipe that the scorer can score, if there is one."""
         scorings = problem.scoring.for_averages(), problem.scoring
         for scoring, recipe in itertools.product(scorings, recipes(outputs, of_trials=True)):
-            judge, members = cls(problem, scoring, recipe), (outputs[i] for i in recipe.members)
+            judge, members = (
+                cls(problem.data, outputs[0].classes, scoring, recipe),
+                (outputs[i] for i in recipe.members),
+            )
             if any(math.isfinite(judge.scorer(o.rows)(recipe.values(o))) for o in members):
                 return judge
         return None
@@ -64,24 +71,31 @@ class Judge:
     @classmethod
     def refusal(cls, problem: Problem, outputs: Outputs) -> str:
         """Return the scorer's error, or its result, for an average of one model."""
-        judge = cls(problem, problem.scoring, next(recipes([outputs])))
-        X, y, metadata = problem.data.take(outputs.rows, outputs.rows[:1])
+        judge = cls(problem.data, outputs.classes, problem.scoring, next(recipes([outputs])))
+        return judge.why_not(outputs.rows, judge.recipe.values(outputs))
+
+    def why_not(self, rows: Indices, values: np.ndarray) -> str:
+        X, y, metadata = self.data.take(rows, rows[:1])
         try:
-            model = judge._stand_in(X, judge.recipe.values(outputs))
-            return str(problem.scoring.score(model, X, y, metadata))
+            model = stand_in(X, self.recipe.method, values, self.classes)
+            return str(self.scoring.score(model, X, y, metadata))
         except Exception as error:
             return f"{type(error).__name__}: {error}"
 
     def scorer(self, rows: Indices) -> Callable[[np.ndarray], float]:
         """Return a function from averaged values on these rows to their score, or to NaN."""
-        if quick := quick_metric(self.scoring, self.recipe.method, len(self._classes)):
+        cuts = None if self.cuts is None else self.cuts[rows]
+        quick = quick_metric(self.scoring, self.recipe.method, len(self.classes))
+        if quick := quick if cuts is None else None:
             y, weights = self._truth(rows), self._weights[rows]
         else:  # the stand-in never reads X, so one column of a precomputed kernel will do
-            X, y, metadata = self.problem.data.take(rows, rows[:1])
+            X, y, metadata = self.data.take(rows, rows[:1])
 
         def users(values: np.ndarray) -> float | None:
-            with self.problem.data.settings():
-                return self.scoring.try_score(self._stand_in(X, values), X, y, metadata)
+            with self.data.settings():
+                return self.scoring.try_score(
+                    stand_in(X, self.recipe.method, values, self.classes, cuts), X, y, metadata
+                )
 
         def score(values: np.ndarray) -> float:
             if time.monotonic() > self.deadline:
@@ -100,12 +114,15 @@ class Judge:
         Margins have arbitrary offsets. The built model adds the same ones to every row, which a
         score of ranks cannot see. Out of bag they would differ between rows, so they are removed.
         """
-        values = [self.recipe.values(o) for o in outputs]
+        values, offsets = [self.recipe.values(o) for o in outputs], [0.0] * len(outputs)
         if self.recipe.method == MARGINS and values[0].ndim == 1:
             score, first = self.scorer(outputs[0].rows), values[0]
             if score(first - first.min() + 1) == score(first - first.max() - 1) == score(first):
-                values = [own - own.mean() for own in values]
-        return [Candidate(0, o.rows, own) for o, own in zip(outputs, values, strict=True)]
+                offsets = [float(own.mean()) for own in values]
+        return [
+            Candidate(0, o.rows, own - offset, True, offset)
+            for o, own, offset in zip(outputs, values, offsets, strict=True)
+        ]
 
     def calibration(self, rows: Indices, values: np.ndarray) -> Calibration | None:
         """Return a calibration of these probabilities, if the scorer gains by it."""
@@ -123,8 +140,8 @@ class Judge:
         """Warn if accuracy or R² has stood in for a `score` method that means something else."""
         if self.scoring.scorer is not None or score_name(fitted.model) or len(rows) < 2:
             return
-        X, y, _ = self.problem.data.take(rows[:_TRIED_ROWS], fitted.rows)
-        name, usual = ("accuracy", accuracy_score) if self._classes.size else ("R²", r2_score)
+        X, y, _ = self.data.take(rows[:_TRIED_ROWS], fitted.rows)
+        name, usual = ("accuracy", accuracy_score) if self.classes.size else ("R²", r2_score)
         own = self.scoring.try_score(fitted.model, X, y, {})
         if own is not None and abs(own - usual(y, fitted.model.predict(X))) > 1e-4:
             warn(
@@ -132,22 +149,14 @@ class Judge:
                 "ensemble is chosen and scored. Pass scoring= to judge trials and ensemble alike."
             )
 
-    @property
-    def _classes(self) -> np.ndarray:
-        return self.problem.evaluator.sampling.classes
-
     @cached_property
     def _weights(self) -> np.ndarray:
-        return self.scoring.weights(self.problem.data)
+        return self.scoring.weights(self.data)
 
     def _truth(self, rows: Indices) -> np.ndarray:
         """Return the rows' numbers, or the columns of their classes."""
-        y = self.problem.data.rows.y[rows]
-        return np.asarray(np.searchsorted(self._classes, y) if self._classes.size else y * 1.0)
-
-    def _stand_in(self, X: Any, values: np.ndarray) -> Any:
-        kind = _Classifier if self._classes.size else _Regressor
-        return kind(X, self.recipe.method, values, self._classes)
+        y = self.data.rows.y[rows]
+        return np.asarray(np.searchsorted(self.classes, y) if self.classes.size else y * 1.0)
 
 
 def check_averaging(problem: Problem, what: str) -> None:
@@ -165,16 +174,22 @@ def seconds_to_choose(problem: Problem, size: int) -> Callable[[int], float]:
     recipe, values = Recipe("predict", [0]), rng.random(len(rows))
     if n_classes := len(sampling.classes):
         recipe, values = Recipe(PROBABILITIES, [0]), rng.dirichlet([1] * n_classes, len(rows))
-    score = Judge(problem, problem.scoring, recipe).scorer(rows)
+    score = Judge(problem.data, sampling.classes, problem.scoring, recipe).scorer(rows)
     call = min(timeit.repeat(lambda: score(np.mean([values] * 3, axis=0)), number=1, repeat=2))
     return lambda n_models: call * (_FIXED_SCORES + (4 + size / 3) * n_models)
+
+
+def stand_in(X: Any, method: str, values: np.ndarray, classes: np.ndarray, cuts: Any = None) -> Any:
+    return (_Classifier if classes.size else _Regressor)(X, method, values, classes, cuts)
 
 
 class _Average(BaseEstimator):
     """Answers a scorer as the ensemble would, for one X only."""
 
-    def __init__(self, X: Any, method: str, mean: np.ndarray, classes: np.ndarray) -> None:
-        self.X, self.method, self.mean, self.classes = X, method, mean, classes
+    def __init__(
+        self, X: Any, method: str, mean: np.ndarray, classes: np.ndarray, cuts: Any
+    ) -> None:
+        self.X, self.method, self.mean, self.classes, self.cuts = X, method, mean, classes, cuts
 
     def _answer(self, X: Any) -> np.ndarray:
         if X is not self.X:
@@ -201,4 +216,7 @@ class _Classifier(ClassifierMixin, _Average):
         return self._answer(X)
 
     def predict(self, X: Any) -> Any:
-        return self.classes[columns_from(self._answer(X))]
+        values = self._answer(X)
+        if self.cuts is None:
+            return self.classes[columns_from(values)]
+        return self.classes[1 * ((values if values.ndim == 1 else values[:, 1]) >= self.cuts)]

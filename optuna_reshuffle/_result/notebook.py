@@ -6,16 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from optuna_reshuffle._result.ensemble import Ensemble, Member
 from optuna_reshuffle._result.front import Front
-from optuna_reshuffle._result.results import (
-    Ensemble,
-    Member,
-    Selection,
-    basis,
-    finalist_table,
-    luck,
-    with_error,
-)
+from optuna_reshuffle._result.results import Selection, basis, finalist_table, luck, with_error
 from optuna_reshuffle._utils.labels import label
 
 _SHOWN = 10  # A table shows at most this many rows.

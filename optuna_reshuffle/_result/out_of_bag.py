@@ -75,6 +75,7 @@ class OutOfBag:
             *split.folds[fold],
             split.seed,
             cut_off=entry.record.cut_off_in(fold) if entry.record else None,
+            number=entry.number,
             keep_model=True,
             predict=problem.held_out(split, fold),
             all_methods=self._all_methods,

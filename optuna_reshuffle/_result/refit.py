@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from optuna.trial import BaseTrial, FixedTrial
 
-from optuna_reshuffle._fitting.task import Fit, FitAll, OutOfTime, Task, median_rounds
+from optuna_reshuffle._fitting.task import Fit, FitAll, Fitted, OutOfTime, Task, median_rounds
 from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._result.combine import combined, on_columns, recipes
@@ -18,7 +18,7 @@ from optuna_reshuffle._result.front import FrontPoint
 from optuna_reshuffle._result.judge import check_averaging
 from optuna_reshuffle._result.out_of_bag import FoldModel, OutOfBag
 from optuna_reshuffle._result.results import Finalist, Selection
-from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, Forecast
+from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, ROUNDS_BY_ROWS, Forecast
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._space.space import is_as_given
 from optuna_reshuffle._study import records
@@ -44,7 +44,10 @@ def refit(
     if top_k > 1:
         check_averaging(problem, "top_k > 1")
     train = everything if rows is None else rows
-    results = [fit(Task(params, train, None, seed, rounds)) for params, rounds in configurations]
+    tasks = [
+        Task(params, train, None, seed, rounds, number=n) for params, rounds, n in configurations
+    ]
+    results = list(map(fit, tasks))
     fitted = [result.fitted for result in results if result.fitted]
     if top_k == 1:
         return fitted[0].model
@@ -52,8 +55,12 @@ def refit(
     some = np.union1d(some, problem.evaluator.sampling.each_class)
     outputs, tried = [problem.evaluator.outputs(own, some, True) for own in fitted], []
     for recipe in recipes(outputs):
-        members = [fitted[i] for i in recipe.members], [outputs[i] for i in recipe.members]
-        tried.append(combined(problem, recipe, *members))
+        parts = [
+            recipe.part(problem, fitted[i], tasks[i].params, outputs[i]) for i in recipe.members
+        ]
+        tried.append(
+            combined(recipe.method, outputs[0].classes, parts, [1 / len(parts)] * len(parts))
+        )
         with problem.data.settings():
             score = problem.scoring.try_score(tried[-1], *problem.data.take(some, everything))
         if score is not None:
@@ -95,6 +102,42 @@ def timely_refit(
     return model, replace(selection, finalists=(first, *selection.finalists[1:]))
 
 
+def refit_members(
+    problem: Problem,
+    forecast: Forecast | None,
+    members: Sequence[tuple[FoldModel, Fitted]],
+    fit: Fit,
+) -> list[tuple[dict[str, Any], Fitted]]:
+    """Refit the first members on all rows, where they need them and as far as there is time.
+
+    They do if the newest rows have only been validated on, or if more rows clearly help.
+    """
+    if not (problem.plan.traits.ordered or (forecast and forecast.gain_from_rows)):
+        return []
+    refitted, everything = list[Any](), np.arange(problem.plan.rows.n)
+    for (entry, _), own in members:
+        params, rounds = problem.params(entry.trial), own.rounds
+        if rounds:
+            rounds = math.ceil(rounds * (len(everything) / len(own.rows)) ** ROUNDS_BY_ROWS)
+            rounds = min(rounds, problem.learner.round_limit(params) or rounds)
+        if forecast:
+            seconds = (
+                forecast.refit_seconds(entry, forecast.all_rows) * (rounds or 1) / (own.rounds or 1)
+            )
+            spare = _AIM * (forecast.budget.last_moment - time.monotonic()) / max(seconds, 1e-9)
+            if spare < (ENOUGH_ROUNDS if rounds and not refitted else 1):
+                break
+            rounds = rounds and math.ceil(rounds * min(spare, 1))
+        if rounds:
+            params |= problem.learner.without_stopping(params, rounds, own.derived, own.seed)
+        try:
+            result = fit(Task(params, everything, None, own.seed, rounds, number=entry.number))
+        except OutOfTime:
+            break
+        refitted.append((params, result.fitted))
+    return refitted
+
+
 def fitted_params(problem: Problem, trial: BaseTrial, rounds: int | None = None) -> dict[str, Any]:
     """Return a trial's parameters as a refit uses them, by default with the trial's own rounds.
 
@@ -127,17 +170,19 @@ def member_params(problem: Problem, trial: BaseTrial, fold: int) -> dict[str, An
     return params
 
 
-def _configurations(problem: Problem, choice: Any, top_k: int) -> Sequence[tuple[Any, int | None]]:
-    """Return the parameters and the boosting rounds of each model to be fitted."""
+def _configurations(
+    problem: Problem, choice: Any, top_k: int
+) -> Sequence[tuple[Any, int | None, int]]:
+    """Return the parameters, the boosting rounds and the trial of each model to be fitted."""
     if isinstance(choice, Selection):
         place = {number: i for i, number in enumerate(choice.ensemble_order)}
         winner, *others = choice.finalists
         others.sort(key=lambda finalist: place.get(finalist.trial_number, len(place)))
-        return [(finalist.params, finalist.rounds) for finalist in (winner, *others)][:top_k]
+        return [(f.params, f.rounds, f.trial_number) for f in (winner, *others)][:top_k]
     if top_k > 1:
         raise ValueError("top_k > 1 needs finalists: pass the result of select(study).")
     if isinstance(choice, Finalist):
-        return [(choice.params, choice.rounds)]
+        return [(choice.params, choice.rounds, choice.trial_number)]
     if isinstance(choice, FrontPoint):
         drawn = choice.params if choice._drawn is None else choice._drawn
         untuned = is_as_given(drawn) and not problem.space.function
@@ -145,10 +190,16 @@ def _configurations(problem: Problem, choice: Any, top_k: int) -> Sequence[tuple
         fixed = {
             k: v for k, v in choice.params.items() if k not in drawn or repr(v) != repr(drawn[k])
         }
-        return [(params | fixed, choice.rounds)]
+        return [(params | fixed, choice.rounds, choice.trial_number)]
     if isinstance(choice, BaseTrial):
         record = records.read(choice)
-        return [(fitted_params(problem, choice), median_rounds(record.rounds if record else []))]
+        return [
+            (
+                fitted_params(problem, choice),
+                median_rounds(record.rounds if record else []),
+                max(choice.number, 0),
+            )
+        ]
     raise TypeError(
         "refit takes the result of select(), a finalist, one of a front's points or a trial, "
         f"got {type(choice).__name__}."

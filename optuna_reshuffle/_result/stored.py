@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from optuna import Study
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._result.results import Ensemble, Finalist, Gain, Selection
+from optuna_reshuffle._result.ensemble import Ensemble
+from optuna_reshuffle._result.results import Finalist, Gain, Selection
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._utils.labels import label

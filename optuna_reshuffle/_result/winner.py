@@ -110,7 +110,9 @@ def _order(problem: Problem, results: Sequence[Sequence[FoldResult]]) -> list[in
         for recipe in recipes(outputs) if len(outputs) == len(members) else ():
             if recipe.method == VOTE:  # neither it nor the recipes after it are a plain average
                 break
-            scorer = Judge(problem, problem.scoring, recipe).scorer(winner.rows)
+            scorer = Judge(problem.data, winner.classes, problem.scoring, recipe).scorer(
+                winner.rows
+            )
             if not math.isnan(found := scorer(recipe.average(outputs))):
                 return found
         return math.nan

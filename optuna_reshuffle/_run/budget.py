@@ -18,7 +18,14 @@ from optuna_reshuffle._run.workers import Limits
 from optuna_reshuffle._space.finite import Probe
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle._study.levelling import largest, largest_share, levelled, share_of
+from optuna_reshuffle._study.levelling import (
+    gain_of_rows,
+    largest,
+    largest_share,
+    levelled,
+    share_of,
+)
+from optuna_reshuffle._utils.units import root_mean_square
 
 _LEAST_ROWS = 2000  # Subsamples start at this size. Fewer rows say too little about all of them.
 _GROWING = 0.6  # Without a clock, subsamples grow over this share of the trials.
@@ -35,7 +42,7 @@ _FEW_MORE = 3.5  # Turn to more rows once fewer than this many trials fit in the
 _LEAP = 8  # The rows grow at most this many times at once, since their cost is only a guess.
 _CONTENDERS = 3  # Time is planned for the costs of this many best trials.
 ENOUGH_ROUNDS = 0.5  # A booster loses little by being cut off after this share of its rounds.
-_ROUNDS_BY_ROWS = 0.4  # A booster's best round grows with its rows to this power.
+ROUNDS_BY_ROWS = 0.4  # A booster's best round grows with its rows to this power.
 _REFIT_SHARE, _CHOICE_SHARE = 0.45, 0.2  # The most for the refit, and for choosing what to use.
 _LEAST_CONFIRMATION = 10  # Confirmation needs fits for two finalists on five folds.
 _MOST_CANDIDATES = 60  # An ensemble is chosen among this many best trials.
@@ -163,6 +170,7 @@ class Forecast:
         ranked: The complete trials with the most rows, best first.
         share: The most rows that a complete trial has had.
         overhead: The seconds that a trial takes beyond its fits.
+        gain_from_rows: What the best trials would gain from all rows, or 0 if that is not clear.
         for_model: The seconds to keep for the ensemble or the refit.
     """
 
@@ -178,14 +186,18 @@ class Forecast:
         self._exploring = len(complete) <= 2 * _CONTENDERS
         seconds = float(self.costs.seconds(self._best, self.share, 1.0).mean())
         self._per_fit = seconds / budget.n_folds / budget.n_workers
+        dearest = max(self.refit_seconds(e, self.all_rows) * self.more_rounds(e) for e in best)
+        self.gain_from_rows, self._for_choice, n_refits = 0.0, 0.0, budget.n_refits
         if budget.choosing:
+            gain = gain_of_rows(complete, self.all_rows)
+            noises = [e.record.std_error for e in complete if e.record and e.record.std_error]
+            self.gain_from_rows = gain * (gain > root_mean_square(noises or [math.inf]))
+            n_refits = _CONTENDERS * bool(self.gain_from_rows or budget.problem.plan.traits.ordered)
             n_models = (len(self.ranked[:_MOST_CANDIDATES]) + 1) * budget.n_folds
             most = _CHOICE_SHARE * budget.seconds
             # Where the scorer is too slow for even a small choice, the best trials are taken.
-            self.for_model = min(budget.choosing(n_models), most) * (budget.choosing(5) <= most)
-        else:
-            dearest = max(self.refit_seconds(e, self.all_rows) * self.more_rounds(e) for e in best)
-            self.for_model = min(budget.n_refits * dearest, _REFIT_SHARE * budget.seconds)
+            self._for_choice = min(budget.choosing(n_models), most) * (budget.choosing(5) <= most)
+        self.for_model = self._for_choice + min(n_refits * dearest, _REFIT_SHARE * budget.seconds)
         bookkeeping = min(5 * self.overhead, 0.02 * budget.seconds)
         self._reserve = self.for_model + self.confirm_fits() * self._per_fit + bookkeeping
 
@@ -197,7 +209,7 @@ class Forecast:
     @property
     def choice_deadline(self) -> float:
         """The time at which choosing an ensemble's members must be given up."""
-        return self.budget.last_moment if self.for_model else -math.inf
+        return self.budget.last_moment if self._for_choice else -math.inf
 
     @property
     def all_rows(self) -> float:
@@ -241,7 +253,7 @@ class Forecast:
     def more_rounds(self, entry: Entry) -> float:
         """Return how many times a trial's boosting rounds suit all rows, which is 1 without any."""
         rows = self.all_rows / share_of(entry)
-        return float(rows**_ROUNDS_BY_ROWS) if entry.record and entry.record.rounds else 1.0
+        return float(rows**ROUNDS_BY_ROWS) if entry.record and entry.record.rounds else 1.0
 
     def members(self) -> list[int]:
         """Return the best trials whose models can be had and compared in time, and one at least."""
@@ -251,7 +263,7 @@ class Forecast:
         for entry in self.ranked[:_MOST_CANDIDATES]:
             held = budget.problem.cache.holds(entry.trial, entry.n_folds)
             seconds = 0 if held else (seconds_of(entry, entry.n_folds) or 0) / budget.n_workers
-            choosing = budget.choosing((len(chosen) + 1) * entry.n_folds) * bool(self.for_model)
+            choosing = budget.choosing((len(chosen) + 1) * entry.n_folds) * bool(self._for_choice)
             if seconds + choosing <= left or (held and len(chosen) < 10) or not chosen:
                 chosen.append(entry.number)
                 left -= seconds

@@ -85,7 +85,7 @@ def _size(value: Any) -> float:
     sizes: list[int] = []
     try:
         cloudpickle.dump(value, SimpleNamespace(write=lambda b: sizes.append(memoryview(b).nbytes)))
-    except Exception as error:  # a model of unknown size is fitted again when it is needed
+    except Exception as error:  # such a model is kept too, but only a few dozen of them
         logger.debug("Could not measure a model: %r", error)
-        return float("inf")
+        return CACHE_BYTES / 64
     return sum(sizes)

@@ -37,7 +37,10 @@ class Goals:
 
     def check_directions(self, study: Study) -> None:
         count = len(self.objectives) or 1
-        if study.directions == [StudyDirection.MAXIMIZE] * count:
+        if study.directions in (
+            [StudyDirection.MAXIMIZE] * count,
+            [StudyDirection.MINIMIZE] * (count == 1),
+        ):
             return
         if self.objectives:
             raise ValueError(
@@ -45,9 +48,8 @@ class Goals:
                 f'as in scikit-learn. Use optuna.create_study(directions=["maximize"] * {count}).'
             )
         raise ValueError(
-            "ReshufflingObjective returns one score for which higher is better, as in "
-            'scikit-learn. Use optuna.create_study(direction="maximize")'
-            + (", or a list of names as metric." if len(study.directions) > 1 else ".")
+            "ReshufflingObjective returns one score, but the study has several directions. Pass a "
+            "list of names as metric."
         )
 
     def check(self, result: FoldResult) -> None:
@@ -57,11 +59,11 @@ class Goals:
             if not math.isfinite(value := result.metrics[name]):
                 raise ValueError(f"The {name} of the validation rows is {value}.")
 
-    def values(self, results: Sequence[FoldResult]) -> Any:
+    def values(self, results: Sequence[FoldResult], sign: int = 1) -> Any:
         """Return what a trial returns: one number, or a tuple with one for each objective."""
         if self.objectives:
             return tuple(_mean(results, name) for name in self.objectives)
-        return math.fsum(result.score for result in results) / len(results)
+        return sign * math.fsum(result.score for result in results) / len(results)
 
     def shortfalls(self, results: Sequence[FoldResult]) -> dict[str, float]:
         return {name: least - _mean(results, name) for name, least in self.least.items()}

@@ -1,7 +1,7 @@
 """A tuning problem: what is fitted, on which rows, and how it is scored."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from optuna.trial import BaseTrial, Trial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from optuna_reshuffle._fitting.data import check_data, check_rows, fingerprint
+from optuna_reshuffle._fitting.data import Data, check_data, check_rows, fingerprint
 from optuna_reshuffle._fitting.delivery import Queries
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.learner import EstimatorLearner
@@ -29,6 +29,7 @@ from optuna_reshuffle._fitting.outputs import Sampling
 from optuna_reshuffle._fitting.planner import Planner
 from optuna_reshuffle._fitting.rules import rules_of
 from optuna_reshuffle._fitting.scoring import Scoring, neg_predict_time, score_name
+from optuna_reshuffle._fitting.task import Learner
 from optuna_reshuffle._fitting.wrappers import innermost
 from optuna_reshuffle._resampling.plan import Plan, Split
 from optuna_reshuffle._resampling.registry import Together
@@ -49,6 +50,8 @@ class Problem:
 
     A stored study keeps the format, the splits and the ready-made space that it began with.
     `of_study` returns the variant of the problem that has those.
+
+    `learner` makes what fits the estimator on the data, if not an `EstimatorLearner`.
 
     Attributes:
         goals: Further objectives and constraints.
@@ -74,9 +77,10 @@ class Problem:
         cache_bytes: int,
         goals: Goals = Goals(),  # noqa: B008 (it is frozen)
         default_cv: str = HOLDOUT,
+        learner: Callable[[Any, Data], Learner] | None = None,
     ) -> None:
         check_choice("early_stopping", early_stopping, ("inner", "validation"))
-        self.estimator, self.goals = check_estimator(estimator), goals
+        self.estimator, self.goals, self._learner = check_estimator(estimator), goals, learner
         self._auto = isinstance(space, str) and space == "auto"
         self.space = (
             ReadySpace(self.estimator)
@@ -122,7 +126,7 @@ class Problem:
         self._variants: dict[tuple[int, Plan, int | None], Problem] = {}
         self._bind(formats.FORMAT, self.planner.plan(), None)
         for params in examples:
-            self.learner.check_metadata(params)
+            self.learner.check(params)
         self.planner.warn_if_copies_are_parted()
 
     @property
@@ -133,6 +137,12 @@ class Problem:
     def params(self, trial: BaseTrial) -> dict[str, Any]:
         """Return a trial's parameters, with copies of the user's objects."""
         return {name: fresh(value) for name, value in self.space.rebuild(trial).items()}
+
+    def check(self, params: Any) -> None:
+        """Refuse what a space function has returned, if it cannot be meant."""
+        if isinstance(params, Mapping):
+            check_names(self.estimator, params)
+            self.learner.check(params)
 
     def held_out(self, split: Split, fold: int) -> Indices:
         """Return the rows of a fold whose out-of-bag predictions are kept, in order."""
@@ -201,8 +211,12 @@ class Problem:
             if rules.keeps_queries_in_order:
                 self.data = replace(self.data, query_sizes=queries.sizes)
         on_validation = self._identity["early_stopping"] == "validation"
-        self.learner = EstimatorLearner(
-            self.estimator, self.data, self.scoring, plan, rules, on_validation, self._auto
+        self.learner: Learner = (
+            self._learner(self.estimator, self.data)
+            if self._learner
+            else EstimatorLearner(
+                self.estimator, self.data, self.scoring, plan, rules, on_validation, self._auto
+            )
         )
         self.evaluator = Evaluator(self.learner, self.data, self.scoring, plan, Sampling(self.data))
 

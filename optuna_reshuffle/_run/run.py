@@ -31,7 +31,7 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.trial import propose, replay, score
 from optuna_reshuffle._run.workers import Limits, Workers
 from optuna_reshuffle._study import records
-from optuna_reshuffle._study.history import History
+from optuna_reshuffle._study.history import History, signs
 from optuna_reshuffle._utils.checks import warn
 
 _POLL_SECONDS = 0.5  # Whoever waits for a thread or for another script looks this often.
@@ -204,7 +204,11 @@ class Run:
             with self._lock:  # so that each proposal knows of all earlier ones
                 self._promised -= 1
                 proposal = propose(problem, trial, subsample)
-            options = {"keep_outputs": orders.keep_outputs, "raises": orders.raises}
+            options = {
+                "sign": signs(trial.study)[0],
+                "keep_outputs": orders.keep_outputs,
+                "raises": orders.raises,
+            }
             return score(problem, trial, proposal, orders.around_fit(fit), **options)  # type: ignore[arg-type]
         except Exception as error:
             # Without a reason it would pass for interrupted, and with `catch` be run for ever.

@@ -37,7 +37,7 @@ def propose(problem: Problem, trial: BaseTrial, subsample: Subsample | None = No
     records.clear_results(trial)
     params = problem.space.suggest(trial)
     if problem.space.function:  # a dict was checked on construction
-        problem.learner.check(params)
+        problem.check(params)
     else:
         records.write_values(trial, params)
     return Proposal(params, split)
@@ -49,19 +49,23 @@ def score(
     proposal: Proposal,
     fit: Fit,
     *,
+    sign: int = 1,
     keep_outputs: bool = False,
     raises: bool | None = None,
 ) -> Any:
     """Return the mean score, a tuple of them for several objectives, or NaN if a fit fails.
 
+    The `sign` of a minimising study is -1, and its trials return and report the negated score.
     `raises` says whether a failed fit ends the study. By default, only if nothing else has worked.
     """
     (params, split), start = proposal, time.monotonic()
     results: list[FoldResult] = []
+    if sign < 0:
+        records.write_negated(trial)
     try:
         for k in range(len(split.folds)):
             results.append(_score_fold(problem, trial, proposal, k, fit, keep_outputs))
-            scores, reshuffled = [r.score for r in results], problem.plan.traits.reshuffled
+            scores, reshuffled = [sign * r.score for r in results], problem.plan.traits.reshuffled
             # A pruner sees one score, and would hold a feasible trial to the infeasible ones'.
             prunable = isinstance(trial, Trial) and not problem.goals
             if prunable and report_fold(trial, scores, len(split.folds), reshuffled):  # type: ignore[arg-type]
@@ -77,7 +81,7 @@ def score(
     else:
         if problem.goals.least:
             records.write_constraints(trial, problem.goals.shortfalls(results))
-        return problem.goals.values(results)
+        return problem.goals.values(results, sign)
     finally:
         records.write_results(trial, results)
         if rounds := median_rounds([result.rounds for result in results if result.rounds]):
@@ -102,7 +106,7 @@ def replay(problem: Problem, trial: FrozenTrial, fit: Fit) -> Any:
     assert record is not None
     params = problem.space.rebuild(trial)
     results = [
-        fit(Task(params, *fold, split.seed, cut_off=record.cut_off_in(k)))
+        fit(Task(params, *fold, split.seed, cut_off=record.cut_off_in(k), number=trial.number))
         for k, fold in enumerate(split.folds)
     ]
     pairs = zip(results, [] if problem.scoring.is_timed else record.scores, strict=False)
@@ -131,13 +135,14 @@ def _score_fold(
         params,
         *split.folds[k],
         split.seed,
+        number=trial.number,
         keep_model=keep,
         predict=problem.held_out(split, k) if keep and keep_outputs else None,
         measure_noise=len(split.folds) == 1 and trial.number < _MEASURING_TRIALS,
     )
     try:
         problem.goals.check(result := fit(task))
-    except OutOfTime:
+    except (OutOfTime, TrialPruned):
         raise
     except Exception as error:
         raise _FitFailed(error) from None

@@ -73,7 +73,7 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
         error_score: `"raise"` ends the search at the first failed trial. A number is shown for
             failed trials in `cv_results_`; they never win.
         return_train_score: Also score each fold's training rows, for `cv_results_`.
-        study: A maximising study to add `n_trials` trials to, with its own sampler and storage.
+        study: A study to add `n_trials` trials to, with its own sampler and storage.
         param_grid: In place of `space`: a grid of which every point is tried once, in order.
         param_distributions: Another name for `space`.
         n_iter: Another name for `n_trials`.

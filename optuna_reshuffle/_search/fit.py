@@ -18,10 +18,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import column_or_1d
 
 from optuna_reshuffle._fitting.task import OutOfTime
-from optuna_reshuffle._result.ensemble import EarlyCheck, build_ensemble, check_ensemble
+from optuna_reshuffle._result.choice import EarlyCheck, build_ensemble, check_ensemble
+from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.judge import check_averaging, seconds_to_choose
 from optuna_reshuffle._result.refit import refit, timely_refit
-from optuna_reshuffle._result.results import Ensemble, Selection
+from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._result.stored import save_ensemble
 from optuna_reshuffle._result.winner import confirmation_of, select_winner
 from optuna_reshuffle._run.budget import Budget, shares_of
@@ -299,10 +300,9 @@ def _select(settings: Settings, study: Study, workers: Workers, budget: Budget) 
 
 
 def _ensemble(settings: Settings, study: Study, workers: Workers, budget: Budget) -> Ensemble:
-    fit_all = partial(workers.run_all, limits=Limits(timeout=_SLACK * workers.timeout))
-    build = partial(
-        build_ensemble, budget.problem, study, settings.ensemble_size, fit_all, last_use=True
+    fit_all = partial(
+        workers.run_all, limits=Limits(timeout=_SLACK * workers.timeout, local=budget.timed)
     )
-    if forecast := budget.forecast(study):
-        return build(among=forecast.members(), deadline=forecast.choice_deadline)
-    return build()
+    fit = partial(workers.run, limits=Limits(budget.last_moment))
+    options = {"forecast": budget.forecast(study), "last_use": True}
+    return build_ensemble(budget.problem, study, settings.ensemble_size, fit_all, fit, **options)  # type: ignore[arg-type]

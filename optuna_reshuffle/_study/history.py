@@ -25,6 +25,9 @@ class Entry:
         self.pruned = trial.state is TrialState.PRUNED
         self.value: float = trial.values[0] if self.complete else math.nan
         self.score = sign * self.value if self.complete else -math.inf
+        self.negated = sign < 0 and records.is_negated(trial)
+        if self.negated:  # results have scikit-learn's sign, whatever the study's direction
+            self.value = -self.value
 
     @cached_property
     def record(self) -> records.Record | None:
@@ -58,7 +61,7 @@ class Entry:
     def observed(self) -> float:
         """The score, or for a pruned trial the mean of the folds that it finished."""
         if self.pruned and self.record and self.record.scores:
-            return self.sign * sum(self.record.scores) / len(self.record.scores)
+            return sum(self.record.scores) / len(self.record.scores)
         return self.score
 
     @property
@@ -83,7 +86,7 @@ _entries: WeakKeyDictionary[Study, dict[int, Entry]] = WeakKeyDictionary()  # De
 
 
 class History(list[Entry]):
-    """Trials in order of number. `sign` is 1 for a maximising study and -1 for a minimising one."""
+    """Trials in order of number. `sign` is 1 if a higher `value` is better, and otherwise -1."""
 
     def __init__(self, entries: Iterable[Entry], sign: int) -> None:
         super().__init__(entries)
@@ -109,7 +112,8 @@ class History(list[Entry]):
         for trial in trials:  # storages hand out the same object while a trial is unchanged
             if (entry := known.get(trial.number)) is None or entry.trial is not trial:
                 known[trial.number] = Entry(trial, sign)
-        return cls([known[trial.number] for trial in trials], sign)
+        entries = [known[trial.number] for trial in trials]
+        return cls(entries, 1 if sign < 0 and any(entry.negated for entry in entries) else sign)
 
     @property
     def constrained(self) -> bool:

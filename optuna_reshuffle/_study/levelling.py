@@ -2,6 +2,7 @@
 
 import copy
 import math
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve
@@ -58,7 +59,28 @@ def largest(history: History, within: float = 2) -> History:
 
 
 def at_one_size(history: History) -> History:
-    """Return the trials as if all had had the most rows, with less weight on those that had not.
+    """Return the trials as if all had had the most rows, with less weight on those that had not."""
+    if (found := _learning_curve(history)) is None:
+        return history
+    ratios, slope = found
+
+    def adjusted(entry: Entry, ratio: float) -> Entry:
+        twin, gain = copy.copy(entry), slope * (ratio**-_CURVE - 1)
+        twin.score, twin.observed = entry.score + gain, entry.observed + gain
+        twin.n_folds = entry.n_folds * math.sqrt(ratio)  # type: ignore[assignment]
+        return twin
+
+    return History(map(adjusted, history, ratios), history.sign)
+
+
+def gain_of_rows(history: History, share: float) -> float:
+    """Return how much better the largest trials would score with this share of a fold's rows."""
+    found = _learning_curve(history)
+    return found[1] * (1 - (share / largest_share(history)) ** -_CURVE) if found else 0.0
+
+
+def _learning_curve(history: History) -> tuple[Any, float] | None:
+    """Return each trial's rows as a share of the most, and how steeply the score depends on that.
 
     Later trials have both more rows and better parameters. Generalised least squares tells the two
     apart, by comparing similar configurations across sizes.
@@ -66,7 +88,7 @@ def at_one_size(history: History) -> History:
     shares = np.array([share_of(entry) for entry in history])
     known = np.isfinite([entry.observed for entry in history])
     if not known.any() or not np.ptp(shares[known]):
-        return history
+        return None
     ratios = np.minimum(shares / shares[known].max(), 1)
     lack = ratios**-_CURVE - 1
     # The latest of each size, which bounds the time.
@@ -76,12 +98,4 @@ def at_one_size(history: History) -> History:
     K = KERNELS["matern52"].value(squared_distances(x, x)) + _NOISE * np.eye(len(rows))
     basis = np.column_stack([np.ones(len(rows)), -lack[rows]])
     weighted = solve(K, basis, assume_a="pos").T
-    slope = max(float(np.linalg.solve(weighted @ basis, weighted @ y)[1]), 0)
-
-    def adjusted(entry: Entry, ratio: float, gain: float) -> Entry:
-        twin = copy.copy(entry)
-        twin.score, twin.observed = entry.score + gain, entry.observed + gain
-        twin.n_folds = entry.n_folds * math.sqrt(ratio)  # type: ignore[assignment]
-        return twin
-
-    return History(map(adjusted, history, ratios, slope * lack), history.sign)
+    return ratios, max(float(np.linalg.solve(weighted @ basis, weighted @ y)[1]), 0)

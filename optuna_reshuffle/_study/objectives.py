@@ -26,7 +26,7 @@ class Objective(NamedTuple):
 
 
 def objectives_of(history: History, signs: Sequence[int]) -> list[Objective]:
-    """Split a history that `History.first` has read. A single objective stays as it is."""
+    """Split a history that `History.of` has read. A single objective stays as it is."""
     if len(signs) == 1:
         return [Objective(history, history.sign, logarithmic=False)]
     objectives = []

@@ -274,6 +274,15 @@ def real_value(trial: FrozenTrial, name: str) -> object:
     return trial.user_attrs.get(_VALUE + name)
 
 
+def write_negated(trial: BaseTrial) -> None:
+    trial.set_user_attr("negated", True)
+
+
+def is_negated(trial: BaseTrial) -> bool:
+    """Whether its value is minus its score, as in a minimising study."""
+    return trial.user_attrs.get("negated") is True and "split_format" in trial.user_attrs
+
+
 def write_out_of_time(trial: BaseTrial, seconds: float) -> None:
     trial.set_user_attr("out_of_time", round(max(seconds, 1e-3), 3))
 

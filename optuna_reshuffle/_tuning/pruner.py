@@ -13,7 +13,7 @@ from scipy.special import stdtr
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.registry import Traits
 from optuna_reshuffle._study.formats import Versioned
-from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 from optuna_reshuffle._utils.units import spread, unit_of
 
@@ -53,7 +53,7 @@ class ReshufflingPruner(Versioned, BasePruner):
             return float(finals[min(_CONTENDERS, len(finals)) - 1])
 
         history = History.read(study, type(self).__name__, allow_constraints=True)
-        entry = Entry(trial, history.sign)
+        entry = Entry(trial, signs(study)[0])
         traits = entry.record.traits if entry.record else Traits()
         repartitioned = traits.reshuffled and traits.partition
         least = self._n_startup_trials

@@ -13,8 +13,9 @@ from optuna.trial import FrozenTrial
 from optuna_dashboard import save_plotly_graph_object
 
 from optuna_reshuffle._result import stored
+from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.front import select_front
-from optuna_reshuffle._result.results import Ensemble, Selection
+from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._result.stored import save_ensemble
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from optuna_reshuffle._result.results import Ensemble
+from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.stored import Share
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import BLUE, PALETTE, frame, go, listed, plain, text

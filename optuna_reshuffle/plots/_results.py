@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._result import stored
-from optuna_reshuffle._result.results import Ensemble, Finalist, Selection
+from optuna_reshuffle._result.ensemble import Ensemble
+from optuna_reshuffle._result.results import Finalist, Selection
 from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._result.stored import Share, Summary, load_ensemble, summarise
 from optuna_reshuffle._study import study_records

@@ -2,7 +2,8 @@
 
 import textwrap
 
-from optuna_reshuffle._result.results import Ensemble, Selection
+from optuna_reshuffle._result.ensemble import Ensemble
+from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import CLEAR, GRID, frame, go, text
 from optuna_reshuffle.plots._results import Results, Source

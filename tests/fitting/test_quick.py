@@ -12,7 +12,7 @@ from sklearn.metrics import get_scorer
 from optuna_reshuffle import ReshufflingObjective
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
 from optuna_reshuffle._result.combine import VOTE, Recipe
-from optuna_reshuffle._result.judge import Judge
+from optuna_reshuffle._result.judge import Judge, stand_in
 from optuna_reshuffle._result.quick import quick_metric
 
 NUMBERS = [None, "r2", *(f"neg_{e}_error" for e in ("mean_squared", "root_mean_squared"))]
@@ -32,7 +32,9 @@ def judge_of(scoring, method, n_classes, y, weights=None):
     objective = ReshufflingObjective(
         model, {"constant": [0]}, np.zeros((N, 1)), y, scoring=scoring, sample_weight=weights
     )
-    return Judge(objective._problem, objective._problem.scoring, Recipe(method, [0]))
+    problem = objective._problem
+    classes = problem.evaluator.sampling.classes
+    return Judge(problem.data, classes, problem.scoring, Recipe(method, [0]))
 
 
 @pytest.mark.parametrize(("name", "method", "n_classes"), CASES)
@@ -47,8 +49,10 @@ def test_it_agrees_with_scikit_learn(name, method, n_classes, seed, weighted, n_
         values = rng.integers(-2, 3, len(rows)) / 2  # many ties
         if method in (PROBABILITIES, VOTE):
             values = rng.multinomial(4, np.full(n_classes, 1 / n_classes), len(rows)) / 4
-        X, truth, metadata = judge.problem.data.take(rows)
-        theirs = judge.scoring.try_score(judge._stand_in(X, values), X, truth, metadata)
+        X, truth, metadata = judge.data.take(rows)
+        theirs = judge.scoring.try_score(
+            stand_in(X, method, values, judge.classes), X, truth, metadata
+        )
         if len(rows) == N or theirs is not None:  # ours may do without a class
             assert judge.scorer(rows)(values) == pytest.approx(theirs, rel=1e-9, abs=1e-12)
 

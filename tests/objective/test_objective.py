@@ -268,10 +268,9 @@ def test_a_rare_class_never_fails_by_luck(binary, count, options):
     assert np.isfinite(objective.select(study, confirm_fits=10).score)
 
 
-@pytest.mark.parametrize("options", [{}, {"directions": ["maximize", "maximize"]}])
-def test_other_directions_are_refused(binary, options):
-    with pytest.raises(ValueError, match='direction="maximize"'):
-        optuna.create_study(**options).optimize(logistic(binary), n_trials=3)
+def test_several_directions_need_several_scores(binary):
+    with pytest.raises(ValueError, match="list of names as metric"):
+        optuna.create_study(directions=["maximize"] * 2).optimize(logistic(binary), n_trials=3)
 
 
 @pytest.mark.parametrize("what", ["X", "y", "scoring", "scheme", "sample_weight", "groups"])

@@ -130,7 +130,7 @@ def test_a_pickled_objective_runs_the_same_trials_as_a_new_one(name):
     assert_same(outcomes(study), EXPECTED[f"objectives/{name}"])
     choice = stored.objective(name).select(study, confirm_fits=4)  # which compares the set-ups
     assert objective.refit(choice).score(stored.X, LABELS) > 0.5
-    assert objective.ensemble(study, size=2).n_fits == 0
+    assert objective.ensemble(study, size=2).n_fits == (name == "pairs")  # those are in time order
 
 
 @pytest.mark.usefixtures("readable")

@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from optuna_reshuffle import ReshufflingObjective
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._resampling.plan import Plan
-from optuna_reshuffle._result.crossfit import bootstrap_error, cross_fit
+from optuna_reshuffle._result.crossfit import cross_fit
+from optuna_reshuffle._result.evidence import Evidence, bootstrap_error
 from optuna_reshuffle._result.judge import Candidate
 from optuna_reshuffle._result.members import out_of_bag, pick
 from tests.helpers import C_SPACE, tune
@@ -43,7 +44,10 @@ def plan_of(y):
 
 def estimate(candidates, size, judge):
     members = pick(candidates, np.ones(len(judge.y), dtype=bool), size, judge)
-    return cross_fit(candidates, members, judge, plan_of(judge.y))
+    predicted = cross_fit(candidates, members, judge, plan_of(judge.y))
+    y = judge.y[predicted.rows]
+    evidence = Evidence(*predicted, "predict", {}, size, y, None, None, None, False)
+    return evidence.estimate(lambda at: judge.scorer(predicted.rows[at]))
 
 
 @given(st.integers(1, 30), st.integers(1, 25), st.integers(0, 99))
@@ -81,7 +85,7 @@ def test_the_score_of_guesses_is_that_of_chance():
         rng = np.random.default_rng(seed)
         y, candidates = rng.integers(2, size=100), rotating(rng.integers(2, size=(30, 100)))
         result = estimate(candidates, 5, Judge(y, np.abs))
-        misses.append(result.score + 0.5)
+        misses.append(result.whole + 0.5)
         errors.append(result.std_error)
     # Scored where they were chosen, the members would seem 0.06 better than chance.
     assert abs(np.mean(misses)) < 0.015
@@ -97,19 +101,10 @@ def test_a_choice_that_flatters_itself_widens_the_error():
     assert estimate(candidates, 1, judge).std_error > 1.2 * 0.5 / np.sqrt(100)
 
 
-def test_smaller_sizes_are_scored_as_if_they_had_been_asked_for():
-    y = np.zeros(100)
-    candidates = rotating(np.random.default_rng(0).normal(size=(50, 100)))
-    curve = estimate(candidates, 12, Judge(y)).scores_by_size
-    assert list(curve) == [1, 2, 5, 10, 12]
-    assert curve[5] == estimate(candidates, 5, Judge(y)).score
-    assert curve[5] < curve[10]
-
-
 @pytest.mark.parametrize("n_rows", [200, 20_000])
 def test_the_bootstrap_finds_the_standard_error_of_a_mean(n_rows):
     y = np.random.default_rng(0).normal(size=n_rows)
-    error = bootstrap_error(np.arange(n_rows), 0 * y, Judge(y, np.abs), plan_of(y).rows, 400)
+    error = bootstrap_error(lambda at: np.abs(y[at]).mean(), n_rows, None, None, 400)
     assert error == pytest.approx(np.abs(y).std() / np.sqrt(n_rows), rel=0.1)
 
 

@@ -1,0 +1,215 @@
+"""A user's own training loop, as a learner and as a scikit-learn estimator."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from optuna.trial import BaseTrial, FixedTrial
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+
+from optuna_reshuffle._fitting.data import Data, check_rows
+from optuna_reshuffle._fitting.scoring import takes_keyword, with_sorted_classes
+from optuna_reshuffle._fitting.task import Fitted, Task
+from optuna_reshuffle._space.space import Space
+from optuna_reshuffle._utils.labels import label
+
+
+def _offers(method: str) -> Any:
+    return available_if(lambda self: method in self.methods)
+
+
+class LoopModel(BaseEstimator):
+    """What `train(trial, X, y)` gives for fixed parameters, as a scikit-learn estimator.
+
+    `ReshufflingObjective.from_function` builds these. One pickles if `train` and its result do.
+
+    Args:
+        train: The user's function.
+        params: What the trial's `suggest` methods return.
+        methods: `predict_proba`, `decision_function` or both for a classifier, and `predict`.
+        number: The trial's number.
+        seed: The trial's attribute `split_seed`.
+
+    Attributes:
+        model_: What `train` returned.
+
+    Example:
+        >>> def train(trial, X, y):
+        ...     return SVC(C=trial.suggest_float("C", 0.1, 100)).fit(X, y)
+        >>> LoopModel(train, {"C": 3.0}).fit(X, y).model_
+        SVC(C=3.0)
+    """
+
+    def __init__(
+        self,
+        train: Callable[..., Any],
+        params: Any = None,
+        methods: tuple[str, ...] = ("predict",),
+        number: int = 0,
+        seed: int = 0,
+    ) -> None:
+        self.train, self.params, self.methods = train, params, methods
+        self.number, self.seed = number, seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> "LoopModel":
+        """Call `train`, with any of these arguments that it takes."""
+        trial = self.params
+        if not isinstance(trial, BaseTrial | _Running):
+            trial = FixedTrial(trial or {}, self.number)
+            trial.set_user_attr("split_seed", self.seed)
+        if sample_weight is not None and takes_keyword(self.train, "sample_weight"):
+            fit_params["sample_weight"] = sample_weight
+        self.model_ = self.train(trial, X, y, **fit_params)
+        self.params = dict(trial.params) if trial is self.params else self.params
+        if not any(
+            map(callable, (self.model_, *(getattr(self.model_, m, None) for m in _METHODS)))
+        ):
+            raise TypeError(
+                "train must return a fitted estimator or a function from X to predictions, got "
+                f"{type(self.model_).__name__}."
+            )
+        if is_classifier(self):
+            self.classes_ = np.unique(np.asarray(y))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return numbers, or labels."""
+        if hasattr(self.model_, "classes_") or not is_classifier(self):
+            values = np.asarray(getattr(self.model_, "predict", self.model_)(X))
+            return values[:, 0] if values.shape[1:] == (1,) else values
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    @_offers("predict_proba")
+    def predict_proba(self, X: Any) -> Any:
+        """Return one probability for each class, in sorted order."""
+        model, n_classes = with_sorted_classes(self.model_), len(self.classes_)
+        values = np.asarray(getattr(model, "predict_proba", getattr(model, "predict", model))(X))
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+        if values.ndim == 1 and (values.dtype.kind != "f" or n_classes > 2):
+            values = 1.0 * np.equal.outer(values, self.classes_)  # labels count as certain
+        elif values.ndim == 1:
+            values = np.column_stack([1 - values, values])
+        if (
+            values.shape[1:] != (n_classes,)
+            or values.min() < 0
+            or not np.allclose(values.sum(1), 1, atol=0.01)
+        ):
+            raise ValueError(
+                f"The predictions must be labels, or probabilities of the {n_classes} classes in "
+                "sorted order. Pass margins through a sigmoid or a softmax. If y holds no classes, "
+                "pass a scorer for regression, such as scoring='r2'."
+            )
+        return values
+
+    @_offers("decision_function")
+    def decision_function(self, X: Any) -> Any:
+        """Return the margins of an estimator that `train` returned."""
+        return with_sorted_classes(self.model_).decision_function(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return accuracy or R²."""
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.methods == ("predict",):
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        else:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+_METHODS = ("predict", "predict_proba", "decision_function")
+
+
+def blank_model(train: Any, X: Any, y: Any, options: Mapping[str, Any]) -> LoopModel:
+    """Return the model without parameters, as a classifier or a regressor."""
+    if not callable(train):
+        raise TypeError(f"train must be a function (trial, X_train, y_train), got {train!r}.")
+    rows, scoring = check_rows(X, y, None, classifying=None), label(options.get("scoring"))
+    classifying = rows.classifying
+    if re.search("r2|_error|deviance|explained_variance|pinball", scoring):
+        classifying = False
+    elif re.search("accuracy|roc_auc|log_loss|brier|f1|precision|recall", scoring):
+        classifying = True
+    return LoopModel(train, None, _METHODS[: 1 + classifying])
+
+
+class _Running:
+    """A running trial whose steps are our folds, so that the loop's own reports are ignored."""
+
+    def __init__(self, trial: BaseTrial) -> None:
+        self._trial = trial
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._trial, name)
+
+    def __repr__(self) -> str:
+        return repr(self._trial.params)
+
+    def report(self, value: float, step: int) -> None:
+        pass
+
+    def should_prune(self) -> bool:
+        return False
+
+
+class LoopSpace(Space):
+    """The loop suggests its parameters while it trains, so it is handed the trial itself."""
+
+    def __init__(self) -> None:
+        super().__init__(dict)
+
+    def suggest(self, trial: BaseTrial) -> Any:
+        return _Running(trial)
+
+    def rebuild(self, trial: BaseTrial) -> dict[str, Any]:
+        return dict(trial.params)
+
+
+@dataclass(frozen=True, eq=False)
+class LoopLearner:
+    """A `Learner`. `blank` is the model without parameters."""
+
+    blank: LoopModel
+    data: Data
+
+    def fit(self, task: Task) -> Fitted:
+        X, y, metadata = self.data.take(task.train)
+        model = LoopModel(self.blank.train, task.params, self.blank.methods, task.number, task.seed)
+        own = {key: value for key, value in metadata.items() if key != "groups"}
+        result = model.fit(X, y, **own).model_
+        if is_classifier(model) and hasattr(result, "classes_"):
+            model.methods = tuple(name for name in _METHODS if hasattr(result, name))
+            model.methods += ("predict_proba",) * (len(model.methods) == 1)
+        return Fitted(model, task.train)
+
+    def twin(self, params: Any, fitted: Fitted, classes: np.ndarray) -> LoopModel:
+        return LoopModel(**fitted.model.get_params(deep=False))
+
+    def unwrapped(self, fitted: Fitted) -> Any:
+        return fitted.model.model_
+
+    def family(self, params: Any, model: Any = None) -> str:
+        named = model if hasattr(model, "predict") else self.blank.train
+        return str(getattr(named, "__name__", type(named).__name__))
+
+    def check(self, params: Any) -> None:
+        pass
+
+    def keeps_time(self, params: Any) -> bool:
+        return False
+
+    def round_limit(self, params: Any) -> None:
+        return None
+
+    def without_stopping(
+        self, params: Any, rounds: int, derived: Mapping[str, Any] | None, seed: int | None = None
+    ) -> dict[str, Any]:
+        return {}

@@ -1,0 +1,193 @@
+"""From out-of-bag predictions to the whole ensemble's score on new data, under any scorer.
+
+A row is predicted by only the few members that held it out, and their average is noisier than that
+of all members. That noise needs no labels, so it is measured on made-up rows. Adding it once more
+shows what it costs, and the whole ensemble is better by as much. For squared error this is exact,
+as is the rule that the cost of a smaller ensemble goes with one over its size (Du, Patil, Roeder
+and Kuchibhotla, 2023).
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import softmax
+
+from optuna_reshuffle._fitting.outputs import MARGINS
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._resampling.schemes import Codes, Indices
+from optuna_reshuffle._utils.units import root_mean_square, spread
+
+# From positions among the out-of-bag rows to a function that scores predictions for those rows.
+Scorer: TypeAlias = Callable[[Indices], Callable[[Array], float]]
+
+_RESAMPLES = 100  # With this many resamples, the standard error is right to within 7%.
+# A resample holds at least so many rows, and so many of the rarest class or of groups. With fewer,
+# the error need not fall with the root of their number.
+_DRAWN_ROWS, _DRAWN_RARE = 2000, 100
+# This share of the selection bias counts as error. With less, intervals are too narrow where there
+# is nothing to learn, and with more they are too wide elsewhere.
+_SELECTION_BIAS_WEIGHT = 1 / 3
+_DRAWS = 5  # The cost of noise, or of one mistake, is averaged over this many draws.
+_SOFTENING = 0.01  # Noise acts on the logarithm of probability plus this, which bounds it near 0.
+
+
+class Estimate(NamedTuple):
+    """The score of all `n_models` members, and of a single one."""
+
+    whole: float
+    single: float
+    n_models: int
+    std_error: float
+
+    def of(self, size: int) -> float:
+        """Return the score of this many members."""
+        share = max(self.n_models / size - 1, 0) / max(self.n_models - 1, 1)
+        return self.whole - share * (self.whole - self.single) if share else self.whole
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The fields of a `CrossFit`, and what else is known of its rows.
+
+    Attributes:
+        method: What the values are: numbers, margins, probabilities or shares of a vote.
+        noise: By fold, samples of how such a value scatters around the whole ensemble's.
+        labels: The rows' classes as numbers, or None for regression.
+        weights: What the scorer gives each row, or None.
+    """
+
+    rows: Indices
+    values: Array
+    single: Array
+    seen: Array
+    folds: Indices
+    blocks: Indices
+    method: str
+    noise: dict[int, Array]
+    n_models: int
+    y: Any
+    labels: Codes
+    groups: Codes
+    weights: Any
+    ordered: bool
+
+    def estimate(self, scorer: Scorer) -> Estimate:
+        scores = self.fold_scores(scorer, self.values)
+        score = self.mean(scores)
+        gain = self.gain(scorer, score)
+        single = np.fmin(self.mean(self.fold_scores(scorer, self.single)), score)
+        errors = [
+            spread(scores) / math.sqrt(len(scores)),
+            self.bootstrap(lambda at: scorer(at)(self.values[at])),
+            *self._cost_of_one_mistake(scorer),
+        ]
+        error = max((error for error in errors if not math.isnan(error)), default=math.nan)
+        # A choice that follows noise ties the rows' errors together, which no resampling shows.
+        bias = np.fmax(self.mean(self.fold_scores(scorer, self.seen)) - score, 0)
+        error = math.hypot(error, _SELECTION_BIAS_WEIGHT * bias)
+        return Estimate(score + gain, float(single), self.n_models, error)
+
+    def fold_scores(self, scorer: Scorer, values: Array) -> Array:
+        """Return a score for each fold, or else one for all rows.
+
+        One model predicts a whole fold, so a score of ranks must not compare rows across folds.
+        """
+        parts = [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
+        scores = np.array([scorer(at)(values[at]) for at in parts])
+        if np.isnan(scores).any() and len(parts) > 1:
+            return np.array([scorer(np.arange(len(values)))(values)])
+        return scores
+
+    def mean(self, scores: Array) -> float:
+        sizes = np.unique(self.folds, return_counts=True)[1]
+        return float(np.average(scores, weights=sizes) if len(scores) > 1 else scores[0])
+
+    def gain(self, scorer: Scorer, score: float) -> float:
+        """Return how much better the whole ensemble is than its out-of-bag predictions."""
+        rng, losses = np.random.default_rng(0), []
+        for _ in range(_DRAWS if self.noise else 0):
+            noise = np.zeros(self.values.shape)
+            for fold, samples in self.noise.items():
+                own = np.flatnonzero(self.folds == fold)
+                noise[own] = samples[rng.integers(len(samples), size=len(own))]
+            # With both signs, whatever the noise happens to get right cancels.
+            for values in (self._moved(noise), self._moved(-noise)):
+                losses.append(score - self.mean(self.fold_scores(scorer, values)))
+        if not losses or not (cost := float(np.mean(losses))) > 0:
+            return 0.0
+        # The loss falls by the factor by which the noise raised it, and so never below zero.
+        return cost * loss_of(score) / (cost + loss_of(score))
+
+    def bootstrap(self, score: Callable[[Indices], float]) -> float:
+        return bootstrap_error(score, len(self.rows), self.labels, self.groups, _RESAMPLES, True)
+
+    def _moved(self, noise: Array) -> Array:
+        if self.method in ("predict", MARGINS):
+            return np.asarray(self.values + noise)
+        tiny = np.finfo(float).tiny
+        return np.asarray(softmax(np.log(self.values.astype(float) + tiny) + noise, axis=1))
+
+    def _cost_of_one_mistake(self, scorer: Scorer) -> Iterator[float]:
+        """The bootstrap cannot draw a mistake that was never made, as with five easy positives."""
+        if self.labels is None or not np.ptp(self.labels):
+            return
+        present, counts = np.unique(self.labels, return_counts=True)
+        rare, rng = self.labels == present[counts.argmin()], np.random.default_rng(0)
+        score, changed = scorer(np.arange(len(self.rows))), []
+        for _ in range(_DRAWS):
+            mistaken, other = self.values.copy(), self.values[rng.choice(np.flatnonzero(~rare))]
+            mistaken[rng.choice(np.flatnonzero(rare))] = other
+            changed.append(score(mistaken))
+        yield root_mean_square(np.array(changed) - score(self.values))
+
+
+def loss_of(score: float) -> float:
+    """Return the distance to a perfect score, which is 1 for most scorers and 0 for errors."""
+    return 1 - score if 0 < score <= 1 else abs(score)
+
+
+def noise_of(some: Array, whole: Array, real: Array, method: str) -> Array:
+    """Return how the average of `some` members scatters around the `whole`, on made-up rows.
+
+    A shift or a stretch is no noise, since it changes no rank. `real` is what those members
+    predicted on real rows. Made-up rows can spread wider, and the noise then shrinks to match.
+    """
+    if method not in ("predict", MARGINS):
+        logs = (np.log(values.astype(float) + _SOFTENING) for values in (some, whole, real))
+        some, whole, real = (own - own.mean(axis=1, keepdims=True) for own in logs)
+    some, whole = some - some.mean(axis=0), whole - whole.mean(axis=0)
+    if not (some.any() and whole.any()):
+        return np.zeros(some.shape)
+    noise = some - whole * np.sum(some * whole) / np.sum(whole**2)
+    return np.asarray(noise * min(np.std(real - real.mean(axis=0)) / np.std(some), 1))
+
+
+def bootstrap_error(
+    score: Callable[[Indices], float],
+    n_rows: int,
+    labels: Codes,
+    groups: Codes,
+    count: int,
+    lenient: bool = False,
+) -> float:
+    """Return the standard error of a score by resampling rows, or groups.
+
+    It is NaN if some resample has no score, as when it lacks a class, unless `lenient` skips those.
+    """
+    units = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    n_units = n_fewest = int(units.max()) + 1
+    if labels is not None:
+        n_fewest = min(n_units, np.unique(labels, return_counts=True)[1].min())
+    # Of many rows a part is drawn, and its error scaled down.
+    n_drawn = math.ceil(n_units * min(max(_DRAWN_ROWS / n_rows, _DRAWN_RARE / n_fewest), 1))
+    rng, scores = np.random.default_rng(0), []
+    for _ in range(count if n_units > 1 else 0):
+        at = rng.integers(n_units, size=n_drawn)
+        if groups is not None:
+            at = np.repeat(np.arange(n_rows), np.bincount(at, minlength=n_units)[units])
+        scores.append(score(at))
+    known = [score for score in scores if not (lenient and math.isnan(score))]
+    return spread(known) * math.sqrt(n_drawn / n_units)
