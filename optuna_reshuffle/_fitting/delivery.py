@@ -55,6 +55,15 @@ def route(
     return unrequested | requested, bool(requested)
 
 
+def request_weights(model: Any) -> None:
+    """Make metadata routing give sample weights to the last step alone, as a search does."""
+    *others, last = (step for _, step in steps(model))
+    with config_context(enable_metadata_routing=True):
+        for step in (*others, last):
+            if hasattr(step, "set_fit_request") and has_fit_parameter(step, "sample_weight"):
+                step.set_fit_request(sample_weight=step is last)
+
+
 def fit_method(step: Any) -> str:
     return "fit_resample" if hasattr(step, "fit_resample") else "fit"
 

@@ -10,10 +10,9 @@ import numpy as np
 from optuna_reshuffle._fitting.boosters.base import Booster, Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import scorer_name
 from optuna_reshuffle._fitting.data import Data, Part
-from optuna_reshuffle._fitting.delivery import Delivery, fit_method
+from optuna_reshuffle._fitting.delivery import Delivery, fit_method, request_weights
 from optuna_reshuffle._fitting.models import (
     configure,
-    has_params,
     last_step,
     library,
     overwrites_input,
@@ -33,7 +32,7 @@ from optuna_reshuffle._fitting.stopping import (
     unprefixed,
 )
 from optuna_reshuffle._fitting.task import Fitted, Task
-from optuna_reshuffle._fitting.wrappers import innermost, put
+from optuna_reshuffle._fitting.wrappers import for_numbered_classes, innermost, put
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._utils.seeds import Stream, derive
@@ -94,12 +93,12 @@ class EstimatorLearner:
 
     def twin(self, params: Mapping[str, Any], fitted: Fitted, classes: np.ndarray) -> Any:
         model = configure(self.estimator, params, fitted.seed, self.rules)
-        last, codes = innermost(model), {label: code for code, label in enumerate(classes.tolist())}
-        own = last.get_params(deep=False) if has_params(last) else {}
-        # scikit-learn's ensembles hand their members the numbers of the classes.
-        for name in own.keys() & {"class_weight", "class_weights"}:
-            if isinstance(own[name], dict):
-                last.set_params(**{name: {codes.get(k, k): v for k, v in own[name].items()}})
+        last = innermost(for_numbered_classes(model, classes))
+        if (
+            "sample_weight" in self.data.metadata
+            and not self.data.config["enable_metadata_routing"]
+        ):
+            request_weights(model)
         if library(last) == "catboost":  # it cannot be cloned with a list or None among these
             own = last.get_params()
             own |= {

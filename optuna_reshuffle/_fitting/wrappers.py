@@ -24,6 +24,16 @@ def innermost(model: Any) -> Any:
     return innermost(getattr(step, name)) if name else step
 
 
+def for_numbered_classes(model: Any, classes: np.ndarray) -> Any:
+    """Renumber its class weights, as scikit-learn's ensembles give members numbered classes."""
+    last, codes = innermost(model), {label: code for code, label in enumerate(classes.tolist())}
+    own = last.get_params(deep=False) if has_params(last) else {}
+    for name in own.keys() & {"class_weight", "class_weights"}:
+        if isinstance(own[name], dict):
+            last.set_params(**{name: {codes.get(k, k): v for k, v in own[name].items()}})
+    return model
+
+
 def out_of_reach(model: Any) -> Iterator[tuple[Any, Any]]:
     """Yield the other boosters in scikit-learn's meta-estimators, each with its holder.
 

@@ -1,5 +1,6 @@
 """A user's own training loop, as a learner and as a scikit-learn estimator."""
 
+import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
 from optuna_reshuffle._fitting.data import Data, check_rows
-from optuna_reshuffle._fitting.scoring import takes_keyword, with_sorted_classes
+from optuna_reshuffle._fitting.scoring import standard_name, takes_keyword, with_sorted_classes
 from optuna_reshuffle._fitting.task import Fitted, Task
 from optuna_reshuffle._space.space import Space
-from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._utils.checks import warn
+
+_METHODS = ("predict", "predict_proba", "decision_function")
 
 
 def _offers(method: str) -> Any:
@@ -31,7 +34,7 @@ class LoopModel(BaseEstimator):
     Args:
         train: The user's function.
         params: What the trial's `suggest` methods return.
-        methods: `predict_proba`, `decision_function` or both for a classifier, and `predict`.
+        methods: The methods that it offers. With `predict` alone, it is a regressor.
         number: The trial's number.
         seed: The trial's attribute `split_seed`.
 
@@ -65,32 +68,41 @@ class LoopModel(BaseEstimator):
         if sample_weight is not None and takes_keyword(self.train, "sample_weight"):
             fit_params["sample_weight"] = sample_weight
         self.model_ = self.train(trial, X, y, **fit_params)
-        self.params = dict(trial.params) if trial is self.params else self.params
-        if not any(
-            map(callable, (self.model_, *(getattr(self.model_, m, None) for m in _METHODS)))
-        ):
+        if trial is self.params:  # a running trial knows its parameters only now
+            self.params = dict(trial.params)
+        if not (callable(self.model_) or any(hasattr(self.model_, name) for name in _METHODS)):
             raise TypeError(
                 "train must return a fitted estimator or a function from X to predictions, got "
                 f"{type(self.model_).__name__}."
             )
         if is_classifier(self):
             self.classes_ = np.unique(np.asarray(y))
+            own = np.sort(getattr(self.model_, "classes_", self.classes_)).tolist()
+            if own not in (self.classes_.tolist(), list(range(len(self.classes_)))):
+                raise ValueError(
+                    f"train returned a model of the classes {own}. They must be those of y, or "
+                    "their positions in sorted order."
+                )
         return self
 
     def predict(self, X: Any) -> Any:
         """Return numbers, or labels."""
-        if hasattr(self.model_, "classes_") or not is_classifier(self):
-            values = np.asarray(getattr(self.model_, "predict", self.model_)(X))
-            return values[:, 0] if values.shape[1:] == (1,) else values
+        if not is_classifier(self):
+            return _call(self.model_, X, "inplace_predict", "predict")
+        if hasattr(self.model_, "classes_"):
+            labels = _call(self.model_, X, "predict")
+            return self.classes_[np.searchsorted(np.sort(self.model_.classes_), labels)]
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     @_offers("predict_proba")
     def predict_proba(self, X: Any) -> Any:
         """Return one probability for each class, in sorted order."""
         model, n_classes = with_sorted_classes(self.model_), len(self.classes_)
-        values = np.asarray(getattr(model, "predict_proba", getattr(model, "predict", model))(X))
-        values = values[:, 0] if values.shape[1:] == (1,) else values
-        if values.ndim == 1 and (values.dtype.kind != "f" or n_classes > 2):
+        if hasattr(model, "classes_") and not hasattr(model, "predict_proba"):
+            values = self.predict(X)
+        else:
+            values = _call(model, X, "predict_proba", "inplace_predict", "predict")
+        if values.ndim == 1 and (values.dtype.kind != "f" or np.isin(values, self.classes_).all()):
             values = 1.0 * np.equal.outer(values, self.classes_)  # labels count as certain
         elif values.ndim == 1:
             values = np.column_stack([1 - values, values])
@@ -102,7 +114,7 @@ class LoopModel(BaseEstimator):
             raise ValueError(
                 f"The predictions must be labels, or probabilities of the {n_classes} classes in "
                 "sorted order. Pass margins through a sigmoid or a softmax. If y holds no classes, "
-                "pass a scorer for regression, such as scoring='r2'."
+                "pass classify=False."
             )
         return values
 
@@ -125,20 +137,34 @@ class LoopModel(BaseEstimator):
         return tags
 
 
-_METHODS = ("predict", "predict_proba", "decision_function")
+def _call(model: Any, X: Any, *methods: str) -> Any:
+    """Call the first of these methods that the model has, or else the model itself."""
+    function = next((getattr(model, name) for name in methods if hasattr(model, name)), model)
+    values = np.asarray(function(X))
+    return values[:, 0] if values.shape[1:] == (1,) else values
 
 
-def blank_model(train: Any, X: Any, y: Any, options: Mapping[str, Any]) -> LoopModel:
+def blank_model(
+    train: Any, X: Any, y: Any, classify: bool | None, options: Mapping[str, Any]
+) -> LoopModel:
     """Return the model without parameters, as a classifier or a regressor."""
-    if not callable(train):
-        raise TypeError(f"train must be a function (trial, X_train, y_train), got {train!r}.")
-    rows, scoring = check_rows(X, y, None, classifying=None), label(options.get("scoring"))
-    classifying = rows.classifying
-    if re.search("r2|_error|deviance|explained_variance|pinball", scoring):
-        classifying = False
-    elif re.search("accuracy|roc_auc|log_loss|brier|f1|precision|recall", scoring):
-        classifying = True
-    return LoopModel(train, None, _METHODS[: 1 + classifying])
+    try:
+        inspect.signature(train).bind_partial(None, X, y)
+    except TypeError:
+        message = f"train must be a function (trial, X_train, y_train), got {train!r}."
+        raise TypeError(message) from None
+    if options.get("sample_weight") is not None and not takes_keyword(train, "sample_weight"):
+        warn("train has no argument sample_weight, so the weights count only in scores.")
+    if classify is None:
+        scoring = options.get("scoring")
+        scoring = list(scoring.values()) if isinstance(scoring, Mapping) else scoring
+        scorers = scoring if isinstance(scoring, list | tuple | set) else [scoring]
+        names = " ".join(standard_name(scorer) or "" for scorer in scorers)
+        if names.strip():
+            classify = not re.search("r2|_error|deviance|explained_variance", names)
+        else:
+            classify = check_rows(X, y, None, classifying=None).classifying
+    return LoopModel(train, None, ("predict", "predict_proba") if classify else ("predict",))
 
 
 class _Running:
@@ -172,6 +198,9 @@ class LoopSpace(Space):
     def rebuild(self, trial: BaseTrial) -> dict[str, Any]:
         return dict(trial.params)
 
+    def learner(self, estimator: Any, data: Any, plan: Any) -> "LoopLearner":
+        return LoopLearner(estimator, data)
+
 
 @dataclass(frozen=True, eq=False)
 class LoopLearner:
@@ -187,7 +216,8 @@ class LoopLearner:
         result = model.fit(X, y, **own).model_
         if is_classifier(model) and hasattr(result, "classes_"):
             model.methods = tuple(name for name in _METHODS if hasattr(result, name))
-            model.methods += ("predict_proba",) * (len(model.methods) == 1)
+            if model.methods == ("predict",):  # which would mean a regressor
+                model.methods += ("predict_proba",)
         return Fitted(model, task.train)
 
     def twin(self, params: Any, fitted: Fitted, classes: np.ndarray) -> LoopModel:

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from optuna import Study
@@ -11,12 +12,12 @@ from sklearn import config_context, get_config
 from sklearn.base import is_classifier
 
 from optuna_reshuffle._migrations import objective_state
-from optuna_reshuffle._objective.loop import LoopLearner, LoopModel, LoopSpace, blank_model
+from optuna_reshuffle._objective.loop import LoopModel, LoopSpace, blank_model
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._result.choice import build_ensemble, check_ensemble
+from optuna_reshuffle._result.choice import Terms, build_ensemble, check_ensemble
 from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.front import FrontPoint
-from optuna_reshuffle._result.refit import refit
+from optuna_reshuffle._result.refit import refit, refit_members
 from optuna_reshuffle._result.results import Finalist, Selection
 from optuna_reshuffle._result.winner import select_winner
 from optuna_reshuffle._run.cache import CACHE_BYTES
@@ -103,12 +104,18 @@ class ReshufflingObjective:
         constraints = options.pop("constraints")
         options["scoring"], options["metric"], goals = read_goals(scoring, metric, constraints)
         if isinstance(estimator, LoopModel) and space is None:
-            options |= {"space": LoopSpace(), "learner": LoopLearner}
+            options["space"] = LoopSpace()
         self._problem = Problem(**options, goals=goals)
 
     @classmethod
     def from_function(
-        cls, train: Callable[..., Any], X: Any, y: Any, **options: Any
+        cls,
+        train: Callable[..., Any],
+        X: Any,
+        y: Any,
+        *,
+        classify: bool | None = None,
+        **options: Any,
     ) -> "ReshufflingObjective":
         """Return the objective of your own training loop.
 
@@ -118,7 +125,9 @@ class ReshufflingObjective:
                 probabilities of the sorted classes; of two classes, the second's is enough. It is
                 called once for each fold, and gets `sample_weight` if it has such an argument.
             X: The features.
-            y: The target. It holds classes if the scorer says so, or else if it looks like them.
+            y: The target.
+            classify: Whether y holds classes. By default it does if a scorer of scikit-learn says
+                so, or else if it looks like them.
             **options: As for the constructor. `scoring=None` is accuracy or R².
 
         Example:
@@ -126,7 +135,7 @@ class ReshufflingObjective:
             ...     return SVC(C=trial.suggest_float("C", 0.1, 100, log=True)).fit(X, y)
             >>> optuna.create_study().optimize(ReshufflingObjective.from_function(train, X, y), 5)
         """
-        model = blank_model(train, X, y, options)
+        model = blank_model(train, X, y, classify, options)
         if options.get("scoring") is None and not options.get("metric"):
             options["scoring"] = "accuracy" if is_classifier(model) else "r2"
         return cls(model, None, X, y, **options)
@@ -207,7 +216,8 @@ class ReshufflingObjective:
         check_ensemble(self._problem, size)
         problem = self._problem.of_study(study)
         with Workers(problem.evaluator, n_jobs) as workers:
-            return build_ensemble(problem, study, size, workers.run_all, workers.run)
+            refitter = partial(refit_members, problem, None, workers.run)
+            return build_ensemble(problem, study, size, workers.run_all, refitter, Terms())
 
     def refit(
         self, choice: Selection | Finalist | FrontPoint | BaseTrial, *, top_k: int = 1

@@ -83,6 +83,7 @@ class Basis:
         scoring: The scorer's name, or a pickle of it, or None if it has neither.
         table: The number of rows, and hashes of y and of X.
         n_scored: The score is that of this many members.
+        front: A fitted transformer that all members share, or None.
         threshold: Where `predict` tells two classes apart.
         cuts: For each out-of-bag row, the threshold that was chosen without it.
     """
@@ -97,6 +98,7 @@ class Basis:
     scoring: str | bytes | None
     table: tuple[int, str | None, str | None]
     n_scored: int
+    front: Any = None
     threshold: float | None = None
     cuts: Array | None = None
 
@@ -146,8 +148,7 @@ class Basis:
                 judge.why_not(everything, evidence.values),
             )
             raise ValueError(
-                f"This ensemble's out-of-bag predictions are {kind}, without X, and the scorer "
-                f"cannot score those: {reason}"
+                f"The scorer fails on an ensemble whose out-of-bag predictions are {kind}: {reason}"
             )
         return judge
 
@@ -163,10 +164,11 @@ def evaluate(basis: Basis, scoring: Any) -> Evaluation:
 
 def compare(ours: Basis, theirs: Basis) -> Comparison:
     (n, y, X), (their_n, their_y, their_X) = ours.table, theirs.table
-    # The features may differ, unless the target is too regular to tell two tables apart.
-    regular = np.count_nonzero(ours.evidence.y[1:] != ours.evidence.y[:-1]) < len(ours.classes)
+    # The same y shows the same rows, whatever the features. But a y that is sorted by class
+    # would be the same for other rows too, so there X must match.
+    is_sorted = np.count_nonzero(ours.evidence.y[1:] != ours.evidence.y[:-1]) < len(ours.classes)
     rows, own, other = np.intersect1d(ours.evidence.rows, theirs.evidence.rows, return_indices=True)
-    if (n, y) != (their_n, their_y) or (regular and their_X != X) or len(rows) < 2:
+    if (n, y) != (their_n, their_y) or (is_sorted and their_X != X) or len(rows) < 2:
         raise ValueError(
             "The two ensembles are from other rows, or have held out none in common. Build both "
             "from the same rows in the same order."
@@ -188,7 +190,7 @@ def compare(ours: Basis, theirs: Basis) -> Comparison:
     )
     if len(by_fold[0]) == len(by_fold[1]):
         paired = np.fmax(paired, spread(by_fold[0] - by_fold[1]) / math.sqrt(len(by_fold[0])))
-    # What was added to the out-of-bag scores is itself a guess.
+    # Each score holds an estimated gain from averaging. Half of their difference counts as error.
     added = [
         estimate.of(size) - evidence.mean(evidence.fold_scores(scorer, evidence.values))
         for estimate, (evidence, scorer, size) in zip(estimates, sides, strict=True)
@@ -237,44 +239,43 @@ def reach(basis: Basis, coverage: float) -> float:
             "Intervals need a regressor with one prediction for each row. For a classifier, use "
             "model.predict_proba."
         )
-    few = basis.n_scored < min(evidence.n_models, len(np.unique(evidence.folds)))
-    errors = np.abs(evidence.y - (evidence.single if few else evidence.values))
-    weights = np.ones(len(errors)) if evidence.weights is None else np.maximum(evidence.weights, 0)
-    order, n = np.argsort(errors), len(errors)
-    if (level := check_share("coverage", coverage) * (n + 1) / n) > 1:
+    weights = np.ones(len(evidence.y)) if evidence.weights is None else evidence.weights.clip(0)
+    if (level := check_share("coverage", coverage) * (len(weights) + 1) / len(weights)) > 1:
+        n = len(weights)
         raise ValueError(f"{n} out-of-bag rows allow a coverage of at most {n / (n + 1):.4f}.")
-    shares = np.cumsum(weights[order]) / weights.sum()
-    return float(errors[order[min(int(np.searchsorted(shares, level - 1e-12)), n - 1)]])
+
+    def quantile(values: Array) -> float:
+        errors = np.abs(evidence.y - values)
+        shares = np.cumsum(weights[np.argsort(errors)]) / weights.sum()
+        return float(np.sort(errors)[np.argmax(shares >= level - 1e-9)])
+
+    lost = basis.estimate.lost(basis.n_scored)
+    return (1 - lost) * quantile(evidence.values) + lost * quantile(evidence.single)
 
 
-def importances(basis: Basis, model: Any, X: Any, y: Any, n_repeats: int) -> Bunch:
+def importances(basis: Basis, X: Any, y: Any, n_repeats: int) -> Bunch:
     check_integer("n_repeats", n_repeats, 1)
     rows, evidence = check_rows(X, y, None, classifying=bool(basis.classes.size)), basis.evidence
     if len(getattr(rows.X, "shape", ())) != 2:
         raise TypeError("importances needs an X with columns: an array or a data frame.")
-    judge, recipe, rng = (
-        basis.judge(basis.own_scoring),
-        Recipe(evidence.method),
-        np.random.default_rng(0),
-    )
-    X, at = rows.X, np.arange(rows.n)
-    if searched := (rows.n, fingerprint(rows.y)) == basis.table[:2]:
-        held = {i: np.intersect1d(basis.fold_models[i][1], evidence.rows) for i in basis.picks}
-        held = {i: np.searchsorted(evidence.rows, own) for i, own in held.items() if len(own)}
-        X, at = take(X, evidence.rows), np.arange(len(evidence.rows))
+    if (rows.n, fingerprint(rows.y)) != basis.table[:2]:
+        raise ValueError(
+            "importances needs the rows of the search in their order, to know which of them each "
+            "member has seen. For new rows, use sklearn.inspection.permutation_importance."
+        )
+    judge, recipe = basis.judge(basis.own_scoring), Recipe(evidence.method)
+    held = {i: np.flatnonzero(np.isin(evidence.rows, basis.fold_models[i][1])) for i in basis.picks}
+    picks = [i for i in basis.picks if len(held[i])]
 
     def score(X: Any) -> float:
-        if not searched:
-            return judge.scoring.score(model, X, rows.target, {})
-        candidates = {
-            i: Candidate(
-                i, own, recipe.of(basis.fold_models[i][0], take(X, own), len(basis.classes))
-            )
-            for i, own in held.items()
-        }
-        scored, values = out_of_bag(candidates, [i for i in basis.picks if i in held])  # type: ignore[arg-type]
+        X, candidates = basis.front.transform(X) if basis.front else X, {}
+        for i in set(picks):
+            values = recipe.of(basis.fold_models[i][0], take(X, held[i]), len(basis.classes))
+            candidates[i] = Candidate(i, held[i], values)
+        scored, values = out_of_bag(candidates, picks)  # type: ignore[arg-type]
         return judge.scorer(scored)(basis.calibration(values) if basis.calibration else values)
 
+    X, at, rng = take(rows.X, evidence.rows), len(evidence.rows), np.random.default_rng(0)
     usual = score(X)
     falls = np.array(
         [

@@ -4,31 +4,30 @@ import contextlib
 import copy
 import math
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._fitting.data import fingerprint, mixed_rows
+from optuna_reshuffle._fitting.outputs import Outputs
 from optuna_reshuffle._fitting.scoring import optional
-from optuna_reshuffle._fitting.task import Fit, FitAll, Fitted, OutOfTime
+from optuna_reshuffle._fitting.task import FitAll, Fitted, OutOfTime
 from optuna_reshuffle._result.answers import Basis
-from optuna_reshuffle._result.combine import Calibration, Part
+from optuna_reshuffle._result.combine import Calibration, Part, behind
 from optuna_reshuffle._result.crossfit import CrossFit, cross_fit
-from optuna_reshuffle._result.ensemble import Ensemble, Member, assemble
+from optuna_reshuffle._result.ensemble import Ensemble, Member, assemble, weights_of
 from optuna_reshuffle._result.evidence import Estimate, Evidence, bootstrap_error, loss_of, noise_of
 from optuna_reshuffle._result.feasible import feasible_trials
 from optuna_reshuffle._result.judge import Candidate, Judge, check_averaging
 from optuna_reshuffle._result.members import out_of_bag, pick, pick_by_rank
 from optuna_reshuffle._result.notes import at_least_sampling_error, notes_on
 from optuna_reshuffle._result.out_of_bag import FoldModel, OutOfBag
-from optuna_reshuffle._result.refit import member_params, refit_members
+from optuna_reshuffle._result.refit import Refitter, member_params
 from optuna_reshuffle._result.select import NO_SPREAD, choose, fitting_the_space
-from optuna_reshuffle._run.budget import Forecast
 from optuna_reshuffle._run.cache import kept_folds
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import Entry, History, signs
@@ -74,86 +73,107 @@ class EarlyCheck:
             _judge_of(pool, [FoldModel(entry, entry.n_folds - 1)])
 
 
-def build_ensemble(
-    problem: Problem,
-    study: Study,
-    size: int,
-    fit_all: FitAll,
-    refit: Fit,
-    *,
-    forecast: Forecast | None = None,
-    last_use: bool = False,
-) -> Ensemble:
-    """Return the ensemble, within the time that the `forecast` leaves, if there is one.
+@dataclass(frozen=True)
+class Terms:
+    """What a caller may ask of `build_ensemble`.
 
-    With `last_use`, the cache is about to be dropped, and the members are not copied out of it.
+    Attributes:
+        among: The numbers of the only trials that may be members.
+        deadline: The `time.monotonic()` at which scoring is given up, and the best trials taken.
+        last_use: The cache is about to be dropped, so the members need not be copied out of it.
+        diverse: The trials are of several families, so even weak ones may help.
+        front: A fitted transformer that has made the problem's X, and belongs in the model.
     """
-    history = trials = History.read(study, "ensemble", allow_constraints=True)
-    if forecast:
-        affordable = forecast.members()
-        trials = history.where(lambda entry: entry.number in affordable)
+
+    among: Collection[int] | None = None
+    deadline: float = math.inf
+    last_use: bool = False
+    diverse: bool = False
+    front: Any = None
+
+
+class _Chosen(NamedTuple):
+    """A member while the ensemble is being built."""
+
+    source: FoldModel
+    outputs: Outputs
+    params: dict[str, Any]
+    fitted: Fitted
+    part: Part
+
+
+def build_ensemble(
+    problem: Problem, study: Study, size: int, fit_all: FitAll, refit: Refitter, terms: Terms
+) -> Ensemble:
+    """Choose the members, score their average, and refit those that need it."""
+    history = History.read(study, "ensemble", allow_constraints=True)
+    trials = history.where(lambda entry: terms.among is None or entry.number in terms.among)
     trials = feasible_trials(history, fitting_the_space(trials.scored(), problem.params))
-    pool, deadline = OutOfBag(problem, fit_all), forecast.choice_deadline if forecast else math.inf
-    models, judge, picks, predicted, calibration = _choose(pool, trials, size, deadline)
+    pool = OutOfBag(problem, fit_all)
+    models, judge, picks, predicted, calibration = _choose(pool, trials, size, terms)
     if judge.recipe.caveat:
         warn(judge.recipe.caveat)
-    fitted, outputs = (
-        [own if last_use else _copied(own) for own in pool.fitted(models)],
-        pool.outputs(models),
-    )
-    params = [member_params(problem, entry.trial, fold) for entry, fold in models]
-    parts = [judge.recipe.part(problem, *own) for own in zip(fitted, params, outputs, strict=True)]
-    judge.warn_of_own_score(fitted[0], outputs[0].rows)
-    held_out = [own.rows for own in outputs]
-    evidence = _evidence(problem, judge, predicted, parts, picks, held_out, calibration)
+
+    def member(source: FoldModel, params: dict[str, Any], fitted: Fitted) -> _Chosen:
+        [outputs], fitted = pool.outputs([source]), fitted if terms.last_use else _copied(fitted)
+        part = judge.recipe.part(problem, fitted, params, outputs)
+        return _Chosen(source, outputs, params, fitted, part)
+
+    scored = [
+        member(source, member_params(problem, source.entry.trial, source.fold), fitted)
+        for source, fitted in zip(models, pool.fitted(models), strict=True)
+    ]
+    judge.warn_of_own_score(scored[0].fitted, scored[0].outputs.rows)
+    evidence = _evidence(problem, judge, predicted, scored, picks, calibration)
     estimate, notes = _estimate(evidence, judge, problem, trials)
-    if len(held_out[0]) >= _MANY_ROWS:
+    if len(scored[0].outputs.rows) >= _MANY_ROWS and not terms.diverse:
         picks = _without_negligible(picks, estimate, len(np.unique(evidence.folds)))
-    share, voters = max(share_of(entry) for entry, _ in models), list(parts)
-    heaviest = [i for i, _ in Counter(picks).most_common()]
-    refits = refit_members(problem, forecast, [(models[i], fitted[i]) for i in heaviest], refit)
-    for i, (params[i], fitted[i]) in zip(heaviest, refits, strict=False):
-        parts[i] = judge.recipe.part(problem, fitted[i], params[i], outputs[i])
-    if refits:
+
+    heaviest, final = list(weights_of(picks)), dict(enumerate(scored))
+    refitted, gain = refit([(scored[i].source, scored[i].fitted) for i in heaviest])
+    for place, (params, fitted) in refitted.items():
+        final[heaviest[place]] = member(scored[heaviest[place]].source, params, fitted)
+    if refitted:
         notes.append(
             "Members were refitted on all rows after they were scored, so the score errs low."
         )
-        loss = estimate.whole - estimate.of(len(refits))
-        if problem.plan.traits.ordered or (forecast and forecast.gain_from_rows > loss):
-            picks = [i for i in picks if i in heaviest[: len(refits)]]
+        if gain > estimate.whole - estimate.of(len(refitted)):  # the others would only dilute them
+            picks = [i for i in picks if heaviest.index(i) in refitted]
+
     error = at_least_sampling_error(problem, estimate.whole, estimate.std_error)
-    notes[:0] = notes_on(problem, history, 1 if refits else share, estimate.whole, error)
-    members = [
-        Member(entry.number, fold, 0, own, problem.learner.family(own, model), entry.value, model)
-        for (entry, fold), own, model in zip(
-            models, params, map(problem.learner.unwrapped, fitted), strict=True
-        )
-    ]
+    share = 1 if refitted else max(share_of(entry) for entry, _ in models)
+    notes = [*notes_on(problem, history, share, estimate.whole, error), *notes]
     basis = Basis(
         evidence,
         estimate._replace(std_error=error),
         judge.classes,
         picks,
-        dict(enumerate(parts)),
-        dict(enumerate(zip(voters, held_out, strict=True))),
-        calibration,
-        problem.scoring.portable(),
-        (problem.plan.rows.n, fingerprint(problem.plan.rows.y), problem.identity["X"]),
+        parts={i: own.part for i, own in final.items()},
+        fold_models={i: (own.part, own.outputs.rows) for i, own in enumerate(scored)},
+        calibration=calibration,
+        scoring=problem.scoring.portable(),
+        table=(problem.plan.rows.n, fingerprint(problem.plan.rows.y), problem.identity["X"]),
         n_scored=len(heaviest),
+        front=terms.front,
     )
-    counts = pool.n_fits + len(refits), len(history.informative())
-    return assemble(
-        basis, dict(enumerate(members)), size, *counts, (*notes, *[NO_SPREAD] * (error == 0))
-    )
+    members = {i: _public(problem, own, terms.front) for i, own in final.items()}
+    counts = pool.n_fits + len(refitted), len(history.informative())
+    return assemble(basis, members, size, *counts, (*notes, *[NO_SPREAD] * (error == 0)))
+
+
+def _public(problem: Problem, own: _Chosen, front: Any) -> Member:
+    (entry, fold), model = own.source, problem.learner.unwrapped(own.fitted)
+    family = problem.learner.family(own.params, model)
+    return Member(entry.number, fold, 0, own.params, family, entry.value, behind(front, model))
 
 
 def _choose(
-    pool: OutOfBag, trials: History, size: int, deadline: float
+    pool: OutOfBag, trials: History, size: int, terms: Terms
 ) -> tuple[list[FoldModel], Judge, list[int], CrossFit, Calibration | None]:
     """Return the members, and which of them gets each place. Out of time, take the best trials."""
     plan, ranked = pool.problem.plan, _ranked(pool.problem, trials)
     try:
-        models, judge, candidates = _candidates(pool, ranked, deadline)
+        models, judge, candidates = _candidates(pool, ranked, terms)
         picks = pick(candidates, np.ones(plan.rows.n, bool), size, judge, plan.traits.in_blocks)
         predicted = cross_fit(candidates, picks, judge, plan)
         calibration = judge.calibration(*out_of_bag(candidates, picks))
@@ -192,11 +212,11 @@ def _ranked(problem: Problem, trials: History) -> list[FoldModel]:
 
 
 def _candidates(
-    pool: OutOfBag, models: list[FoldModel], deadline: float
+    pool: OutOfBag, models: list[FoldModel], terms: Terms
 ) -> tuple[list[FoldModel], Judge, list[Candidate]]:
     """Return the models to choose from, and mark those whose trials are clearly below the best."""
-    best = models[0].entry
-    if few_rows := bool(best.record and best.record.n_validation < _MANY_ROWS):
+    best, deadline = models[0].entry, terms.deadline
+    if keep_all := terms.diverse or bool(best.record and best.record.n_validation < _MANY_ROWS):
         pool.outputs(models)  # together, so that workers can share the replays
     # The rows of a block depend on each other, so they cannot show what is clearly worse.
     plausible, noise = set(), math.inf if pool.problem.plan.traits.in_blocks else 0.0
@@ -206,7 +226,7 @@ def _candidates(
         if gap > _CLEARLY * noise:
             break
         plausible.add(model.entry)
-    models = [model for model in models if few_rows or model.entry in plausible]
+    models = [model for model in models if keep_all or model.entry in plausible]
     judge = replace(_judge_of(pool, models), deadline=deadline)
     models = [models[i] for i in judge.recipe.members]
     if not any(model.entry in plausible for model in models):  # the recipe left those out
@@ -251,12 +271,12 @@ def _evidence(
     problem: Problem,
     judge: Judge,
     predicted: CrossFit,
-    parts: Sequence[Part],
+    members: Sequence[_Chosen],
     picks: Sequence[int],
-    held_out: Sequence[Any],
     calibration: Calibration | None,
 ) -> Evidence:
     rows, method, noise = predicted.rows, judge.recipe.method, {}
+    parts, held_out = [own.part for own in members], [own.outputs.rows for own in members]
     if time.monotonic() < judge.deadline and not problem.data.pairwise:
         with problem.data.settings(), optional("measure the members' disagreement"):
             rng, weights = np.random.default_rng(0), np.bincount(picks)[:, None]

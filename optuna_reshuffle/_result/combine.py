@@ -2,6 +2,10 @@
 
 The result predicts with the fitted members in `estimators_`. Its `estimators` are unfitted twins of
 them, so `fit` and `clone` work as for any of scikit-learn's ensembles.
+
+Numbers, probabilities and labels are averaged by a `Voting` estimator. What that cannot do is done
+by a `Stacking` estimator with a fixed last layer: adding margins, averaging several quantiles, and
+recalibrating a vote. Such layers are linear models whose coefficients we set, and never fit.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +28,7 @@ from sklearn.ensemble import (
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Bunch
 
@@ -194,6 +198,11 @@ def combined(
         return vote
     stack = StackingClassifier([], FrozenEstimator(calibration.layer()), cv=2)
     return _assembled(stack, {"average": parts[0]._replace(voter=vote, twin=vote)}, classes)
+
+
+def behind(front: Any, model: Any) -> Any:
+    """Return the model behind a fitted transformer, if there is one."""
+    return model if front is None else Pipeline([("table", front), ("model", model)])
 
 
 def on_columns(problem: Problem, fitted: Fitted) -> Any:

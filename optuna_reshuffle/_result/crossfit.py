@@ -37,6 +37,9 @@ def cross_fit(
     held_out, fold = distinct(np.concatenate(folds)), np.zeros(plan.rows.n, dtype=np.intp)
     for number, rows in enumerate(folds):
         fold[rows] = number
+    final_rows, final = out_of_bag(candidates, members)
+    if calibrated := judge and judge.calibration(final_rows, final):
+        final = calibrated(final)
     blocks, parts = _blocks(held_out, fold, plan), []
     for block in np.unique(blocks[held_out]):
         # In time order, only the past may have a say.
@@ -50,14 +53,12 @@ def cross_fit(
         single, known, own = values.copy(), seen[rows], blocks[rows] == block
         for i in reversed(picks):
             single[np.searchsorted(rows, candidates[i].rows)] = candidates[i].values
-        if judge and known.any() and (calibration := judge.calibration(rows[known], values[known])):
+        if judge and calibrated and known.any():
+            calibration = judge.calibrated_on(rows[known], values[known])
             values, single = calibration(values), calibration(single)
         parts.append((rows[own], values[own], single[own]))
     rows, values, single = map(np.concatenate, zip(*parts, strict=True))
     rows, values, single = np.sort(rows), values[np.argsort(rows)], single[np.argsort(rows)]
-    final_rows, final = out_of_bag(candidates, members)
-    if judge and (calibration := judge.calibration(final_rows, final)):
-        final = calibration(final)
     seen_values, both = values.astype(np.result_type(values, final)), np.isin(rows, final_rows)
     seen_values[both] = final[np.searchsorted(final_rows, rows[both])]
     apart = sum(map(len, folds)) == len(held_out)

@@ -12,7 +12,8 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._result import answers
 from optuna_reshuffle._result.answers import Basis, Comparison, Evaluation
-from optuna_reshuffle._result.combine import combined
+from optuna_reshuffle._result.combine import behind, combined
+from optuna_reshuffle._result.notes import NO_BETTER
 from optuna_reshuffle._result.results import short
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._utils.checks import check_integer
@@ -62,7 +63,7 @@ class Ensemble(Versioned):
         members: The models, heaviest first.
         oob_rows: The positions of the rows behind `score`, in order.
         oob_predictions: Their out-of-bag predictions: numbers, margins, or for each class in
-            sorted order a probability or a share of the votes.
+            sorted order a probability or a share of the votes. `shrink` leaves them as they are.
         scores_by_size: `score` for a few sizes up to this one, all from the same rows.
         n_fits: How many fits it took: for models that the cache did not hold, and for refits.
         n_trials: The finished trials that it rests on.
@@ -125,7 +126,8 @@ class Ensemble(Versioned):
         Example:
             >>> labels = objective.ensemble(study).with_threshold("f1").model.predict(X)
         """
-        return self._with(answers.with_threshold(self._known, scoring), max(self.scores_by_size))
+        cut = self._with(answers.with_threshold(self._known, scoring), max(self.scores_by_size))
+        return replace(cut, notes=tuple(n for n in cut.notes if not n.startswith(NO_BETTER)))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Return a regressor's lower and upper limit for each row, as an array of (rows, 2).
@@ -156,8 +158,8 @@ class Ensemble(Versioned):
         """Return how much the score falls when each column of X is shuffled.
 
         Args:
-            X: The features that were searched on, of which each member predicts only rows that it
-                did not train on. Or new rows, which all members predict.
+            X: The features that were searched on. Each member predicts only those of the rows
+                that it did not train on.
             y: Their target.
             n_repeats: How often each column is shuffled.
 
@@ -168,7 +170,7 @@ class Ensemble(Versioned):
         Example:
             >>> by_column = objective.ensemble(study).importances(X, y).importances_mean
         """
-        return answers.importances(self._known, self.model, X, y, n_repeats)
+        return answers.importances(self._known, X, y, n_repeats)
 
     @property
     def _known(self) -> Basis:
@@ -180,8 +182,7 @@ class Ensemble(Versioned):
         return self._basis
 
     def _with(self, basis: Basis, size: int) -> "Ensemble":
-        weights = Counter(self._known.picks).most_common()
-        members = {i: member for (i, _), member in zip(weights, self.members, strict=True)}
+        members = dict(zip(weights_of(self._known.picks), self.members, strict=True))
         return assemble(basis, members, size, self.n_fits, self.n_trials, self.notes)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -209,6 +210,11 @@ class Ensemble(Versioned):
         return "\n".join([*lines, *self.notes])
 
 
+def weights_of(picks: list[int]) -> dict[int, float]:
+    """Return each member's share of the places, in the order of `Ensemble.members`."""
+    return {i: count / len(picks) for i, count in Counter(picks).most_common()}
+
+
 def assemble(
     basis: Basis,
     members: dict[int, Member],
@@ -218,11 +224,12 @@ def assemble(
     notes: tuple[str, ...],
 ) -> Ensemble:
     """Return the ensemble of a basis. `members` are indexed as its picks are."""
-    weights = {i: count / len(basis.picks) for i, count in Counter(basis.picks).most_common()}
+    weights = weights_of(basis.picks)
     evidence, parts = basis.evidence, [basis.parts[i] for i in weights]
     model = combined(
         evidence.method, basis.classes, parts, list(weights.values()), basis.calibration
     )
+    model = behind(basis.front, model)
     if basis.threshold is not None:
         model = FixedThresholdClassifier(
             model, threshold=basis.threshold, response_method=evidence.method

@@ -44,13 +44,17 @@ class Estimate(NamedTuple):
 
     def of(self, size: int) -> float:
         """Return the score of this many members."""
-        share = max(self.n_models / size - 1, 0) / max(self.n_models - 1, 1)
+        share = self.lost(size)
         return self.whole - share * (self.whole - self.single) if share else self.whole
+
+    def lost(self, size: int) -> float:
+        """Return the share of the gain from averaging that only so many members lose."""
+        return max(self.n_models / size - 1, 0) / max(self.n_models - 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The fields of a `CrossFit`, and what else is known of its rows.
+    """The six fields of a `CrossFit`, which explains them, and what else is known of its rows.
 
     Attributes:
         method: What the values are: numbers, margins, probabilities or shares of a vote.

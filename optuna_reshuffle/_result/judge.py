@@ -126,15 +126,21 @@ class Judge:
 
     def calibration(self, rows: Indices, values: np.ndarray) -> Calibration | None:
         """Return a calibration of these probabilities, if the scorer gains by it."""
-        weights = np.maximum(self._weights[rows], 0)
-        if self.recipe.method != PROBABILITIES or not weights.any():
+        name, weighted = self.scoring.name, (self._weights[rows] > 0).any()
+        if self.recipe.method != PROBABILITIES or not weighted:
             return None
-        score, exact = self.scorer(rows), values.astype(float)
-        # Skip calibration if the metric ignores it, as those of labels and of ranks do.
-        if score(np.sqrt(exact) / np.sqrt(exact).sum(axis=1, keepdims=True)) == score(exact):
+        if name and "log_loss" not in name and "brier" not in name:
             return None
-        calibration = Calibration.fit(exact, self._truth(rows), weights)
+        # A metric of labels or of ranks ignores calibration. Rounding keeps ties as they are.
+        score, exact = self.scorer(rows), values.astype(float).round(6)
+        if not name and score(exact**0.5 / (exact**0.5).sum(axis=1, keepdims=True)) == score(exact):
+            return None
+        calibration = self.calibrated_on(rows, values)
         return calibration if score(calibration(values)) > score(values) else None
+
+    def calibrated_on(self, rows: Indices, values: np.ndarray) -> Calibration:
+        weights = np.maximum(self._weights[rows], 1e-300)
+        return Calibration.fit(values.astype(float), self._truth(rows), weights)
 
     def warn_of_own_score(self, fitted: Fitted, rows: Indices) -> None:
         """Warn if accuracy or R² has stood in for a `score` method that means something else."""

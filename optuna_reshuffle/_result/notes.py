@@ -13,6 +13,7 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import History
 
+NO_BETTER = "This is no better than a constant"
 _FEW_ROWS = 20  # With fewer rows of a class, even an honest standard error is only a rough guide.
 _CONSTANT_ROWS = 20_000  # A constant prediction is scored on at most this many rows.
 _OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
@@ -31,11 +32,11 @@ def notes_on(
     yield from problem.planner.notes(problem.plan)
     counts = np.bincount(rows.labels if rows.classifying and rows.labels is not None else [0])
     has_rare_class = counts.min() * len(counts) * 2 < counts.sum()
-    if (constant := _score_of_constant(problem)) is not None and score - std_error <= constant:
+    if (constant := score_of_constant(problem)) is not None and score - std_error <= constant:
         advice = "the features may say little about the target"
         if has_rare_class and problem.scoring.name not in _OF_PROBABILITIES:
             advice = 'for a rare class, try scoring="neg_log_loss" or "roc_auc"'
-        yield f"This is no better than a constant, which scores {constant:.4g}; {advice}."
+        yield f"{NO_BETTER}, which scores {constant:.4g}; {advice}."
     if share < 1:
         yield (
             f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
@@ -48,7 +49,7 @@ def notes_on(
         yield f"No trial of {', '.join(untried)} finished, so the result was not compared with it."
 
 
-def _score_of_constant(problem: Problem) -> float | None:
+def score_of_constant(problem: Problem) -> float | None:
     """Return the best score of a prediction that ignores the features, if the scorer gives one."""
     scoring, plan, rows = problem.scoring, problem.plan, problem.plan.rows
     if not scoring.only_predicts or rows.y is None or rows.y.ndim > 1:

@@ -3,9 +3,9 @@
 import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from optuna.trial import BaseTrial, FixedTrial
@@ -29,6 +29,15 @@ from optuna_reshuffle._utils.seeds import Stream, derive
 _TRIED_ROWS = 2000  # An average is tried out on this many rows, to see whether the scorer takes it.
 _AIM = 0.9  # A refit aims at this share of the time left, as large tables are slower per row.
 _WORTH_IT = 1.3  # A refit needs this many times the rows of the winner's own model to beat it.
+
+
+class Refitted(NamedTuple):
+    members: dict[int, tuple[dict[str, Any], Fitted]]  # Parameters and model, by place in the list.
+    gain: float  # What the score is expected to gain from their further rows.
+
+
+# Is given an ensemble's members, heaviest first, and refits those that it sees fit to.
+Refitter: TypeAlias = Callable[[Sequence[tuple[FoldModel, Fitted]]], Refitted]
 
 
 def refit(
@@ -105,17 +114,16 @@ def timely_refit(
 def refit_members(
     problem: Problem,
     forecast: Forecast | None,
-    members: Sequence[tuple[FoldModel, Fitted]],
     fit: Fit,
-) -> list[tuple[dict[str, Any], Fitted]]:
+    members: Sequence[tuple[FoldModel, Fitted]],
+) -> Refitted:
     """Refit the first members on all rows, where they need them and as far as there is time.
 
     They do if the newest rows have only been validated on, or if more rows clearly help.
     """
-    if not (problem.plan.traits.ordered or (forecast and forecast.gain_from_rows)):
-        return []
-    refitted, everything = list[Any](), np.arange(problem.plan.rows.n)
-    for (entry, _), own in members:
+    gain = math.inf if problem.plan.traits.ordered else forecast.gain_from_rows if forecast else 0
+    refitted, everything = dict[int, Any](), np.arange(problem.plan.rows.n)
+    for place, ((entry, _), own) in enumerate(members if gain else ()):
         params, rounds = problem.params(entry.trial), own.rounds
         if rounds:
             rounds = math.ceil(rounds * (len(everything) / len(own.rows)) ** ROUNDS_BY_ROWS)
@@ -134,8 +142,8 @@ def refit_members(
             result = fit(Task(params, everything, None, own.seed, rounds, number=entry.number))
         except OutOfTime:
             break
-        refitted.append((params, result.fitted))
-    return refitted
+        refitted[place] = params, result.fitted
+    return Refitted(refitted, gain)
 
 
 def fitted_params(problem: Problem, trial: BaseTrial, rounds: int | None = None) -> dict[str, Any]:

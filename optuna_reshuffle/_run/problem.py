@@ -1,7 +1,7 @@
 """A tuning problem: what is fitted, on which rows, and how it is scored."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from optuna.trial import BaseTrial, Trial
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from optuna_reshuffle._fitting.data import Data, check_data, check_rows, fingerprint
+from optuna_reshuffle._fitting.data import check_data, check_rows, fingerprint
 from optuna_reshuffle._fitting.delivery import Queries
 from optuna_reshuffle._fitting.evaluator import Evaluator
 from optuna_reshuffle._fitting.learner import EstimatorLearner
@@ -51,8 +51,6 @@ class Problem:
     A stored study keeps the format, the splits and the ready-made space that it began with.
     `of_study` returns the variant of the problem that has those.
 
-    `learner` makes what fits the estimator on the data, if not an `EstimatorLearner`.
-
     Attributes:
         goals: Further objectives and constraints.
         can_average: Whether the models are classifiers or regressors of one target.
@@ -77,10 +75,9 @@ class Problem:
         cache_bytes: int,
         goals: Goals = Goals(),  # noqa: B008 (it is frozen)
         default_cv: str = HOLDOUT,
-        learner: Callable[[Any, Data], Learner] | None = None,
     ) -> None:
         check_choice("early_stopping", early_stopping, ("inner", "validation"))
-        self.estimator, self.goals, self._learner = check_estimator(estimator), goals, learner
+        self.estimator, self.goals = check_estimator(estimator), goals
         self._auto = isinstance(space, str) and space == "auto"
         self.space = (
             ReadySpace(self.estimator)
@@ -211,12 +208,10 @@ class Problem:
             if rules.keeps_queries_in_order:
                 self.data = replace(self.data, query_sizes=queries.sizes)
         on_validation = self._identity["early_stopping"] == "validation"
-        self.learner: Learner = (
-            self._learner(self.estimator, self.data)
-            if self._learner
-            else EstimatorLearner(
-                self.estimator, self.data, self.scoring, plan, rules, on_validation, self._auto
-            )
+        self.learner: Learner = self.space.learner(
+            self.estimator, self.data, plan
+        ) or EstimatorLearner(
+            self.estimator, self.data, self.scoring, plan, rules, on_validation, self._auto
         )
         self.evaluator = Evaluator(self.learner, self.data, self.scoring, plan, Sampling(self.data))
 

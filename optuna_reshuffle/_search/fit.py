@@ -18,10 +18,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import column_or_1d
 
 from optuna_reshuffle._fitting.task import OutOfTime
-from optuna_reshuffle._result.choice import EarlyCheck, build_ensemble, check_ensemble
+from optuna_reshuffle._result.choice import EarlyCheck, Terms, build_ensemble, check_ensemble
 from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.judge import check_averaging, seconds_to_choose
-from optuna_reshuffle._result.refit import refit, timely_refit
+from optuna_reshuffle._result.refit import refit, refit_members, timely_refit
 from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._result.stored import save_ensemble
 from optuna_reshuffle._result.winner import confirmation_of, select_winner
@@ -304,5 +304,8 @@ def _ensemble(settings: Settings, study: Study, workers: Workers, budget: Budget
         workers.run_all, limits=Limits(timeout=_SLACK * workers.timeout, local=budget.timed)
     )
     fit = partial(workers.run, limits=Limits(budget.last_moment))
-    options = {"forecast": budget.forecast(study), "last_use": True}
-    return build_ensemble(budget.problem, study, settings.ensemble_size, fit_all, fit, **options)  # type: ignore[arg-type]
+    problem, terms = budget.problem, Terms(last_use=True)
+    if forecast := budget.forecast(study):
+        terms = Terms(forecast.members(), forecast.choice_deadline, last_use=True)
+    refitter = partial(refit_members, problem, forecast, fit)
+    return build_ensemble(problem, study, settings.ensemble_size, fit_all, refitter, terms)

@@ -133,6 +133,10 @@ class Space:
         except ValueError as error:
             raise ValueError(f"Trial {trial.number} does not fit this space: {error}") from error
 
+    def learner(self, estimator: Any, data: Any, plan: Any) -> Any:
+        """Return a `Learner` of its own, if its parameters are not those of the estimator."""
+        return None
+
     def describe(self, name: str, choice: Any) -> str:
         """Name a branch: a dict by its place and its estimators, anything else by its choice."""
         if name != BRANCH or self.function:

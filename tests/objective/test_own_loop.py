@@ -11,7 +11,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, make_scorer
 from sklearn.svm import SVC
 
 from optuna_reshuffle import GPEISampler, HaltonSampler, ReshufflingObjective, ReshufflingSearchCV
@@ -74,6 +74,23 @@ def test_lightgbm_train_with_a_function_as_its_result(n_classes):
     model = objective.ensemble(minimised(objective, 6)).model
     assert model.score(X, labels) > 0.9
     assert log_loss(labels, clone(model).fit(X, labels).predict_proba(X)) < 0.3
+
+
+@pytest.mark.parametrize("names", [[1, 2], ["no", "yes"], [-1.0, 1.0]])
+@pytest.mark.parametrize("kind", ["recodes", "labels"])
+def test_labels_come_back_as_they_were_given(binary, names, kind):
+    def train(trial, X, y):
+        if kind == "recodes":
+            return logistic(trial, X, 1 * (y == names[1]))
+        return logistic(trial, X, y).predict
+
+    def cost_error(y, said):
+        return np.mean(y != said)
+
+    X, y = binary[0], np.array(names)[binary[1]]
+    objective = from_function(train, X, y, scoring=make_scorer(cost_error, greater_is_better=False))
+    result = objective.ensemble(minimised(objective, 4))
+    assert min(1 + result.score, result.model.score(X, y)) > 0.65
 
 
 class Network:

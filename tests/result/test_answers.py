@@ -9,12 +9,14 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.ensemble import VotingClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, get_scorer, make_scorer
+from sklearn.metrics import accuracy_score, get_scorer, make_scorer, roc_auc_score
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from optuna_reshuffle import ReshufflingSearchCV
 
@@ -23,9 +25,9 @@ NUMBERS = X[:, 0] + np.random.default_rng(0).normal(size=len(X))
 TRAIN, TEST = slice(800), slice(800, None)
 
 
-def ensemble(model, y=Y, X=X, fit_params=None, **options):
+def ensemble(model, y=Y, X=X, fit_params=None, space="auto", **options):
     options = {"n_trials": 10, "ensemble_size": 10, "random_state": 0} | options
-    search = ReshufflingSearchCV(model, "auto", **options)
+    search = ReshufflingSearchCV(model, space, **options)
     fitted = search.fit(X[TRAIN], y[TRAIN], **fit_params or {})
     pickled = pickle.dumps(fitted.ensemble_)
     assert b"optuna_reshuffle._" not in pickled
@@ -132,6 +134,22 @@ def test_importances_are_those_of_new_rows(container):
     np.testing.assert_allclose(ours.importances_mean, theirs.importances_mean, rtol=0.25, atol=0.03)
 
 
+def test_a_smaller_ensemble_has_wider_intervals():
+    result = ensemble(DecisionTreeRegressor(), NUMBERS, space={"max_features": [2, 3]}, cv=3)
+    low, high = result.shrink(1).predict_interval(X[TEST]).T
+    assert np.mean((low <= NUMBERS[TEST]) & (NUMBERS[TEST] <= high)) == pytest.approx(0.9, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["roc_auc", make_scorer(roc_auc_score, response_method="predict_proba", max_fpr=0.9)]
+)
+def test_ties_in_a_score_of_ranks_bring_no_calibration(scoring):
+    space = {"min_samples_leaf": [1, 2, 3, 5], "max_features": [2]}
+    for seed in range(4):
+        result = ensemble(DecisionTreeClassifier(), space=space, scoring=scoring, random_state=seed)
+        assert isinstance(result.model, VotingClassifier)
+
+
 def test_a_column_that_was_only_memorised_is_not_important():
     noise = np.random.default_rng(0).normal(size=800)
     search = ReshufflingSearchCV(
@@ -148,6 +166,7 @@ def test_what_cannot_be_answered_says_why(linear, ridge):
         "ignores the threshold": lambda: linear.with_threshold("roc_auc"),
         "are numbers": lambda: ridge.evaluate("roc_auc"),
         "other rows": lambda: linear.compare(ensemble(LogisticRegression(), Y[1:], X[1:])),
+        "rows of the search": lambda: linear.importances(X[1:800], Y[1:800]),
         "at most 0.99": lambda: ridge.predict_interval(X, 0.9999),
     }
     for words, ask in questions.items():

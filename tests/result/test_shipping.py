@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
@@ -14,6 +15,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import TimeSeriesSplit, TunedThresholdClassifierCV, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
@@ -60,7 +63,7 @@ def test_scikit_learns_meta_estimators_take_it(kind):
 
 
 @pytest.mark.parametrize(
-    ("model", "n_classes"), [(Ridge(), 0), (LogisticRegression(), 2), (SVC(), 2), (LinearSVC(), 3)]
+    ("model", "n_classes"), [(Ridge(), 0), (LogisticRegression(), 2), (SVC(), 3), (LinearSVC(), 3)]
 )
 @pytest.mark.filterwarnings("ignore:Attribute `prob:FutureWarning")  # skl2onnx reads them
 def test_it_converts_to_onnx(model, n_classes):
@@ -74,6 +77,15 @@ def test_it_converts_to_onnx(model, n_classes):
     np.testing.assert_allclose(
         session.run(None, {"X": rows})[0].ravel(), model.predict(rows), atol=1e-4
     )
+
+
+def test_a_weighted_pipeline_is_retrained_with_weights():
+    pipeline, weights = make_pipeline(StandardScaler(), LogisticRegression()), 1.0 + Y[:200]
+    fitted = ReshufflingSearchCV(pipeline, "auto", n_trials=3, ensemble_size=2, random_state=0)
+    model = fitted.fit(X[:200], Y[:200], sample_weight=weights).best_estimator_
+    with config_context(enable_metadata_routing=True):
+        heavy = clone(model).fit(X[:200], Y[:200], sample_weight=1 + 1e3 * Y[:200])
+    assert heavy.predict(X).mean() > model.predict(X).mean() + 0.05
 
 
 def test_a_retrained_ensemble_keeps_its_rounds_and_weights():
