@@ -3,6 +3,7 @@
 `small` and `intervals` fit on 500 rows. `whole` fits on three quarters of a table for 10 seconds.
 """
 
+import contextlib
 import time
 
 import numpy as np
@@ -82,7 +83,9 @@ def small(task):
     yield {"what": "lead of the retrained ensemble", "value": 100 * (retrained - truth)}
     cost = make_scorer(neg_cost)
     cut = ours.with_threshold(cost)
-    tuned = TunedThresholdClassifierCV(winner, scoring=cost, random_state=task.seed).fit(X, y)
+    tuned = winner
+    with contextlib.suppress(ValueError):  # it refuses a winner whose predictions are constant
+        tuned = TunedThresholdClassifierCV(winner, scoring=cost, random_state=task.seed).fit(X, y)
     saved = 100 - 100 * cost(cut.model, *test) / cost(tuned, *test)
     yield {"what": "cost saved over the tuned threshold, %", "value": saved}
     yield miss("score, with a threshold", cut.score, cut.std_error, cost(cut.model, *test))

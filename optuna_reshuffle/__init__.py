@@ -1,5 +1,6 @@
 """Tune on a fresh, seeded, replayable split in every Optuna trial."""
 
+from optuna_reshuffle._auto.estimators import ReshufflingClassifier, ReshufflingRegressor
 from optuna_reshuffle._migrations import answer_to_old_paths as _answer_to_old_paths
 from optuna_reshuffle._objective.handwritten import select
 from optuna_reshuffle._objective.loop import LoopModel
@@ -34,8 +35,10 @@ __all__ = [
     "HaltonSampler",
     "LoopModel",
     "Member",
+    "ReshufflingClassifier",
     "ReshufflingObjective",
     "ReshufflingPruner",
+    "ReshufflingRegressor",
     "ReshufflingSearchCV",
     "Selection",
     "default_space",

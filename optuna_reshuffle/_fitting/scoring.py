@@ -255,7 +255,7 @@ def optional(action: str) -> Iterator[None]:
 
 def standard_name(scorer: Any) -> str | None:
     if isinstance(scorer, str) or type(scorer) is not type(get_scorer("r2")):
-        return scorer if isinstance(scorer, str) else None
+        return scorer if isinstance(scorer, str) else getattr(scorer, "standard_name", None)
     return next((n for n in get_scorer_names() if repr(get_scorer(n)) == repr(scorer)), None)
 
 

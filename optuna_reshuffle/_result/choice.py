@@ -110,7 +110,7 @@ def build_ensemble(
     trials = history.where(lambda entry: terms.among is None or entry.number in terms.among)
     trials = feasible_trials(history, fitting_the_space(trials.scored(), problem.params))
     pool = OutOfBag(problem, fit_all)
-    models, judge, picks, predicted, calibration = _choose(pool, trials, size, terms)
+    models, judge, picks, predicted, calibration = choose_members(pool, trials, size, terms)
     if judge.recipe.caveat:
         warn(judge.recipe.caveat)
 
@@ -167,7 +167,7 @@ def _public(problem: Problem, own: _Chosen, front: Any) -> Member:
     return Member(entry.number, fold, 0, own.params, family, entry.value, behind(front, model))
 
 
-def _choose(
+def choose_members(
     pool: OutOfBag, trials: History, size: int, terms: Terms
 ) -> tuple[list[FoldModel], Judge, list[int], CrossFit, Calibration | None]:
     """Return the members, and which of them gets each place. Out of time, take the best trials."""

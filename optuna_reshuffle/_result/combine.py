@@ -200,6 +200,17 @@ def combined(
     return _assembled(stack, {"average": parts[0]._replace(voter=vote, twin=vote)}, classes)
 
 
+def relabelled(model: Any, own: np.ndarray, classes: np.ndarray) -> Any:
+    """Return a model of the numbered classes `own` as one of all `classes`, under their labels."""
+    voter = (
+        model if len(own) == len(classes) else _placed(model, np.equal.outer(own, classes), classes)
+    )
+    vote = VotingClassifier([], voting="soft")
+    vote = _assembled(vote, {"model": Part(voter, model, 1, (), float)}, classes)
+    vote.named_estimators_["model"] = model
+    return vote
+
+
 def behind(front: Any, model: Any) -> Any:
     """Return the model behind a fitted transformer, if there is one."""
     return model if front is None else Pipeline([("table", front), ("model", model)])
@@ -255,8 +266,17 @@ def _with_probabilities(model: Any, classes: np.ndarray) -> Any:
     """Return the model with one probability for each of these classes, in their order."""
     if np.array_equal(model.classes_, classes):
         return model
-    placement = np.equal.outer(np.asarray(model.classes_), classes).astype(float)
-    steps = model.predict_proba, methodcaller("dot", placement), partial(np.maximum, _TINY), np.log
+    return _placed(model, np.equal.outer(np.asarray(model.classes_), classes), classes)
+
+
+def _placed(model: Any, placement: np.ndarray, classes: np.ndarray) -> Any:
+    """`placement` says for each of the model's columns which of the classes it is."""
+    steps = (
+        model.predict_proba,
+        methodcaller("dot", 1.0 * placement),
+        partial(np.maximum, _TINY),
+        np.log,
+    )
     undo_log = np.eye(len(classes)) if len(classes) > 2 else np.array([[-1.0, 1.0]])
     return _chain(steps, _linear(undo_log, classes), model)
 

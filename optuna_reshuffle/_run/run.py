@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from optuna import Study, TrialPruned
 from optuna.pruners import BasePruner
@@ -24,7 +24,7 @@ from optuna.trial import FrozenTrial, Trial, TrialState
 
 from optuna_reshuffle._fitting.task import Fit, FoldResult, Task
 from optuna_reshuffle._resampling.plan import Subsample
-from optuna_reshuffle._run.budget import Budget, Step
+from optuna_reshuffle._run.budget import Step
 from optuna_reshuffle._run.grid import Grid, Unrepeating
 from optuna_reshuffle._run.mirror import Mirror
 from optuna_reshuffle._run.problem import Problem
@@ -62,6 +62,17 @@ class Orders:
     around_fit: Callable[[Fit], Fit] = lambda fit: fit
 
 
+class Pace(Protocol):
+    """What a run asks of its `Budget`."""
+
+    @property
+    def end(self) -> float: ...
+
+    def next_step(self, study: Study) -> Step | None: ...
+
+    def share(self, step: Step, number: int) -> float | None: ...
+
+
 class Run:
     """The trials of one call of `fit`. `mirror` is the study's storage, if it is one."""
 
@@ -71,7 +82,7 @@ class Run:
         study: Study,
         mirror: Mirror | None,
         workers: Workers,
-        budget: Budget,
+        budget: Pace,
         orders: Orders,
     ) -> None:
         self._problem, self._study, self._mirror = problem, study, mirror

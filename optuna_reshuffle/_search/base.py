@@ -41,12 +41,9 @@ def _forwarded(name: str) -> Any:
     return available_if(_best_has(name))(method)
 
 
-class BaseSearch(MetaEstimatorMixin, BaseEstimator):
-    """Offers exactly the methods and attributes of `best_estimator_`, or else of `estimator`."""
+class HoldsStudy(BaseEstimator):
+    """An estimator with a `storage` and a `study_`, which clones and pickles without a database."""
 
-    estimator: Any
-    refit: Any
-    best_estimator_: Any
     study_: Study
     _snapshot: Study  # The study in memory, as `fit` left it.
 
@@ -59,13 +56,10 @@ class BaseSearch(MetaEstimatorMixin, BaseEstimator):
     def storage(self, storage: Any) -> None:
         self.__dict__["storage"] = storage
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "best_estimator_" if self.refit else "best_params_")
-
     def __sklearn_clone__(self) -> Any:
         twin: Any = object.__new__(type(self))
         twin.__dict__.update(_without_locks(dict(vars(self)), "sampler", "pruner", "study"))
-        return super(BaseSearch, twin).__sklearn_clone__()
+        return super(HoldsStudy, twin).__sklearn_clone__()
 
     def __getstate__(self) -> dict[str, Any]:
         """A model must load without its database. It connects again only if it is fitted again."""
@@ -95,6 +89,17 @@ class BaseSearch(MetaEstimatorMixin, BaseEstimator):
         if isinstance(state["storage"], tuple):
             state["storage"] = ClosedStorage(*state["storage"])
         super().__setstate__(state)
+
+
+class BaseSearch(MetaEstimatorMixin, HoldsStudy):
+    """Offers exactly the methods and attributes of `best_estimator_`, or else of `estimator`."""
+
+    estimator: Any
+    refit: Any
+    best_estimator_: Any
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "best_estimator_" if self.refit else "best_params_")
 
     @property
     def _best(self) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -40,6 +41,7 @@ from optuna_reshuffle._search.progress import Progress, quiet
 from optuna_reshuffle._search.results import print_folds, report, show_rounds
 from optuna_reshuffle._search.resuming import check_resumable, find_study
 from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
@@ -53,9 +55,18 @@ _SLACK = 3  # A finalist's fit may take this many times `trial_timeout`, as it m
 def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
     """Set the search's fitted attributes, each as soon as it is known."""
     start, settings = time.monotonic(), Settings(search._arguments())
-    problem = _problem(settings, X, y, params.pop("groups", None), params)
-    budget = _budget(settings, problem, start)
+    problem = problem_of(settings, X, y, params.pop("groups", None), params)
+    budget = budget_of(settings, problem, start)
     grid = _grid(settings, problem, budget)
+    with opened(search, settings, budget, grid, params) as (study, mirror, workers, budget):
+        _run_stages(search, settings, study, mirror, workers, budget, grid)
+
+
+@contextlib.contextmanager
+def opened(
+    search: Any, settings: Settings, budget: Budget, grid: Grid | None, params: dict[str, Any]
+) -> Iterator[tuple[Study, Mirror | None, Workers, Budget]]:
+    """Open the study and the workers. The budget comes back with the study's own problem."""
     for name in [name for name in vars(search) if name.endswith("_") or name == "_snapshot"]:
         delattr(search, name)  # an interrupted fit must not leave the previous one's results
     with quiet if settings.verbose < 2 else contextlib.nullcontext():
@@ -77,12 +88,12 @@ def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
             isolate=crashed,
             eager=budget.seconds < _SHORT_BUDGET,
         ) as workers:
-            _run_stages(search, settings, study, mirror, workers, budget, grid)
+            yield study, mirror, workers, budget
         if mirror:
             search._snapshot = detached(search.study_, trials_from=study)
     if mirror and (missing := mirror.flush()):
         warn(f"The database is down, so it lacks {', '.join(missing)}. The search itself is whole.")
-    if (spent := time.monotonic() - start) > _TOLERANCE * budget.seconds:
+    if (spent := time.monotonic() - budget.start) > _TOLERANCE * budget.seconds:
         warn(
             f"The search took {spent:.3g} s, more than time_budget={budget.seconds:g}: there was "
             "no result sooner. Allow more time, or offer cheaper configurations."
@@ -139,6 +150,7 @@ def _run_stages(
         if stored is not study:
             _save_if_possible(stored, getattr(search, "ensemble_", None))
         progress.stage("done", getattr(search, "ensemble_", None))
+        study_records.write_times(study, progress.seconds, [])
 
 
 def _save_if_possible(study: Study, ensemble: Ensemble | None) -> None:
@@ -148,7 +160,7 @@ def _save_if_possible(study: Study, ensemble: Ensemble | None) -> None:
         warn(f"The study could not store the result, but the search itself is whole: {error!r}")
 
 
-def _problem(settings: Settings, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> Problem:
+def problem_of(settings: Settings, X: Any, y: Any, groups: Any, params: dict[str, Any]) -> Problem:
     """Refuse, before any fit, whatever a later stage could not do."""
     column = isinstance(y, np.ndarray) and y.shape[1:] == (1,)
     if column and not get_tags(settings.estimator).target_tags.multi_output:
@@ -180,7 +192,7 @@ def _problem(settings: Settings, X: Any, y: Any, groups: Any, params: dict[str, 
     return problem
 
 
-def _budget(settings: Settings, problem: Problem, start: float) -> Budget:
+def budget_of(settings: Settings, problem: Problem, start: float) -> Budget:
     timed, size = settings.time_budget is not None, settings.ensemble_size
     return Budget(
         problem,

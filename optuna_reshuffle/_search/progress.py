@@ -35,6 +35,8 @@ class Progress:
         form = _BY_CLOCK if seconds else _BY_TRIALS
         self._bar = tqdm(desc="search", total=seconds, disable=not verbose, bar_format=form)
         self._stack = contextlib.ExitStack()
+        self._stage, self._since = "search", time.monotonic()
+        self.seconds = {"preparing": self._since - start}  # By stage, of those that have ended.
 
     def __enter__(self) -> Self:
         self._stack.enter_context(self._bar)
@@ -62,6 +64,8 @@ class Progress:
 
     def stage(self, name: str, result: Any = None) -> None:
         """Begin a stage. `result` has the latest `score` and `std_error`."""
+        self.seconds[self._stage] = time.monotonic() - self._since
+        self._stage, self._since = name, time.monotonic()
         if not self._bar.disable:
             if result is not None:
                 self._estimate = f"estimate {with_error(result.score, result.std_error)}"

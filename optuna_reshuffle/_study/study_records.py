@@ -1,5 +1,6 @@
 """What a study stores: its set-up, and the results that were kept with it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,12 +19,23 @@ OBJECTIVES = "objectives"  # in the set-up, where there are several
 ENSEMBLE = "reshuffle_ensemble"
 SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is a known metric
 TOGETHER = "kept together"  # in the set-up, where splits keep copies or neighbours on one side
+TIMES = "reshuffle_times"
 _SETUP = "reshuffle_setup"
 _PUBLISHED = "reshuffle_dashboard"
 
 
 def write_details(study: Study, digest: str) -> None:
     study.set_user_attr("reshuffle_details", digest)
+
+
+def write_times(
+    study: Study, stages: Mapping[str, float], curve: Sequence[tuple[float, float]]
+) -> None:
+    """Store a `fit`'s seconds by stage, and its expected score after so many seconds."""
+    points = [[seconds, score] for seconds, score in curve if math.isfinite(score)]
+    study.set_user_attr(
+        TIMES, {"stages": [list(stage) for stage in stages.items()], "curve": points}
+    )
 
 
 def details(study: Study) -> object:

@@ -1,0 +1,234 @@
+"""The families of models: how each is built, what it searches, and where it starts.
+
+The boosters start near the tuned defaults of pytabkit (Holzmüller et al., 2024) and AutoGluon's
+portfolio, and range as in TabArena (Erickson et al., 2025), at the higher rates that seconds allow.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from optuna.distributions import FloatDistribution, IntDistribution
+from sklearn import ensemble
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    OneHotEncoder,
+    RobustScaler,
+    SplineTransformer,
+    StandardScaler,
+    TargetEncoder,
+)
+
+from optuna_reshuffle._auto.table import Shape
+
+RATE = "learning_rate"
+_MOST_ROUNDS, _MOST_EPOCHS, _TREES = 5000, 300, 100
+_ONE_HOT = 30  # Only the commonest so many levels of a category get a column of their own.
+_TARGET_CLASSES = 10  # With more classes, target encoding would add too many columns.
+_LANDMARKS = 500  # A kernel is computed against at most this many rows, so that it stays quick.
+
+_log, _count = partial(FloatDistribution, log=True), partial(IntDistribution, log=True)
+_SHARE = FloatDistribution(0.2, 1)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of model.
+
+    Attributes:
+        build: From the table's shape, a number of rounds or None, and parameters to a Pipeline.
+        starts: The first configurations to try.
+        cost: Its seconds for a million values and outputs of the table, on a usual core. It serves
+            only to skip what cannot finish.
+        own: Whether it is one of ours, which all end when their time is up.
+    """
+
+    build: Callable[..., Pipeline]
+    space: Any
+    starts: Sequence[Mapping[str, Any]] = ()
+    cost: float = 0.0
+    own: bool = True
+
+
+def for_trees(shape: Shape, model: Any, *, impute: bool = False) -> Pipeline:
+    """Trees get the categories both as codes and as the mean target of each level."""
+    steps: list[Any] = []
+    if encoded := _target_encoded(shape, 2):
+        steps.append(
+            ("encode", ColumnTransformer([*encoded, ("all", "passthrough", slice(0, None))]))
+        )
+    if impute:
+        steps.append(("impute", SimpleImputer(add_indicator=True, keep_empty_features=True)))
+    return Pipeline([*steps, ("model", model)])
+
+
+def for_distances(shape: Shape, model: Any, numbers: str = "squashed") -> Pipeline:
+    """Other models get one column for each level, no missing values, and numbers of one scale."""
+    impute = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+    if shape.sparse:
+        return Pipeline([("encode", make_pipeline(impute, MaxAbsScaler())), ("model", model)])
+    squash = [] if numbers == "plain" else [RobustScaler(), FunctionTransformer(np.arcsinh)]
+    last = SplineTransformer(n_knots=4, degree=2) if numbers == "splines" else StandardScaler()
+    options = {"handle_unknown": "infrequent_if_exist", "sparse_output": False, "dtype": np.float32}
+    count = len(shape.levels)
+    rest: Any = slice(count, None) if shape.n_columns > count else []
+    parts = [
+        ("levels", OneHotEncoder(max_categories=_ONE_HOT, **options), list(range(count))),
+        ("numbers", make_pipeline(impute, *squash, last), rest),
+    ]
+    for name, encoder, columns in _target_encoded(shape, _ONE_HOT):
+        parts.append((name, make_pipeline(encoder, StandardScaler()), columns))
+    floats = FunctionTransformer(np.asarray, kw_args={"dtype": np.float32})
+    return Pipeline([("encode", ColumnTransformer(parts)), ("floats", floats), ("model", model)])
+
+
+def _target_encoded(shape: Shape, fewest: int) -> list[Any]:
+    columns = [j for j, count in enumerate(shape.levels) if count > fewest]
+    encoder = TargetEncoder(target_type="multiclass" if shape.n_classes > 2 else "continuous")
+    usable = columns and shape.n_classes <= _TARGET_CLASSES and shape.n_rows >= 100
+    return [("targets", encoder, columns)] if usable else []
+
+
+def _patience(rounds: int | None, params: Mapping[str, Any]) -> int | None:
+    """A lower rate moves less in a round, and so needs more patience."""
+    return None if rounds else math.ceil(10 + 1.5 / params[RATE])
+
+
+def _lightgbm(shape: Shape, rounds: int | None, extra: bool = False, **params: Any) -> Pipeline:
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    fixed: dict[str, Any] = {
+        "n_jobs": 1,
+        "verbose": -1,
+        "subsample": 0.8,
+        "subsample_freq": 1,
+        "extra_trees": extra,
+    }
+    fixed |= {"early_stopping_round": _patience(rounds, params) or 0, "force_col_wise": True}
+    kind = LGBMClassifier if shape.n_classes else LGBMRegressor
+    return for_trees(shape, kind(n_estimators=rounds or _MOST_ROUNDS, **fixed, **params))
+
+
+def _xgboost(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
+    from xgboost import XGBClassifier, XGBRegressor
+
+    fixed: dict[str, Any] = {
+        "n_jobs": 1,
+        "subsample": 0.7,
+        "early_stopping_rounds": _patience(rounds, params),
+    }
+    kind = XGBClassifier if shape.n_classes else XGBRegressor
+    return for_trees(shape, kind(n_estimators=rounds or _MOST_ROUNDS, **fixed, **params))
+
+
+def _catboost(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    fixed: dict[str, Any] = {
+        "thread_count": 1,
+        "verbose": 0,
+        "allow_writing_files": False,
+        "random_seed": 0,
+    }
+    fixed |= {"early_stopping_rounds": _patience(rounds, params), "leaf_estimation_iterations": 1}
+    kind = CatBoostClassifier if shape.n_classes else CatBoostRegressor
+    return for_trees(shape, kind(iterations=rounds or _MOST_ROUNDS, **fixed, **params))
+
+
+def _histogram(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
+    kind = ensemble.HistGradientBoostingRegressor
+    if shape.n_classes:
+        kind = ensemble.HistGradientBoostingClassifier
+    model = kind(max_iter=rounds or _MOST_ROUNDS, early_stopping=False, **params)
+    return for_trees(shape, model, impute=True)
+
+
+def _forest(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
+    kind = ensemble.ExtraTreesClassifier if shape.n_classes else ensemble.ExtraTreesRegressor
+    return for_trees(shape, kind(rounds or _TREES, **params), impute=True)
+
+
+def _linear_model(shape: Shape, penalty: float) -> Any:
+    return LogisticRegression(C=1 / penalty) if shape.n_classes else Ridge(penalty)
+
+
+def _linear(shape: Shape, rounds: int | None, penalty: float, numbers: str) -> Pipeline:
+    return for_distances(shape, _linear_model(shape, penalty), numbers)
+
+
+def _svm(shape: Shape, rounds: int | None, penalty: float, width: float, numbers: str) -> Pipeline:
+    """It has an SVM's kernel, but a loss that gives probabilities, and a bounded cost."""
+    model = for_distances(shape, _linear_model(shape, penalty), numbers)
+    landmarks = max(min(_LANDMARKS, shape.n_rows // 2), 1)
+    kernel = Nystroem(gamma=1 / (width * shape.n_columns), n_components=landmarks)
+    model.steps.insert(-1, ("kernel", kernel))
+    return model
+
+
+def _mlp(shape: Shape, rounds: int | None, width: int, depth: int, **params: Any) -> Pipeline:
+    batch = int(np.clip(shape.n_rows // 50, 32, 256))
+    params |= {"hidden_layer_sizes": (width,) * depth, "max_iter": rounds or _MOST_EPOCHS}
+    params["batch_size"] = batch if shape.n_rows > 100 else "auto"
+    if shape.n_classes:
+        return for_distances(shape, MLPClassifier(**params))
+    scaled = TransformedTargetRegressor(MLPRegressor(**params), transformer=StandardScaler())
+    return for_distances(shape, scaled)
+
+
+def families(classifying: bool) -> dict[str, Family]:
+    """Return all families, whether their libraries are installed or not, in the order to try."""
+
+    def starts(space: Mapping[str, Any], *values: Sequence[Any]) -> tuple[Any, Any]:
+        return space, [dict(zip(space, own, strict=True)) for own in values]
+
+    rate, leaves, leaf = _log(0.01, 0.3), _count(2, 500), _count(1, 300)
+    lightgbm = {RATE: rate, "num_leaves": leaves, "min_child_samples": leaf}
+    lightgbm |= {"colsample_bytree": _SHARE, "reg_lambda": _log(0.01, 100)}
+    large = (50, 20) if classifying else (100, 5)
+    histogram = {RATE: rate, "max_leaf_nodes": leaves, "min_samples_leaf": leaf}
+    xgboost = {RATE: rate, "max_depth": _count(1, 12), "min_child_weight": _log(0.1, 100)}
+    catboost = {RATE: rate, "depth": IntDistribution(3, 9), "l2_leaf_reg": _log(0.3, 30)}
+    mlp = {"width": _count(16, 256), "depth": IntDistribution(1, 3), "alpha": _log(1e-4, 3)}
+    mlp["learning_rate_init"] = _log(5e-4, 0.01)
+    forest = {"max_features": _log(0.1, 1), "min_samples_split": _count(3, 100)}
+    linear = {"penalty": _log(1e-3, 1e3), "numbers": ["plain", "squashed", "splines"]}
+    svm = {"penalty": _log(1e-4, 10), "width": _log(0.2, 50), "numbers": ["plain", "squashed"]}
+    return {
+        "lightgbm": Family(
+            _lightgbm, *starts(lightgbm, (0.1, *large, 0.7, 0.1), (0.06, 8, 20, 0.5, 1))
+        ),
+        "hist_gradient_boosting": Family(
+            _histogram,
+            *starts(histogram | {"max_features": _SHARE}, (0.1, *large, 0.5), (0.06, 8, 20, 0.3)),
+        ),
+        "linear": Family(_linear, *starts(linear, (1, "splines"), (1, "plain")), cost=0.5),
+        "mlp": Family(_mlp, *starts(mlp, (128, 2, 0.01, 0.004), (64, 1, 0.3, 0.002)), cost=0.5),
+        "catboost": Family(_catboost, *starts(catboost, (0.1, 6, 3), (0.06, 4, 3)), cost=0.5),
+        "forest": Family(_forest, *starts(forest, (0.6, 4), (0.3, 20)), cost=2),
+        "lightgbm_extra_trees": Family(
+            partial(_lightgbm, extra=True),
+            *starts(lightgbm, (0.05, 39, 3, 0.6, 0.1), (0.05, 8, 10, 0.5, 1)),
+        ),
+        "svm": Family(_svm, *starts(svm, (0.03, 2, "squashed"), (0.01, 10, "plain")), cost=3),
+        "xgboost": Family(
+            _xgboost,
+            *starts(xgboost | {"colsample_bylevel": _SHARE}, (0.06, 7, 1, 0.5), (0.06, 3, 1, 0.5)),
+        ),
+    }
+
+
+def missing_library(name: str) -> str | None:
+    library = name.partition("_")[0]
+    needed = library in ("lightgbm", "xgboost", "catboost")
+    return library if needed and not find_spec(library) else None

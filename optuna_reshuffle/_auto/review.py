@@ -1,0 +1,88 @@
+"""Look at the ensemble while the search runs: who is in it, and whether it still improves."""
+
+import contextlib
+import math
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from optuna_reshuffle._fitting.task import FitAll, OutOfTime
+from optuna_reshuffle._result.choice import Terms, choose_members
+from optuna_reshuffle._result.crossfit import CrossFit
+from optuna_reshuffle._result.ensemble import weights_of
+from optuna_reshuffle._result.evidence import loss_of
+from optuna_reshuffle._result.out_of_bag import OutOfBag
+from optuna_reshuffle._run.budget import Budget
+from optuna_reshuffle._study.history import Entry, History
+
+_GROWTH = 1.3  # A review is due when the trials have grown by this factor,
+_TIME = 0.04  # but reviews take at most this share of a time budget.
+# Time has stopped helping once the second half of at least so many trials has saved less than this
+# share of the loss.
+_MANY_TRIALS, _NEGLIGIBLE = 150, 0.001
+
+
+class Review(NamedTuple):
+    seconds: float
+    n_trials: int
+    gain: float  # How much the score has risen since the first review.
+
+
+class Reviews(list[Review]):
+    """`members` are the trials of the latest review's ensemble, with their weights."""
+
+    def __init__(self, budget: Budget, size: int, fit_all: FitAll) -> None:
+        super().__init__()
+        self._budget, self._size, self._fit_all = budget, size, fit_all
+        self._predicted: CrossFit | None = None
+        self._spent, self._loss = 0.0, math.inf
+        self.members: dict[Entry, float] = {}
+
+    def can_use(self, entry: Entry) -> bool:
+        """Under a time budget, there is no time to fit a trial's models again."""
+        cache, timed = self._budget.problem.cache, self._budget.timed
+        return entry.complete and (not timed or cache.holds(entry.trial, entry.n_folds))
+
+    def update(self, trials: History) -> None:
+        budget, start = self._budget, time.monotonic()
+        grown = len(trials) >= (_GROWTH * self[-1].n_trials if self else 1)
+        if not grown or (budget.timed and self._spent > _TIME * (start - budget.start)):
+            return
+        pool, terms = OutOfBag(budget.problem, self._fit_all), Terms(None, budget.end, diverse=True)
+        models, judge, picks, predicted, _ = choose_members(pool, trials, self._size, terms)
+        self.members = {}
+        for i, weight in weights_of(picks).items():
+            self.members[models[i].entry] = self.members.get(models[i].entry, 0) + weight
+        before, gain = self._predicted or predicted, self[-1].gain if self else 0.0
+        rows, old, new = np.intersect1d(before.rows, predicted.rows, return_indices=True)
+        with contextlib.suppress(OutOfTime):
+            score = replace(judge, deadline=budget.end).scorer(rows)
+            now = score(predicted.values[new]) if len(rows) else math.nan
+            if math.isfinite(now):
+                gain += float(np.nan_to_num(now - score(before.values[old])))
+                self._loss = loss_of(now)
+        self._predicted, self._spent = predicted, self._spent + time.monotonic() - start
+        self.append(Review(time.monotonic() - budget.start, len(trials), gain))
+
+    @property
+    def lately(self) -> float | None:
+        """The share of the loss that the second half of the trials has saved, if that is known."""
+        earlier = [review for review in self if 2 * review.n_trials <= self[-1].n_trials]
+        return (self[-1].gain - earlier[-1].gain) / (self._loss or math.inf) if earlier else None
+
+    @property
+    def exhausted(self) -> bool:
+        many = bool(self) and self[-1].n_trials >= _MANY_TRIALS
+        return many and (self.lately or 0) < _NEGLIGIBLE
+
+    def advice(self) -> str:
+        """Say whether more time is likely to help."""
+        if self.lately is None or self[-1].n_trials < _MANY_TRIALS / 5:
+            return "More time is likely to help, as there were only a few trials."
+        if self.lately < _NEGLIGIBLE:
+            return "More time is unlikely to help: the second half of the trials gained nothing."
+        return (
+            f"More time may help: the second half of the trials cut the loss by {self.lately:.1%}."
+        )
