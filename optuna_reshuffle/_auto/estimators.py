@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
+from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +15,15 @@ from optuna_reshuffle._search.base import HoldsStudy
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._utils.checks import check_integer
+
+_PLAIN = {"transform_output": "default", "enable_metadata_routing": False}  # As our Pipelines need.
+
+
+def _is_fixed(cv: Any) -> bool:
+    """Whether the splits are given one by one, or by a splitter that has no seed to change."""
+    return isinstance(cv, list | tuple) or (
+        hasattr(cv, "split") and not hasattr(cv, "random_state") and not isinstance(cv, str)
+    )
 
 
 class _FromTable(HoldsStudy):
@@ -67,18 +77,20 @@ class _FromTable(HoldsStudy):
         blank = (
             ReshufflingClassifier if isinstance(self, ClassifierMixin) else ReshufflingRegressor
         )()
+        options["reshuffle"] = not _is_fixed(self.cv)
         settings = Settings(ReshufflingSearchCV(blank, {}, **options)._arguments())
-        fit_table(self, settings, X, y, groups, sample_weight)
+        with config_context(**_PLAIN):
+            fit_table(self, settings, X, y, groups, sample_weight)
         return self
 
     def predict(self, X: Any) -> Any:
         """Predict with the ensemble. X needs the columns of `fit`, in any order and of any type."""
-        X = self._checked(X)
-        return self.best_estimator_.predict(X)
+        return self._call("predict", X)
 
-    def _checked(self, X: Any) -> Any:
+    def _call(self, method: str, X: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
-        return like(X, self._empty, type(self).__name__)
+        with config_context(**_PLAIN):
+            return getattr(self.best_estimator_, method)(like(X, self._empty, type(self).__name__))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -148,8 +160,7 @@ class ReshufflingClassifier(ClassifierMixin, _FromTable):
 
     def predict_proba(self, X: Any) -> Any:
         """Return one probability for each class."""
-        X = self._checked(X)
-        return self.best_estimator_.predict_proba(X)
+        return self._call("predict_proba", X)
 
 
 class ReshufflingRegressor(RegressorMixin, _FromTable):

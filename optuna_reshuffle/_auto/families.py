@@ -4,11 +4,13 @@ The boosters start near the tuned defaults of pytabkit (Holzmüller et al., 2024
 portfolio, and range as in TabArena (Erickson et al., 2025), at the higher rates that seconds allow.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -33,8 +35,10 @@ from sklearn.preprocessing import (
 from optuna_reshuffle._auto.table import Shape
 
 RATE = "learning_rate"
-_MOST_ROUNDS, _MOST_EPOCHS, _TREES = 5000, 300, 100
-_ONE_HOT = 30  # Only the commonest so many levels of a category get a column of their own.
+_MOST_ROUNDS, _MOST_EPOCHS, _TREES = 3000, 300, 100
+_LIGHTGBM_ROUNDS = 700  # It gets fewer, since it predicts many times more slowly than the others.
+_PAIRS = 60  # So many combinations of two columns are added.
+_ONE_HOT = 20  # Only the commonest so many levels of a category get a column of their own.
 _TARGET_CLASSES = 10  # With more classes, target encoding would add too many columns.
 _LANDMARKS = 500  # A kernel is computed against at most this many rows, so that it stays quick.
 
@@ -48,7 +52,7 @@ class Family:
 
     Attributes:
         build: From the table's shape, a number of rounds or None, and parameters to a Pipeline.
-        starts: The first configurations to try.
+        starts: The first configurations to try: a flexible one, and a smooth one.
         cost: Its seconds for a million values and outputs of the table, on a usual core. It serves
             only to skip what cannot finish.
         own: Whether it is one of ours, which all end when their time is up.
@@ -61,16 +65,31 @@ class Family:
     own: bool = True
 
 
-def for_trees(shape: Shape, model: Any, *, impute: bool = False) -> Pipeline:
-    """Trees get the categories both as codes and as the mean target of each level."""
-    steps: list[Any] = []
-    if encoded := _target_encoded(shape, 2):
-        steps.append(
-            ("encode", ColumnTransformer([*encoded, ("all", "passthrough", slice(0, None))]))
-        )
+def for_trees(shape: Shape, model: Any, *, impute: bool = False, pairs: bool = False) -> Pipeline:
+    """Trees get categories as codes, and those with many levels also as each level's mean target."""
+    steps, more = list[Any](), _target_encoded(shape) + (_pairs(shape) if pairs else [])
+    if more:
+        steps.append(("encode", ColumnTransformer([("all", "passthrough", slice(0, None)), *more])))
     if impute:
         steps.append(("impute", SimpleImputer(add_indicator=True, keep_empty_features=True)))
     return Pipeline([*steps, ("model", model)])
+
+
+def _pairs(shape: Shape) -> list[Any]:
+    """Sums and differences of two columns, which a tree could only approach in steps.
+
+    They are taken on a scale that is nearly logarithmic, and so also stand for products and ratios.
+    """
+    columns = list(range(len(shape.levels), shape.n_columns))[:_PAIRS]
+    every = list(itertools.product(itertools.combinations(range(len(columns)), 2), (-1, 1)))
+    chosen = np.random.default_rng(0).permutation(len(every))[:_PAIRS]
+    matrix = np.zeros((len(columns), len(chosen)), dtype=np.float32)
+    for place, ((first, second), sign) in enumerate(every[i] for i in chosen):
+        matrix[[first, second], place] = 1, sign
+    steps = SimpleImputer(keep_empty_features=True), StandardScaler(with_mean=False)
+    steps += FunctionTransformer(np.arcsinh), StandardScaler()  # type: ignore[assignment]
+    mix = FunctionTransformer(methodcaller("dot", matrix))
+    return [("pairs", make_pipeline(*steps, mix), columns)] if every and not shape.sparse else []
 
 
 def for_distances(shape: Shape, model: Any, numbers: str = "squashed") -> Pipeline:
@@ -87,14 +106,14 @@ def for_distances(shape: Shape, model: Any, numbers: str = "squashed") -> Pipeli
         ("levels", OneHotEncoder(max_categories=_ONE_HOT, **options), list(range(count))),
         ("numbers", make_pipeline(impute, *squash, last), rest),
     ]
-    for name, encoder, columns in _target_encoded(shape, _ONE_HOT):
+    for name, encoder, columns in _target_encoded(shape):
         parts.append((name, make_pipeline(encoder, StandardScaler()), columns))
     floats = FunctionTransformer(np.asarray, kw_args={"dtype": np.float32})
     return Pipeline([("encode", ColumnTransformer(parts)), ("floats", floats), ("model", model)])
 
 
-def _target_encoded(shape: Shape, fewest: int) -> list[Any]:
-    columns = [j for j, count in enumerate(shape.levels) if count > fewest]
+def _target_encoded(shape: Shape) -> list[Any]:
+    columns = [j for j, count in enumerate(shape.levels) if count > _ONE_HOT]
     encoder = TargetEncoder(target_type="multiclass" if shape.n_classes > 2 else "continuous")
     usable = columns and shape.n_classes <= _TARGET_CLASSES and shape.n_rows >= 100
     return [("targets", encoder, columns)] if usable else []
@@ -105,7 +124,7 @@ def _patience(rounds: int | None, params: Mapping[str, Any]) -> int | None:
     return None if rounds else math.ceil(10 + 1.5 / params[RATE])
 
 
-def _lightgbm(shape: Shape, rounds: int | None, extra: bool = False, **params: Any) -> Pipeline:
+def _lightgbm(shape: Shape, rounds: int | None, pairs: bool = False, **params: Any) -> Pipeline:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     fixed: dict[str, Any] = {
@@ -113,11 +132,11 @@ def _lightgbm(shape: Shape, rounds: int | None, extra: bool = False, **params: A
         "verbose": -1,
         "subsample": 0.8,
         "subsample_freq": 1,
-        "extra_trees": extra,
     }
     fixed |= {"early_stopping_round": _patience(rounds, params) or 0, "force_col_wise": True}
     kind = LGBMClassifier if shape.n_classes else LGBMRegressor
-    return for_trees(shape, kind(n_estimators=rounds or _MOST_ROUNDS, **fixed, **params))
+    model = kind(n_estimators=rounds or _LIGHTGBM_ROUNDS, **fixed, **params)
+    return for_trees(shape, model, pairs=pairs)
 
 
 def _xgboost(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
@@ -154,8 +173,11 @@ def _histogram(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
     return for_trees(shape, model, impute=True)
 
 
-def _forest(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
-    kind = ensemble.ExtraTreesClassifier if shape.n_classes else ensemble.ExtraTreesRegressor
+def _forest(shape: Shape, rounds: int | None, splits: str, **params: Any) -> Pipeline:
+    name = "ExtraTrees" if splits == "random" else "RandomForest"
+    kind = getattr(ensemble, name + ("Classifier" if shape.n_classes else "Regressor"))
+    if shape.n_classes:
+        params["criterion"] = "entropy"
     return for_trees(shape, kind(rounds or _TREES, **params), impute=True)
 
 
@@ -192,7 +214,7 @@ def families(classifying: bool) -> dict[str, Family]:
     def starts(space: Mapping[str, Any], *values: Sequence[Any]) -> tuple[Any, Any]:
         return space, [dict(zip(space, own, strict=True)) for own in values]
 
-    rate, leaves, leaf = _log(0.01, 0.3), _count(2, 500), _count(1, 300)
+    rate, leaves, leaf = _log(0.02, 0.3), _count(2, 500), _count(1, 300)
     lightgbm = {RATE: rate, "num_leaves": leaves, "min_child_samples": leaf}
     lightgbm |= {"colsample_bytree": _SHARE, "reg_lambda": _log(0.01, 100)}
     large = (50, 20) if classifying else (100, 5)
@@ -201,29 +223,30 @@ def families(classifying: bool) -> dict[str, Family]:
     catboost = {RATE: rate, "depth": IntDistribution(3, 9), "l2_leaf_reg": _log(0.3, 30)}
     mlp = {"width": _count(16, 256), "depth": IntDistribution(1, 3), "alpha": _log(1e-4, 3)}
     mlp["learning_rate_init"] = _log(5e-4, 0.01)
-    forest = {"max_features": _log(0.1, 1), "min_samples_split": _count(3, 100)}
+    forest: dict[str, Any] = {"max_features": _log(0.1, 1), "min_samples_split": _count(3, 100)}
     linear = {"penalty": _log(1e-3, 1e3), "numbers": ["plain", "squashed", "splines"]}
     svm = {"penalty": _log(1e-4, 10), "width": _log(0.2, 50), "numbers": ["plain", "squashed"]}
+    forest["splits"] = ["random", "best"]
+    usual = starts(lightgbm, (0.1, *large, 0.7, 0.1), (0.07, 8, 20, 0.5, 1))
     return {
-        "lightgbm": Family(
-            _lightgbm, *starts(lightgbm, (0.1, *large, 0.7, 0.1), (0.06, 8, 20, 0.5, 1))
-        ),
+        "linear": Family(_linear, *starts(linear, (1, "splines"), (3, "plain"))),
+        "lightgbm": Family(_lightgbm, *usual),
         "hist_gradient_boosting": Family(
             _histogram,
             *starts(histogram | {"max_features": _SHARE}, (0.1, *large, 0.5), (0.06, 8, 20, 0.3)),
         ),
-        "linear": Family(_linear, *starts(linear, (1, "splines"), (1, "plain")), cost=0.5),
-        "mlp": Family(_mlp, *starts(mlp, (128, 2, 0.01, 0.004), (64, 1, 0.3, 0.002)), cost=0.5),
-        "catboost": Family(_catboost, *starts(catboost, (0.1, 6, 3), (0.06, 4, 3)), cost=0.5),
-        "forest": Family(_forest, *starts(forest, (0.6, 4), (0.3, 20)), cost=2),
-        "lightgbm_extra_trees": Family(
-            partial(_lightgbm, extra=True),
-            *starts(lightgbm, (0.05, 39, 3, 0.6, 0.1), (0.05, 8, 10, 0.5, 1)),
-        ),
-        "svm": Family(_svm, *starts(svm, (0.03, 2, "squashed"), (0.01, 10, "plain")), cost=3),
+        "catboost": Family(_catboost, *starts(catboost, (0.1, 7, 3), (0.08, 4, 3)), cost=0.5),
+        "mlp": Family(_mlp, *starts(mlp, (128, 2, 0.01, 0.004), (64, 1, 0.3, 0.003)), cost=0.5),
+        "lightgbm_pairs": Family(partial(_lightgbm, pairs=True), *usual, cost=1),
+        "forest": Family(_forest, *starts(forest, (0.7, 3, "random"), (0.2, 10, "best")), cost=3),
+        "svm": Family(_svm, *starts(svm, (0.01, 2, "squashed"), (0.03, 10, "plain")), cost=2),
         "xgboost": Family(
             _xgboost,
             *starts(xgboost | {"colsample_bylevel": _SHARE}, (0.06, 7, 1, 0.5), (0.06, 3, 1, 0.5)),
+        ),
+        "lightgbm_extra_trees": Family(
+            partial(_lightgbm, extra_trees=True),
+            *starts(lightgbm, (0.08, 39, 3, 0.6, 0.1), (0.05, 12, 10, 0.5, 1)),
         ),
     }
 

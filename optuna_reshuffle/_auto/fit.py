@@ -21,7 +21,7 @@ from optuna_reshuffle._auto.chosen import chosen_families
 from optuna_reshuffle._auto.learner import FAMILY, FamilySpace, own_params
 from optuna_reshuffle._auto.refit import refit_members
 from optuna_reshuffle._auto.review import Reviews
-from optuna_reshuffle._auto.schedule import Schedule
+from optuna_reshuffle._auto.schedule import Schedule, by_family, first_scores
 from optuna_reshuffle._auto.table import as_table, prepare
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.task import FitAll, OutOfTime
@@ -62,6 +62,8 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
     start, classifying = time.monotonic(), is_classifier(model)
     families, notes = chosen_families(model.estimators, classifying)
     table = as_table(X, fitting=True)
+    if weights is not None and not np.asarray(weights).any():
+        raise ValueError("Every sample weight is zero.")
     y = _target(table, y, classifying)
     front, matrix, shape, unused = prepare(table, len(np.unique(y)) if classifying else 0)
     settings.space = space = FamilySpace(families(shape, weights is not None), shape)
@@ -118,7 +120,7 @@ def _target(table: Any, y: Any, classifying: bool) -> Any:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     name = getattr(y, "name", None)
-    if np.ndim(y) != 1:
+    if np.asarray(y).ndim != 1:
         y = column_or_1d(y, warn=True)
     try:
         y = check_rows(table, y, None, classifying=True).y  # which refuses missing targets
@@ -145,13 +147,12 @@ def _load_models(budget: Budget, study: Study, fit_all: FitAll) -> None:
 
 
 def _leaderboard(history: History, result: Ensemble, space: FamilySpace) -> Bunch:
-    first, rows = history.scored()[0].record, []
-    for name in space.families:
-        own = [entry for entry in history.informative() if entry.params.get(FAMILY) == name]
-        shared = [e.score for e in own if e.complete and e.record.fold_key == first.fold_key]  # type: ignore[union-attr]
+    trials, rows = by_family(history.informative(), space), []
+    scores = {name: entry.score for name, entry in first_scores(trials).items()}
+    for name, own in ((name, own) for name, own in trials.items() if own):
         seconds = sum(seconds_of(entry, entry.n_folds) or 0 for entry in own)
         weight = sum(member.weight for member in result.members if member.family == name)
-        rows += [(name, len(own), seconds, max(shared, default=np.nan), float(weight))] * bool(own)
+        rows.append((name, len(own), seconds, scores.get(name, np.nan), float(weight)))
     columns = zip(*sorted(rows, key=lambda row: -row[-1]), strict=True)
     names = "family", "trials", "seconds", "score", "weight"
     return Bunch(**dict(zip(names, map(np.array, columns), strict=True)))

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from optuna.trial import BaseTrial
-from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._auto.families import Family
@@ -90,8 +89,7 @@ class FamilyLearner:
         classes = np.unique(self.data.rows.y[task.train]) if self.shape.n_classes else np.empty(0)
         model = self._build(task.params, task.rounds, task.seed, classes)
         # Extreme configurations do not converge, which is for the ensemble to judge.
-        quiet = warnings.catch_warnings(action="ignore")
-        with quiet, config_context(enable_metadata_routing=False, transform_output="default"):
+        with warnings.catch_warnings(action="ignore"):
             fitted = self._fit(model, task, classes)
         if task.rounds and 2 * (fitted.rounds or task.rounds) < task.rounds:
             raise OutOfTime

@@ -20,15 +20,17 @@ from optuna_reshuffle._study.levelling import share_of
 
 FASTEST_RATE = 0.3  # A booster that is short of time learns faster, up to this rate.
 _MARGIN = 0.015  # Refits end this share of the budget before its end.
-_ROW_POWER = 1.1  # A fit's time grows with its rows to this power.
+_WITHOUT_STOPPING = 0.85  # This share of a booster's time is left when it need not stop.
 
 
 def refit_seconds(problem: Problem, entry: Entry) -> float:
-    """Return what a trial's model takes on all rows, where a booster also needs more rounds."""
+    """Return what a trial's model takes on all rows."""
     assert entry.record is not None
     ratio, boosts = problem.plan.rows.n / entry.record.n_train, _rate_name(entry) in entry.params
     seconds = (entry.record.fit_time or 0) / entry.n_folds
-    return float(seconds * ratio ** (_ROW_POWER + ROUNDS_BY_ROWS * boosts))
+    if boosts:  # it needs more rounds, but none to wait for a gain
+        seconds *= _WITHOUT_STOPPING * ratio**ROUNDS_BY_ROWS
+    return float(seconds * ratio)
 
 
 def refit_members(

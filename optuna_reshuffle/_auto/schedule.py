@@ -6,7 +6,6 @@ proportion to their weights in the ensemble so far, and parameters are drawn nea
 
 import math
 import time
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from optuna_reshuffle._auto.families import RATE
 from optuna_reshuffle._auto.learner import FAMILY, FamilySpace, key
 from optuna_reshuffle._auto.refit import FASTEST_RATE, refit_seconds
 from optuna_reshuffle._auto.review import Reviews
+from optuna_reshuffle._result.evidence import loss_of
 from optuna_reshuffle._run.budget import Budget, Step
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.workers import Limits
@@ -25,12 +25,18 @@ from optuna_reshuffle._utils.seeds import Stream, derive
 
 # Trials get at most this many of the table's values and outputs for each second of the budget.
 _VALUES_PER_SECOND = 60_000
-_FIRST_TRIAL, _ONE_TRIAL = 0.08, 0.12  # These shares of the budget end a trial's training.
+_ONE_TRIAL = 0.11  # This share of the budget ends a trial's training.
 # Refitting the members gets at most this share of the budget, or if trials have only part of the
 # rows, the second.
 _REFIT, _REFIT_OF_LARGE = 0.4, 0.65
-_CHOICE = 0.05  # This share is kept for choosing the members.
-_LEAST_WEIGHT = 0.03  # A family without members is treated as having this weight.
+_CHOICE = 0.03  # This share is kept for choosing the members.
+# A family's weight is raised by the first number if it scores nearly as well as the best, and
+# otherwise by the second. Nearly is within a share of the loss, plus a noise over the root of the rows.
+_RIVAL_WEIGHT, _LEAST_WEIGHT = 0.15, 0.01
+_NEARLY, _NOISE = 0.02, 3
+# If this family's flexible start stops within so many rounds, its smooth one follows. If that is
+# better, the table is noisy, and the other families begin with their smooth starts.
+_PROBE, _FEW_ROUNDS = "lightgbm", 150
 _STEP = 0.2  # New parameters typically lie this share of their range from a member's.
 _FAILURES = 2  # A family is given up after this many failures without a success.
 
@@ -55,24 +61,20 @@ class Schedule:
     def next_step(self, study: Study) -> Step | None:
         """Enqueue the next trial and return its limits, or None if there is to be none."""
         budget, history = self._budget, History.of(study)
-        trials: dict[str, list[Entry]] = {name: [] for name in self._space.families}
-        for entry in history:
-            if family := entry.trial.system_attrs.get("fixed_params", entry.params).get(FAMILY):
-                trials[family].append(entry)
+        trials = by_family(history, self._space)
         done = history.where(self._reviews.can_use)
         self._reviews.update(done)
-        allowance = (_ONE_TRIAL if done else _FIRST_TRIAL) * budget.seconds
+        allowance = _ONE_TRIAL * budget.seconds
         left = self._left(done) if done else math.inf
         if budget.timed and (left <= 0 or self._reviews.exhausted):
             return None
         if (family := self._next_family(trials, min(left, allowance), left)) is None:
             return None
         rng = np.random.default_rng(derive(budget.problem.plan.seed, Stream.PROPOSAL, len(history)))
-        params = self._params(family, trials[family], rng)
+        params = self._params(family, trials, rng)
         if budget.timed and done and (rate := key(family, RATE)) in params:
             params[rate] = max(params[rate], self._least_rate(family, done, allowance))
-        # A family's n-th trial has the n-th split, so that families meet on the same rows.
-        split = budget.problem.plan.for_trial(len(trials[family]))
+        split = budget.problem.plan.for_trial(self._split(family, trials))
         study.enqueue_trial({FAMILY: family} | params, {"split_seed": split.seed})
         if not done:  # a late model beats none
             return Step(self._share, limits=Limits(boosting_seconds=allowance / budget.n_folds))
@@ -91,28 +93,58 @@ class Schedule:
         return budget.end - time.monotonic() - reserve
 
     def _next_family(self, trials: dict[str, list[Entry]], most: float, left: float) -> str | None:
-        weights, merits = Counter[str](), {}
-        for entry, weight in self._reviews.members.items():
-            weights[entry.params[FAMILY]] += weight  # type: ignore[assignment]
+        weights, merits, rivals = self._weights(), {}, _rivals(trials)
         for name, own in trials.items():
             if not own:
                 if self._space.families[name].cost * self._share * self._values / 1e6 <= most:
                     return name
                 continue
+            if name == _PROBE and len(own) == 1 and _stopped_soon(own[0]):
+                return name
             failed = sum(entry.failed or entry.pruned for entry in own)
             if failed >= _FAILURES and not any(entry.complete for entry in own):
                 continue
             # Without a clock, trials are counted instead, so that the result can be repeated.
-            seconds = [s for entry in own if (s := seconds_of(entry, self._budget.n_folds))]
+            seconds = [e.trial.duration.total_seconds() for e in own if e.trial.duration]
             each = float(np.mean(seconds)) if seconds and self._budget.timed else 1.0
             if each <= 1.5 * left:
-                merits[name] = max(weights[name], _LEAST_WEIGHT) / (each * (len(own) + 1))
+                weight = weights[name] + (_RIVAL_WEIGHT if name in rivals else _LEAST_WEIGHT)
+                merits[name] = weight / (each * (len(own) + 1))
         return max(merits, key=merits.__getitem__, default=None)
 
-    def _params(self, family: str, own: list[Entry], rng: np.random.Generator) -> dict[str, Any]:
+    def _weights(self) -> dict[str, float]:
+        weights = dict.fromkeys(self._space.families, 0.0)
+        for entry, weight in self._reviews.members.items():
+            weights[entry.params[FAMILY]] += weight
+        return weights
+
+    def _split(self, family: str, trials: dict[str, list[Entry]]) -> int:
+        """Return the number of the next trial's split. Families must meet on the same rows.
+
+        All starts get the first split. After that a family takes the splits in turn, but only
+        those that the heaviest family has had, since members are chosen on each split alone.
+        """
+        weights, families = self._weights(), self._space.families
+        heaviest = max(weights, key=weights.__getitem__)
+        own, most = (
+            max(len(trials[name]) - len(families[name].starts[1:]), 0)
+            for name in (family, heaviest)
+        )
+        return own if family == heaviest else own % max(most, 1)
+
+    def _params(self, family: str, trials: dict[str, list[Entry]], rng: Any) -> dict[str, Any]:
         """What is left out here, the sampler draws at random."""
-        if len(own) < len(starts := self._space.families[family].starts):
-            return {key(family, name): value for name, value in starts[len(own)].items()}
+        own, starts, probes = (
+            trials[family],
+            self._space.families[family].starts,
+            trials.get(_PROBE, []),
+        )
+        if len(own) < len(starts):
+            noisy = len(probes) > 1 and probes[1].score > probes[0].score
+            for start in starts[::-1] if noisy else starts:
+                params = {key(family, name): value for name, value in start.items()}
+                if not any(_has(entry, params) for entry in own):
+                    return params
         members = [entry for entry in self._reviews.members if entry.params[FAMILY] == family]
         if not (parents := members or [entry for entry in own if entry.complete]):
             return {}
@@ -134,6 +166,44 @@ class Schedule:
         if not alike or not self._space.families[family].own:
             return 0
         return min(float(np.median(list(map(_seconds_at_rate_1, alike)))) / allowance, FASTEST_RATE)
+
+
+def by_family(history: History, space: FamilySpace) -> dict[str, list[Entry]]:
+    """A trial that is waiting or has just begun has only the parameters that were enqueued."""
+    trials: dict[str, list[Entry]] = {name: [] for name in space.families}
+    for entry in history:
+        if family := entry.trial.system_attrs.get("fixed_params", entry.params).get(FAMILY):
+            trials[family].append(entry)
+    return trials
+
+
+def first_scores(trials: dict[str, list[Entry]]) -> dict[str, Entry]:
+    """Return each family's best trial on the first split, which they all share."""
+    scored = [entry for own in trials.values() for entry in own if entry.complete and entry.record]
+    first = min(scored, key=lambda entry: entry.number).record if scored else None
+    shared = [e for e in scored if e.record and first and e.record.fold_key == first.fold_key]
+    return {entry.params[FAMILY]: entry for entry in sorted(shared, key=lambda entry: entry.score)}
+
+
+def _rivals(trials: dict[str, list[Entry]]) -> set[str]:
+    """Return the families that score nearly as well as the best."""
+    entries = first_scores(trials)
+    best = max(entries.values(), key=lambda entry: entry.score, default=None)
+    if best is None or best.record is None:
+        return set()
+    gap = loss_of(best.score) * (_NEARLY + _NOISE / math.sqrt(best.record.n_validation))
+    return {name for name, entry in entries.items() if entry.score >= best.score - gap}
+
+
+def _stopped_soon(entry: Entry) -> bool:
+    record = entry.record
+    return bool(record and not any(record.cut_off) and max(record.rounds or [0]) < _FEW_ROUNDS)
+
+
+def _has(entry: Entry, params: dict[str, Any]) -> bool:
+    """Whether a trial was given these parameters, apart from a rate that time may have raised."""
+    given = entry.trial.system_attrs.get("fixed_params", {})
+    return all(given.get(name) == value for name, value in params.items() if RATE not in name)
 
 
 def _seconds_at_rate_1(entry: Entry) -> float:

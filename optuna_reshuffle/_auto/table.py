@@ -16,6 +16,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 from sklearn.utils import check_array
 
+from optuna_reshuffle._fitting.data import is_gap
+
 _MANY_LEVELS = 40  # Strings with more different values than this may be free text.
 _SAMPLE = 5000  # The kind of a column of strings is judged from this many rows.
 # Text is encoded by its letters up to the first number of characters, and by its words up to the
@@ -88,7 +90,8 @@ def like(X: Any, empty: Any, who: str) -> Any:
         return X.to_numpy() if _is_frame(X) else X
     if type(X) is not type(empty):
         columns = (X[name].to_list() for name in X.columns) if _is_frame(X) else X.T
-        X = type(empty)(dict(zip(empty.columns, columns, strict=True)))
+        values = ([None if is_gap(value) else value for value in column] for column in columns)
+        X = type(empty)(dict(zip(empty.columns, values, strict=True)))
     X = as_table(X, fitting=False)
     if hasattr(X, "iloc"):
         X.columns = empty.columns

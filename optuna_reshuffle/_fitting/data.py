@@ -246,11 +246,11 @@ def _refuse_gaps(name: str, array: NDArray[Any]) -> None:
 
 def _gaps(array: NDArray[Any]) -> NDArray[np.bool_]:
     if array.dtype == object and set(map(type, array.flat)) != {str}:
-        return np.asarray(np.vectorize(_is_gap, otypes=[bool])(array))
+        return np.asarray(np.vectorize(is_gap, otypes=[bool])(array))
     return ~np.isfinite(array) if array.dtype.kind in "fmM" else np.zeros(len(array), dtype=bool)
 
 
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
     if value is None or type(value).__name__ == "NAType":
         return True
     return not isinstance(value, np.ndarray) and bool(value != value)

@@ -1,0 +1,165 @@
+"""Tables as users have them give the same model as clean ones."""
+
+import datetime
+import decimal
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone
+
+from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor
+from tests.helpers import python
+
+N, RNG = 300, np.random.default_rng(0)
+SIGNAL = RNG.integers(3, size=N)
+DAYS = pd.Timestamp("2024-01-01 12:00") + pd.to_timedelta(
+    7 * RNG.integers(50, size=N) + SIGNAL, "D"
+)
+WORDS = np.array(["red", "green", "blue"])[SIGNAL]
+NOISE = RNG.normal(size=N)
+COLUMNS = {
+    "strings": WORDS,
+    "category": pd.Categorical(WORDS),
+    "category of numbers": pd.Categorical(SIGNAL),
+    "free text": [f"order {RNG.integers(10**6)} was {word} today" for word in WORDS],
+    "dates": DAYS,
+    "time zone": DAYS.tz_localize("Asia/Tokyo"),
+    "dates as text": DAYS.astype(str),
+    "python dates": [day.date() for day in DAYS],
+    "durations": pd.to_timedelta(SIGNAL, "h"),
+    "numbers as text": ["N/A" if s == 1 else f"{s}.5" for s in SIGNAL],
+    "decimals": [decimal.Decimal(int(s)) for s in SIGNAL],
+    "booleans with gaps": pd.array([[True, False, None][s] for s in SIGNAL], "boolean"),
+    "nullable integers": pd.array([[1, 5, None][s] for s in SIGNAL], "Int64"),
+    "infinite": [[np.inf, 1.0, 2.0][s] for s in SIGNAL],
+    "mixed objects": [["a", 1, 2.5][s] for s in SIGNAL],
+}
+USELESS = {"id": [f"c{i}" for i in range(N)], "constant": 1, "empty": None, "noise": NOISE}
+
+
+def quick(kind=ReshufflingRegressor, families=("lightgbm", "linear"), **options):
+    options = {"time_budget": None, "n_trials": len(families), "random_state": 0} | options
+    return kind(list(families), **options)
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_each_kind_of_column_is_learnt_from(name):
+    X = pd.DataFrame({"x": COLUMNS[name], **USELESS})
+    model = quick().fit(X[:240], SIGNAL[:240])
+    assert model.score(X[240:], SIGNAL[240:]) > 0.9
+    np.testing.assert_allclose(model.predict(X[-1:]), model.predict(X)[-1:], rtol=1e-4, atol=1e-5)
+    assert np.isfinite(model.predict(X[:2].assign(x=None, noise=None))).all()
+
+
+@pytest.fixture(scope="module")
+def everything():
+    X = pd.DataFrame(COLUMNS | USELESS)
+    return X, quick(ReshufflingClassifier).fit(X, WORDS)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: X[X.columns[::-1]].assign(more=1),
+        lambda X: X.astype(object),
+        lambda X: X.astype({"strings": "category", "category": str, "category of numbers": float}),
+        lambda X: X.astype({"dates": str, "durations": str, "dates as text": "datetime64[s]"}),
+        lambda X: X.astype({"noise": str, "nullable integers": float}),
+        lambda X: X.assign(**{"time zone": X["time zone"].dt.tz_convert("UTC")}),
+        lambda X: X.to_numpy(),
+    ],
+)
+def test_the_same_values_in_another_form_give_the_same_predictions(everything, change):
+    X, model = everything
+    np.testing.assert_allclose(model.predict_proba(change(X)), model.predict_proba(X), atol=1e-5)
+
+
+def test_new_levels_are_taken_and_missing_columns_are_named(everything):
+    X, model = everything
+    assert set(model.predict(X.assign(strings="new", category="new"))) <= set(WORDS)
+    with pytest.raises(ValueError, match=r"lacks the columns \['dates', 'noise'\]"):
+        model.predict(X.drop(columns=["dates", "noise"]))
+
+
+def test_the_model_retrains_and_loads_without_this_package(everything, tmp_path):
+    X, model = everything
+    assert clone(model.best_estimator_).fit(X[:200], WORDS[:200]).score(X[200:], WORDS[200:]) == 1
+    (tmp_path / "model").write_bytes(pickle.dumps((model.best_estimator_, X[:3])))
+    code = (
+        "import pickle, sys; sys.modules['optuna'] = sys.modules['optuna_reshuffle'] = None;"
+        "model, X = pickle.load(open(sys.argv[1], 'rb')); print(*model.predict(X))"
+    )
+    assert python("-c", code, tmp_path / "model").communicate()[0].split() == list(WORDS[:3])
+
+
+def test_answers_are_about_the_users_own_columns():
+    X = pd.DataFrame({"day": DAYS[::-1], "word": WORDS})
+    model = pickle.loads(pickle.dumps(quick().fit(X, SIGNAL + NOISE / 5)))
+    day, word = model.ensemble_.importances(X, SIGNAL + NOISE / 5, n_repeats=1).importances_mean
+    assert word > 1 > 10 * abs(day)
+    assert model.ensemble_.shrink(1).predict_interval(X[:4]).shape == (4, 2)
+    assert model.ensemble_.members[0].model.predict(X).shape == (N,)
+
+
+def test_polars_gives_what_pandas_gives():
+    columns = {
+        "word": [None if n > 1 else word for word, n in zip(WORDS, NOISE, strict=True)],
+        "day": DAYS.to_pydatetime().tolist(),
+        "wait": [datetime.timedelta(hours=int(s)) for s in SIGNAL],
+        "text": COLUMNS["free text"],
+        "noise": NOISE,
+    }
+    frames = pl.DataFrame(columns), pd.DataFrame(columns)
+    for fitted_on in frames:
+        model = quick().fit(fitted_on, pl.Series(SIGNAL))
+        np.testing.assert_allclose(*map(model.predict, frames), atol=1e-4)
+        assert model.score(fitted_on, SIGNAL) > 0.9
+
+
+@pytest.mark.parametrize("names", [[0, 1], ["a", "a"], ['{"[x]"}:', "ü ,"], [("a", 1), None]])
+def test_any_column_names(names):
+    X = pd.DataFrame({"first": WORDS, "second": NOISE}).set_axis(
+        pd.Index(names, tupleize_cols=False), axis=1
+    )
+    assert quick().fit(X, SIGNAL).score(X, SIGNAL) > 0.9
+
+
+@pytest.mark.parametrize(
+    "container", [np.array, np.ndarray.tolist, sparse.coo_matrix, pd.DataFrame]
+)
+def test_plain_numbers_in_any_container(container):
+    X = np.column_stack([SIGNAL, np.where(NOISE > 1, np.nan, NOISE)])
+    with config_context(transform_output="pandas"):
+        model = quick().fit(container(X), SIGNAL)
+        assert min(model.score(container(X), SIGNAL), model.score(X, SIGNAL)) > 0.9
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [WORDS, pd.Series(WORDS, dtype="category"), SIGNAL > 0, 5 - 3 * SIGNAL, list(1.0 * SIGNAL)],
+)
+def test_any_labels_come_back(labels):
+    model = quick(ReshufflingClassifier, ["xgboost", "catboost"]).fit(SIGNAL[:, None], labels)
+    assert model.predict(SIGNAL[:, None]).tolist() == np.asarray(labels).tolist()
+    assert "fail" not in str(model)
+
+
+def test_twenty_rows_with_a_class_of_one():
+    y = np.append(WORDS[:19], "rare")
+    X = pd.DataFrame({"word": y, "noise": NOISE[:20]})
+    model = ReshufflingClassifier(time_budget=None, n_trials=14, random_state=0).fit(X, y)
+    assert [trial.state.name for trial in model.study_.trials] == ["COMPLETE"] * 14
+    assert model.predict_proba(X).shape == (20, 4)
+    assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("kind", [ReshufflingClassifier, ReshufflingRegressor])
+def test_a_missing_target_is_named(kind):
+    y = pd.Series(SIGNAL, name="price").where(np.arange(N) != 7)
+    with pytest.raises(ValueError, match=r"'price'.*missing values, first in row 7"):
+        quick(kind).fit(NOISE[:, None], y)
