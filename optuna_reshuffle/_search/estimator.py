@@ -27,56 +27,67 @@ from optuna_reshuffle._search.settings import AUTO, explain, explaining, metric_
 class ReshufflingSearchCV(BaseSearch, CallbackSupport):
     """Search on reshuffled splits, confirm the finalists and refit, as one estimator.
 
-    Args:
+    Args: The six that matter first
         estimator: Any scikit-learn-compatible estimator or Pipeline.
-        space: As for `ReshufflingObjective`; `RandomizedSearchCV`'s distributions work too.
+        space: What to search: `"auto"` for a ready-made space, or a dict of distributions and
+            lists, or anything else that `ReshufflingObjective` takes.
+        scoring: One scorer, a list or dict of them, or a callable that returns a dict.
         n_trials: The number of trials. With a storage, the total over all calls of `fit`.
             On fixed folds, a finite space ends the search once each point has been tried.
             None leaves the end to `time_budget` or `timeout`. `"auto"` is None with a
             `time_budget`, and otherwise 50.
-        confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
-            `"auto"` is 50, or 0 with `ensemble_size` unless `baseline` needs them.
+        time_budget: The seconds for the whole of `fit`. It is kept to within 10% if a cheap fit
+            takes under a fifth of it. Results then depend on timing, and not only on the seed.
+        ensemble_size: Make `best_estimator_` an average of up to this many of the trials' own
+            models, as `ReshufflingObjective.ensemble` does. None refits one winner instead.
+
+    Args: Splits and rows
         cv: As for `ReshufflingObjective`. None is `"rotating"`, or `"contiguous"` where
             neighbouring rows depend on each other. Both cost one fit per trial.
         reshuffle: False gives every trial the same splits.
-        scoring: One scorer, a list or dict of them, or a callable that returns a dict.
+        subsample: A share or a number of rows: each trial draws that many afresh. `"auto"` starts
+            with few and grows to all, which is also what None means with `time_budget`.
+        early_stopping: As for `ReshufflingObjective`.
+        random_state: Seeds the splits and the default sampler. None draws a seed, except with a
+            storage, where it means 0 so that all workers and later fits agree.
+
+    Args: Choosing the result
+        confirm_fits: The most fits to spend on the finalists; none if `cv` cannot be reshuffled.
+            `"auto"` is 50, or 0 with `ensemble_size` unless `baseline` needs them.
         top_k: Make `best_estimator_` an average of this many finalists, or of all if there
             are fewer.
-        ensemble_size: Make `best_estimator_` an average of up to this many of the trials' own
-            models, as `ReshufflingObjective.ensemble` does. Nothing is refitted then.
         baseline: Also score the untuned estimator; `selection_.gain` says whether tuning helped.
+        refit: Whether to fit `best_estimator_`. With several scores, the one to optimise;
+            otherwise the first is. A function of `cv_results_` returns the row to refit.
+
+    Args: Optuna and storage
         sampler: By default `GPEISampler`, or with `time_budget` one that also learns the costs.
         pruner: By default `ReshufflingPruner`, which matters only with several folds.
+        callbacks: Functions `(study, trial)` to call after each trial, as in `study.optimize`.
+            They may call `study.stop()`.
         storage: A database URL, the path of a journal file, or an Optuna storage. A password is
             never shown, and the pickle of a fitted search leaves it out.
         study_name: By default derived from the data and the settings, so that the same search
             resumes and a different one, such as another outer fold, gets its own study.
-        time_budget: The seconds for the whole of `fit`. It is kept to within 10% if a cheap fit
-            takes under a fifth of it. Results then depend on timing, and not only on the seed.
-        subsample: A share or a number of rows: each trial draws that many afresh. `"auto"` starts
-            with few and grows to all, which is also what None means with `time_budget`.
+        study: A study to add `n_trials` trials to, with its own sampler and storage.
+
+    Args: Running and failures
+        n_jobs: The number of worker processes, or of Dask's workers, that fit folds. With several,
+            proposals depend on timing, so `random_state` does not fix the result.
+        verbose: 1 shows a progress bar, 2 also Optuna's log, and 3 also each fold's score.
         timeout: Start no trial after this many seconds. Confirmation and refit still follow.
         trial_timeout: Fail a trial whose fits take more than this many seconds, and go on. Fits
             then run in a process of their own.
-        n_jobs: The number of worker processes, or of Dask's workers, that fit folds. With several,
-            proposals depend on timing, so `random_state` does not fix the result.
-        refit: Whether to fit `best_estimator_`. With several scores, the one to optimise;
-            otherwise the first is. A function of `cv_results_` returns the row to refit.
-        random_state: Seeds the splits and the default sampler. None draws a seed, except with a
-            storage, where it means 0 so that all workers and later fits agree.
-        verbose: 1 shows a progress bar, 2 also Optuna's log, and 3 also each fold's score.
-        early_stopping: As for `ReshufflingObjective`.
-        callbacks: Functions `(study, trial)` to call after each trial, as in `study.optimize`.
-            They may call `study.stop()`.
-        catch: Exceptions that only fail their trial, even from a space function or with
-            `error_score="raise"`.
         error_score: `"raise"` ends the search at the first failed trial. A number is shown for
             failed trials in `cv_results_`; they never win.
-        return_train_score: Also score each fold's training rows, for `cv_results_`.
-        study: A study to add `n_trials` trials to, with its own sampler and storage.
+        catch: Exceptions that only fail their trial, even from a space function or with
+            `error_score="raise"`.
+
+    Args: From other search classes
         param_grid: In place of `space`: a grid of which every point is tried once, in order.
         param_distributions: Another name for `space`.
         n_iter: Another name for `n_trials`.
+        return_train_score: Also score each fold's training rows, for `cv_results_`.
         pre_dispatch: Has no effect: workers take one trial at a time, so none are queued.
 
     Attributes:
