@@ -3,6 +3,7 @@ nav:
   - Start:
       - Why reshuffle: motivation.md
       - Guide: guide.md
+      - From a raw table: tables.md
       - Your own training loop: own-loop.md
       - Migration: migration.md
   - Results:
@@ -27,6 +28,7 @@ nav:
       - Architecture and contributing: contributing.md
   - Benchmarks:
       - Overview: benchmarks.md
+      - Raw tables: benchmarks/raw.md
       - Equal fits: benchmarks/tuning.md
       - Equal time: benchmarks/timed.md
       - The ensemble's answers: benchmarks/shipping.md

@@ -9,10 +9,10 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.runner import use_one_quiet_thread
-from optuna_reshuffle import ReshufflingSearchCV
+from optuna_reshuffle import ReshufflingClassifier, ReshufflingSearchCV
 
 COLUMNS, TEST_ROWS = 20, 100_000
-ARMS = {"ensemble": {"ensemble_size": 20}, "single": {}, "untuned": None}
+ARMS = {"ensemble": {"ensemble_size": 20}, "single": {}, "untuned": None, "families": None}
 
 
 def table(n_rows, seed):
@@ -39,6 +39,8 @@ def main():
     if (options := ARMS[args.arm]) is not None:
         budget = {"n_trials": None, "time_budget": args.seconds, "random_state": 0}
         model = ReshufflingSearchCV(model, "auto", scoring="roc_auc", **budget, **options)
+    if args.arm == "families":
+        model = ReshufflingClassifier(time_budget=args.seconds, random_state=0)
     (X, y), (X_test, y_test) = table(args.rows, 0), table(TEST_ROWS, 1)
     before, start = peak_megabytes(), time.perf_counter()
     model.fit(X, y)

@@ -19,13 +19,6 @@ from optuna_reshuffle._utils.checks import check_integer
 _PLAIN = {"transform_output": "default", "enable_metadata_routing": False}  # As our Pipelines need.
 
 
-def _is_fixed(cv: Any) -> bool:
-    """Whether the splits are given one by one, or by a splitter that has no seed to change."""
-    return isinstance(cv, list | tuple) or (
-        hasattr(cv, "split") and not hasattr(cv, "random_state") and not isinstance(cv, str)
-    )
-
-
 class _FromTable(HoldsStudy):
     best_estimator_: Any
     ensemble_: Any
@@ -77,7 +70,6 @@ class _FromTable(HoldsStudy):
         blank = (
             ReshufflingClassifier if isinstance(self, ClassifierMixin) else ReshufflingRegressor
         )()
-        options["reshuffle"] = not _is_fixed(self.cv)
         settings = Settings(ReshufflingSearchCV(blank, {}, **options)._arguments())
         with config_context(**_PLAIN):
             fit_table(self, settings, X, y, groups, sample_weight)

@@ -66,7 +66,7 @@ class Family:
 
 
 def for_trees(shape: Shape, model: Any, *, impute: bool = False, pairs: bool = False) -> Pipeline:
-    """Trees get categories as codes, and those with many levels also as each level's mean target."""
+    """Trees get categories as codes, and those with many levels also as their mean targets."""
     steps, more = list[Any](), _target_encoded(shape) + (_pairs(shape) if pairs else [])
     if more:
         steps.append(("encode", ColumnTransformer([("all", "passthrough", slice(0, None)), *more])))
@@ -130,7 +130,6 @@ def _lightgbm(shape: Shape, rounds: int | None, pairs: bool = False, **params: A
     fixed: dict[str, Any] = {
         "n_jobs": 1,
         "verbose": -1,
-        "subsample": 0.8,
         "subsample_freq": 1,
     }
     fixed |= {"early_stopping_round": _patience(rounds, params) or 0, "force_col_wise": True}
@@ -176,6 +175,8 @@ def _histogram(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
 def _forest(shape: Shape, rounds: int | None, splits: str, **params: Any) -> Pipeline:
     name = "ExtraTrees" if splits == "random" else "RandomForest"
     kind = getattr(ensemble, name + ("Classifier" if shape.n_classes else "Regressor"))
+    if splits == "best":
+        params["max_samples"] = 0.6
     if shape.n_classes:
         params["criterion"] = "entropy"
     return for_trees(shape, kind(rounds or _TREES, **params), impute=True)
@@ -217,7 +218,8 @@ def families(classifying: bool) -> dict[str, Family]:
     rate, leaves, leaf = _log(0.02, 0.3), _count(2, 500), _count(1, 300)
     lightgbm = {RATE: rate, "num_leaves": leaves, "min_child_samples": leaf}
     lightgbm |= {"colsample_bytree": _SHARE, "reg_lambda": _log(0.01, 100)}
-    large = (50, 20) if classifying else (100, 5)
+    lightgbm["subsample"] = FloatDistribution(0.5, 1)
+    large = (50, 10) if classifying else (100, 5)
     histogram = {RATE: rate, "max_leaf_nodes": leaves, "min_samples_leaf": leaf}
     xgboost = {RATE: rate, "max_depth": _count(1, 12), "min_child_weight": _log(0.1, 100)}
     catboost = {RATE: rate, "depth": IntDistribution(3, 9), "l2_leaf_reg": _log(0.3, 30)}
@@ -227,7 +229,7 @@ def families(classifying: bool) -> dict[str, Family]:
     linear = {"penalty": _log(1e-3, 1e3), "numbers": ["plain", "squashed", "splines"]}
     svm = {"penalty": _log(1e-4, 10), "width": _log(0.2, 50), "numbers": ["plain", "squashed"]}
     forest["splits"] = ["random", "best"]
-    usual = starts(lightgbm, (0.1, *large, 0.7, 0.1), (0.07, 8, 20, 0.5, 1))
+    usual = starts(lightgbm, (0.1, *large, 0.7, 0.1, 0.8), (0.07, 14, 5, 0.35, 1, 1))
     return {
         "linear": Family(_linear, *starts(linear, (1, "splines"), (3, "plain"))),
         "lightgbm": Family(_lightgbm, *usual),
@@ -235,10 +237,10 @@ def families(classifying: bool) -> dict[str, Family]:
             _histogram,
             *starts(histogram | {"max_features": _SHARE}, (0.1, *large, 0.5), (0.06, 8, 20, 0.3)),
         ),
-        "catboost": Family(_catboost, *starts(catboost, (0.1, 7, 3), (0.08, 4, 3)), cost=0.5),
         "mlp": Family(_mlp, *starts(mlp, (128, 2, 0.01, 0.004), (64, 1, 0.3, 0.003)), cost=0.5),
         "lightgbm_pairs": Family(partial(_lightgbm, pairs=True), *usual, cost=1),
         "forest": Family(_forest, *starts(forest, (0.7, 3, "random"), (0.2, 10, "best")), cost=3),
+        "catboost": Family(_catboost, *starts(catboost, (0.1, 7, 3), (0.08, 4, 3)), cost=0.5),
         "svm": Family(_svm, *starts(svm, (0.01, 2, "squashed"), (0.03, 10, "plain")), cost=2),
         "xgboost": Family(
             _xgboost,
@@ -246,7 +248,7 @@ def families(classifying: bool) -> dict[str, Family]:
         ),
         "lightgbm_extra_trees": Family(
             partial(_lightgbm, extra_trees=True),
-            *starts(lightgbm, (0.08, 39, 3, 0.6, 0.1), (0.05, 12, 10, 0.5, 1)),
+            *starts(lightgbm, (0.08, 39, 3, 0.6, 0.1, 1), (0.05, 12, 10, 0.5, 1, 0.8)),
         ),
     }
 

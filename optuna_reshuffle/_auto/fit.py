@@ -2,6 +2,7 @@
 
 import copy
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -70,7 +71,9 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
     if settings.scoring is None or settings.scoring == "neg_log_loss":
         settings.scoring = LogLoss() if classifying else "neg_mean_squared_error"
     params = {} if weights is None else {"sample_weight": weights}
-    budget = budget_of(settings, problem_of(settings, matrix, y, groups, params), start)
+    with warnings.catch_warnings():  # there is no argument here to confirm fixed splits with
+        warnings.filterwarnings("ignore", "cv=.* cannot be reshuffled")
+        budget = budget_of(settings, problem_of(settings, matrix, y, groups, params), start)
     progress = Progress(settings.verbose, start, settings.time_budget, of_winner=False)
     with (
         opened(model, settings, budget, None, params) as (study, mirror, workers, budget),

@@ -10,6 +10,7 @@ import numpy as np
 from optuna_reshuffle._auto.families import RATE
 from optuna_reshuffle._auto.learner import FAMILY, key
 from optuna_reshuffle._fitting.task import Fitted, Task
+from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._result.out_of_bag import FoldModel
 from optuna_reshuffle._result.refit import Refitted
 from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, ROUNDS_BY_ROWS, Budget
@@ -19,6 +20,8 @@ from optuna_reshuffle._study.history import Entry
 from optuna_reshuffle._study.levelling import share_of
 
 FASTEST_RATE = 0.3  # A booster that is short of time learns faster, up to this rate.
+# A model without rounds, such as a linear one, gains nothing from more rows but takes their memory.
+_LINEAR_ROWS = 250_000
 _MARGIN = 0.015  # Refits end this share of the budget before its end.
 _WITHOUT_STOPPING = 0.85  # This share of a booster's time is left when it need not stop.
 
@@ -27,10 +30,16 @@ def refit_seconds(problem: Problem, entry: Entry) -> float:
     """Return what a trial's model takes on all rows."""
     assert entry.record is not None
     ratio, boosts = problem.plan.rows.n / entry.record.n_train, _rate_name(entry) in entry.params
-    seconds = (entry.record.fit_time or 0) / entry.n_folds
-    if boosts:  # it needs more rounds, but none to wait for a gain
-        seconds *= _WITHOUT_STOPPING * ratio**ROUNDS_BY_ROWS
-    return float(seconds * ratio)
+    seconds = (entry.record.fit_time or 0) / entry.n_folds * (_WITHOUT_STOPPING if boosts else 1)
+    return float(seconds * ratio * _more_rounds(problem, entry))
+
+
+def _more_rounds(problem: Problem, entry: Entry) -> float:
+    """A booster needs more rounds on more rows, and so does a model that was still learning."""
+    assert entry.record is not None
+    ratio, boosts = problem.plan.rows.n / entry.record.n_train, _rate_name(entry) in entry.params
+    unfinished = any(entry.record.cut_off) and entry.params[FAMILY] != "forest"
+    return float(ratio**ROUNDS_BY_ROWS if boosts else 1) * (2 if unfinished else 1)
 
 
 def refit_members(
@@ -45,15 +54,18 @@ def refit_members(
         for place, ((entry, _), own) in enumerate(members):
             params, rounds = problem.params(entry.trial), own.rounds
             spare = (end - time.monotonic()) / max(refit_seconds(problem, entry), 1e-9)
-            if rounds and (rate := _rate_name(entry)) in params:
-                rounds = math.ceil(rounds * (problem.plan.rows.n / len(own.rows)) ** ROUNDS_BY_ROWS)
-                if spare < 1 and (spare >= ENOUGH_ROUNDS or (needed and not planned and spare > 0)):
-                    # Fewer rounds at a higher rate go about as far.
+            rounds = rounds and math.ceil(rounds * _more_rounds(problem, entry))
+            least = ENOUGH_ROUNDS if planned or not needed else 0
+            if rounds and least < spare < 1:
+                if (rate := _rate_name(entry)) in params:  # a higher rate goes about as far
                     params[rate] = min(params[rate] / spare, max(FASTEST_RATE, params[rate]))
-                    rounds, spare = math.ceil(rounds * spare), 1
+                rounds, spare = math.ceil(rounds * spare), 1
             if spare >= 1:
                 planned.append((place, params))
-                yield Task(params, np.arange(problem.plan.rows.n), None, own.seed, rounds)
+                rows = np.arange(n := problem.plan.rows.n)
+                if not rounds and share_of(entry) < 1:
+                    rows = thin(rows, max(_LINEAR_ROWS, len(own.rows)) / n, 0, problem.plan.rows)
+                yield Task(params, rows, None, own.seed, rounds)
 
     refitted = {}
     for count, result in enumerate(workers.run_all(tasks(), Limits(end))):

@@ -25,14 +25,16 @@ from optuna_reshuffle._utils.seeds import Stream, derive
 
 # Trials get at most this many of the table's values and outputs for each second of the budget.
 _VALUES_PER_SECOND = 60_000
+_FIRST_ROUND = 0.4  # For this share of the budget, families that have not been tried come first.
 _ONE_TRIAL = 0.11  # This share of the budget ends a trial's training.
 # Refitting the members gets at most this share of the budget, or if trials have only part of the
 # rows, the second.
 _REFIT, _REFIT_OF_LARGE = 0.4, 0.65
 _CHOICE = 0.03  # This share is kept for choosing the members.
 # A family's weight is raised by the first number if it scores nearly as well as the best, and
-# otherwise by the second. Nearly is within a share of the loss, plus a noise over the root of the rows.
+# otherwise by the second.
 _RIVAL_WEIGHT, _LEAST_WEIGHT = 0.15, 0.01
+# Nearly is within this share of the loss, plus the second number over the root of the rows.
 _NEARLY, _NOISE = 0.02, 3
 # If this family's flexible start stops within so many rounds, its smooth one follows. If that is
 # better, the table is noisy, and the other families begin with their smooth starts.
@@ -89,15 +91,21 @@ class Schedule:
             return math.inf
         needed = sum(refit_seconds(budget.problem, entry) for entry in self._reviews.members)
         most = (_REFIT if self._share == 1 else _REFIT_OF_LARGE) * budget.seconds
-        reserve = min(needed / budget.n_workers, most) + _CHOICE * budget.seconds
+        reserve = min(1.2 * needed / budget.n_workers, most) + _CHOICE * budget.seconds
         return budget.end - time.monotonic() - reserve
 
     def _next_family(self, trials: dict[str, list[Entry]], most: float, left: float) -> str | None:
-        weights, merits, rivals = self._weights(), {}, _rivals(trials)
+        budget, weights, merits, rivals = self._budget, self._weights(), {}, _rivals(trials)
+        first_round = time.monotonic() < budget.start + _FIRST_ROUND * budget.seconds
+        slow_boosting = any(e.record and any(e.record.cut_off) for e in trials.get(_PROBE, [])[:1])
         for name, own in trials.items():
             if not own:
-                if self._space.families[name].cost * self._share * self._values / 1e6 <= most:
+                family = self._space.families[name]
+                if family.cost * self._share * self._values / 1e6 > most:
+                    continue
+                if first_round and not (slow_boosting and family.own and RATE in family.space):
                     return name
+                merits[name] = _RIVAL_WEIGHT / (_ONE_TRIAL * budget.seconds)
                 continue
             if name == _PROBE and len(own) == 1 and _stopped_soon(own[0]):
                 return name
@@ -122,15 +130,12 @@ class Schedule:
         """Return the number of the next trial's split. Families must meet on the same rows.
 
         All starts get the first split. After that a family takes the splits in turn, but only
-        those that the heaviest family has had, since members are chosen on each split alone.
+        those that the best family has had, since members are chosen on each split alone.
         """
-        weights, families = self._weights(), self._space.families
-        heaviest = max(weights, key=weights.__getitem__)
-        own, most = (
-            max(len(trials[name]) - len(families[name].starts[1:]), 0)
-            for name in (family, heaviest)
-        )
-        return own if family == heaviest else own % max(most, 1)
+        families, scores = self._space.families, first_scores(trials)
+        best = max(scores, key=lambda name: scores[name].score, default=family)
+        own, most = (max(len(trials[n]) - len(families[n].starts[1:]), 0) for n in (family, best))
+        return own if family == best else own % max(most, 1)
 
     def _params(self, family: str, trials: dict[str, list[Entry]], rng: Any) -> dict[str, Any]:
         """What is left out here, the sampler draws at random."""

@@ -15,7 +15,7 @@ _TREES, _ROUNDS = 10, 20  # A step adds this many trees to a forest, or rounds t
 # An MLP's weights are averaged over epochs, each of which has this share. That takes out the noise
 # of its last batches, as a falling learning rate would.
 _NEWEST_EPOCH = 0.25
-_PATIENCE = 12  # Training stops after this many epochs or rounds without a gain.
+_PATIENCE = 8  # Training stops after this many epochs or rounds without a gain.
 
 
 def is_forest(model: Any) -> bool:
