@@ -24,7 +24,7 @@ from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.judge import check_averaging, seconds_to_choose
 from optuna_reshuffle._result.refit import refit, refit_members, timely_refit
 from optuna_reshuffle._result.results import Selection
-from optuna_reshuffle._result.stored import save_ensemble
+from optuna_reshuffle._result.stored import in_use, save_ensemble, save_in_use
 from optuna_reshuffle._result.winner import confirmation_of, select_winner
 from optuna_reshuffle._run.budget import Budget, shares_of
 from optuna_reshuffle._run.cache import CACHE_BYTES
@@ -60,6 +60,18 @@ def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
     grid = _grid(settings, problem, budget)
     with opened(search, settings, budget, grid, params) as (study, mirror, workers, budget):
         _run_stages(search, settings, study, mirror, workers, budget, grid)
+    _show_result(search, settings)
+
+
+def _show_result(search: Any, settings: Settings) -> None:
+    """Call each callback that declares `takes_fitted_search` once more, with the search alone."""
+    for callback in settings.callbacks or ():
+        function = callback.func if isinstance(callback, partial) else callback
+        if getattr(function, "takes_fitted_search", False) is True:
+            try:
+                callback(search)
+            except Exception as error:
+                warn(f"A callback failed on the result, but the search itself is whole: {error!r}")
 
 
 @contextlib.contextmanager
@@ -146,16 +158,21 @@ def _run_stages(
                 search.best_estimator_ = refit(problem, selection, settings.top_k, fit)
         if settings.refit:
             search.refit_time_ = time.perf_counter() - began
-        save_ensemble(study, getattr(search, "ensemble_", None))
-        if stored is not study:
-            _save_if_possible(stored, getattr(search, "ensemble_", None))
         progress.stage("done", getattr(search, "ensemble_", None))
-        study_records.write_times(study, progress.seconds, [])
+        _save(study, search, progress)
+        if stored is not study:
+            _save_if_possible(stored, search, progress)
 
 
-def _save_if_possible(study: Study, ensemble: Ensemble | None) -> None:
+def _save(study: Study, search: Any, progress: Progress) -> None:
+    save_ensemble(study, getattr(search, "ensemble_", None))
+    save_in_use(study, in_use(search))
+    study_records.write_times(study, progress.seconds, [])
+
+
+def _save_if_possible(study: Study, search: Any, progress: Progress) -> None:
     try:
-        save_ensemble(study, ensemble)
+        _save(study, search, progress)
     except Exception as error:
         warn(f"The study could not store the result, but the search itself is whole: {error!r}")
 

@@ -1,8 +1,8 @@
 """What a study stores: its set-up, and the results that were kept with it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from optuna import Study
 
@@ -10,6 +10,8 @@ from optuna_reshuffle._resampling.registry import COPIES, NEIGHBOURS, Together
 from optuna_reshuffle._study.formats import (
     FORMAT,
     check_format,
+    is_number,
+    is_size,
     is_text,
     list_of,
 )
@@ -20,6 +22,7 @@ ENSEMBLE = "reshuffle_ensemble"
 SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is a known metric
 TOGETHER = "kept together"  # in the set-up, where splits keep copies or neighbours on one side
 TIMES = "reshuffle_times"
+MODEL = "reshuffle_model"
 _SETUP = "reshuffle_setup"
 _PUBLISHED = "reshuffle_dashboard"
 
@@ -36,6 +39,31 @@ def write_times(
     study.set_user_attr(
         TIMES, {"stages": [list(stage) for stage in stages.items()], "curve": points}
     )
+
+
+class Times(NamedTuple):
+    stages: dict[str, float]
+    curve: list[tuple[float, float]]
+
+
+def read_times(study: Study) -> Times | None:
+    """Return what `write_times` stored for the latest `fit`, or None if there was none."""
+    if (stored := study.user_attrs.get(TIMES)) is None:
+        return None
+    stages = _pairs(is_text, is_size)
+    curve = _pairs(is_size, lambda score: is_number(score) and math.isfinite(score))
+    if not (
+        isinstance(stored, dict) and stages(stored.get("stages")) and curve(stored.get("curve"))
+    ):
+        raise ValueError(
+            f"Study {study.study_name!r} has a damaged attribute {TIMES!r}. Discard it with "
+            f"study.set_user_attr({TIMES!r}, None)."
+        )
+    return Times(dict(stored["stages"]), [(seconds, score) for seconds, score in stored["curve"]])
+
+
+def _pairs(first: Callable[[Any], bool], second: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return list_of(lambda p: isinstance(p, list) and len(p) == 2 and first(p[0]) and second(p[1]))
 
 
 def details(study: Study) -> object:
@@ -110,6 +138,14 @@ def read_ensemble(study: Study) -> dict[str, Any] | None:
     return _read_result(study, ENSEMBLE)
 
 
+def write_model(study: Study, model: dict[str, Any] | None) -> None:
+    study.set_user_attr(MODEL, model and {"format": FORMAT, **model})
+
+
+def read_model(study: Study) -> dict[str, Any] | None:
+    return _read_result(study, MODEL)
+
+
 def write_answer(study: Study, sentence: str) -> None:
     """The dashboard lists a study's attributes beside its card of the best, and luckiest, trial."""
     study.set_user_attr("reshuffle_answer", sentence)
@@ -120,7 +156,7 @@ def write_publisher(study: Study, token: str, figures: Sequence[str]) -> None:
 
 
 def read_publisher(study: Study) -> tuple[str, list[str]]:
-    """Return the token of the latest update to begin, if any, and the figures drawn so far."""
+    """Return the token of the latest update to begin, if any, and the figures to keep drawn."""
     token, *figures = str(study.user_attrs.get(_PUBLISHED) or "").split(" ")
     return token, figures
 
