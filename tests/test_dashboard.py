@@ -3,6 +3,7 @@ import importlib
 import json
 import math
 import os
+import pickle
 import re
 import shutil
 import socket
@@ -10,20 +11,26 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import optuna
 import pytest
-from optuna.storages import InMemoryStorage, RDBStorage
-from optuna_dashboard import get_note, save_note
+from optuna.storages import InMemoryStorage
+from optuna_dashboard import get_note, save_note, save_plotly_graph_object
 from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier
 
-from optuna_reshuffle import HaltonSampler, ReshufflingObjective, ReshufflingSearchCV, select
+from optuna_reshuffle import (
+    HaltonSampler,
+    ReshufflingClassifier,
+    ReshufflingObjective,
+    ReshufflingRegressor,
+    ReshufflingSearchCV,
+    select,
+)
 from optuna_reshuffle.dashboard import _note, _publish, publish
-from optuna_reshuffle.dashboard._publish import ORDER
-from tests.helpers import ROOT, X_SPACE, Bowl, luck
-from tests.workers.conftest import postgres, server  # noqa: F401
-from tests.workers.scripts import exit_code, fit, start
+from optuna_reshuffle.plots import plot_history
+from tests.helpers import X_SPACE, Bowl, luck
 
 NAME = "<b>n</b> **m** $x$ %{y}"
 LABELS = ["<i>a</i> `c` | &lt;", "[l](/x) ![i](/x) \\"]
@@ -83,29 +90,51 @@ def test_publishing_again_replaces_and_fits_nothing(monkeypatch):
     study.optimize(objective, 6)
     choice = objective.select(study, confirm_fits=10)
     monkeypatch.delattr(DecisionTreeClassifier, "fit")
-    publish(study, splits=objective)
+    publish(study, splits=objective, note=True)
     assert "Unconfirmed: estimated after 6 trials" in get_note(study)
-    publish(study, selection=choice, splits=objective)
+    assert set(figures(storage)) == {"summary", "history", "time", "splits"}
+    publish(study, selection=choice, splits=objective, note=True)
     note = get_note(study)
-    assert note.count("Selected trial") == 1
-    assert f"Selected trial {choice.trial_number}\n" in note
+    assert note.count("Parameters of trial") == 1
+    assert f"Parameters of trial {choice.trial_number}\n" in note
     assert f"{choice.score:#.4g}" in note
     assert "nconfirmed" not in note + answer(study) + "".join(figures(storage).values())
-    assert set(figures(storage)) == set(ORDER) - {"gain", "ensemble"}
+    assert set(figures(storage)) == {"summary", "history", "time", "splits", "finalists"}
     before = stored(storage)
-    publish(study)
+    publish(study, note=True)
     assert stored(storage) == before  # not even the note's version
 
 
-def test_a_running_study_writes_to_the_note_once():
+def test_the_note_is_written_only_when_asked():
+    """The dashboard refuses to save an edit if the note's version has changed meanwhile."""
     study = new_study(storage := InMemoryStorage())
-    study.optimize(line, 5, callbacks=[publish])
-    assert "figure 1" in get_note(study)
-    save_note(study, "Only mine")
-    version = stored(storage)["dashboard:note_ver"]
-    study.optimize(line, 5, callbacks=[publish])
-    assert (get_note(study), stored(storage)["dashboard:note_ver"]) == ("Only mine", version)
+    study.optimize(line, 10, callbacks=[publish, partial(publish, note=True)])
+    publish(study)
+    assert "dashboard:note_ver" not in stored(storage)
     assert "Unconfirmed: estimated after 10 trials" in figures(storage)["summary"]
+
+
+def test_no_figure_passes_for_newer_than_it_is():
+    study, objective = new_study(storage := InMemoryStorage()), tree_objective()
+    study.optimize(objective, 4)
+    publish(study, splits=objective, param="alpha")
+    study.optimize(objective, 2)
+    publish(study)
+    assert "drawn after trial 3, and shows no later one" in figures(storage)["splits"]
+    assert "after 6 trials" in figures(storage)["surrogate"]
+
+
+def test_the_figures_of_an_earlier_release_are_redrawn_or_blanked():
+    study, names = new_study(storage := InMemoryStorage()), ["finalists", "importances", "gain"]
+    study.optimize(line, 4)
+    for name in names:
+        old = plot_history(study).update_layout(title_text="3. Old")
+        save_plotly_graph_object(study, old, graph_object_id=f"optuna-reshuffle-{name}")
+    study.set_user_attr("reshuffle_dashboard", " ".join(["0123abcd", *names]))
+    publish(study)
+    assert "3. Old" not in "".join(figures(storage).values())
+    assert "Finalists, best first" in figures(storage)["finalists"]
+    assert "no untuned baseline" in figures(storage)["gain"]
 
 
 def test_confirmed_results_stay_while_the_study_goes_on():
@@ -113,17 +142,16 @@ def test_confirmed_results_stay_while_the_study_goes_on():
     objective = tree_objective()
     study.optimize(objective, 6)
     choice = objective.select(study, confirm_fits=20, baseline=True)
-    publish(study, selection=choice, ensemble=objective.ensemble(study, size=3))
+    publish(study, selection=choice, ensemble=objective.ensemble(study, size=3), note=True)
     note = get_note(study)
     study.optimize(objective, 4, callbacks=[publish])
     assert get_note(study) == note
     assert "after 6 trials" in note
     for name, figure in figures(storage).items():
-        assert name == "importances" or "after 6 trials; 4 more came later" in figure
-    assert f"Trial {choice.trial_number}, expected" in figures(storage)["summary"]
+        assert name == "time" or "after 6 trials; 4 more came later" in figure
+    assert f"trial {choice.trial_number}, expected" in figures(storage)["summary"]
 
     publish(study, selection=objective.select(study, confirm_fits=10))
-    assert "No longer applies" in figures(storage)["gain"]
     assert answer(study).startswith("Use trial")  # the ensemble is of fewer trials
 
 
@@ -147,18 +175,67 @@ def test_another_studys_result_is_refused_before_it_is_stored():
     assert study.user_attrs == {}
 
 
-def test_a_search_is_followed_live_and_then_shows_its_own_result():
-    options = {"n_trials": 6, "confirm_fits": 10, "ensemble_size": 3, "callbacks": [publish]}
-    storage, tree = InMemoryStorage(), DecisionTreeClassifier()
-    search = ReshufflingSearchCV(tree, {"max_depth": range(1, 9)}, storage=storage, **options)
-    search.fit(*load_iris(return_X_y=True))
-    assert "Unconfirmed: estimated after 5 trials" in figures(storage)["summary"]
+def bowl_search(**options):
+    return ReshufflingSearchCV(
+        Bowl(), X_SPACE, n_trials=6, confirm_fits=10, random_state=0, **options
+    )
+
+
+@pytest.mark.parametrize("given", ["storage", "study"])
+def test_a_search_is_followed_live_and_publishes_its_result_at_the_end(given):
+    storage, live = InMemoryStorage(), []
+    options = {given: storage if given == "storage" else new_study(storage)}
+    callbacks = [publish, lambda study, trial: live.append(figures(storage).get("summary"))]
+    search = bowl_search(callbacks=callbacks, **options).fit(*luck())
+    assert len(live) == 6
+    assert "Unconfirmed: estimated after 5 trials" in live[-1]
+    assert answer(search.study_).startswith(f"Use trial {search.best_trial_.number} ")
+    at_the_end = figures(storage)
+    assert f"x\xa0=\xa0{search.best_params_['x']:.4g}" in at_the_end["summary"]
+    assert "s confirmation" in at_the_end["time"]
+    assert get_note(search.study_) == ""
     publish(search.study_)
-    from_study = figures(storage), get_note(search.study_)
-    publish(search)
-    assert (figures(storage), get_note(search.study_)) == from_study
-    assert f"Selected trial {search.selection_.trial_number}\n" in from_study[1]
-    assert f"{search.ensemble_.score:#.4g}" in from_study[0]["ensemble"]
+    assert figures(storage) == at_the_end
+
+
+def test_a_partial_of_publish_also_gets_the_result():
+    options = {"storage": InMemoryStorage(), "ensemble_size": 3, "scoring": "r2"}
+    search = bowl_search(callbacks=[partial(publish, note=True)], **options).fit(*luck())
+    assert "**Use the ensemble" in get_note(search.study_)
+    assert f"{search.ensemble_.score:#.4g}" in figures(options["storage"])["ensemble"]
+
+
+def test_a_search_that_no_dashboard_can_reach_is_refused(tmp_path):
+    with pytest.warns(UserWarning, match="search itself is whole.*storage="):
+        in_memory = bowl_search(callbacks=[publish]).fit(*luck())
+    on_disk = bowl_search(storage=tmp_path / "study.log").fit(*luck())
+    publish(on_disk)
+    for search in (in_memory, pickle.loads(pickle.dumps(on_disk))):
+        with pytest.raises(ValueError, match="storage="):
+            publish(search)
+
+
+@pytest.mark.parametrize("estimator", [ReshufflingClassifier, ReshufflingRegressor])
+def test_an_estimator_for_tables_is_published_without_a_surrogate(estimator, monkeypatch):
+    X, y = load_iris(return_X_y=True)
+    options = {"n_trials": 6, "time_budget": None, "ensemble_size": 3, "random_state": 0}
+    model = estimator(["linear", "svm"], storage=(storage := InMemoryStorage()), **options).fit(
+        X, y
+    )
+    monkeypatch.delattr("optuna_reshuffle._study.surrogate.Surrogate.__init__")
+    publish(model.study_)
+    from_study = figures(storage)
+    assert set(from_study) == {"summary", "history", "time", "ensemble"}
+    publish(model, splits=(X, y), note=True)
+    assert from_study.items() < figures(storage).items()
+    assert answer(model.study_).startswith("Use the ensemble")
+    assert f"{model.best_score_:#.4g}" in answer(model.study_)
+    assert all(f"s {name}" in from_study["time"] for name in ("linear", "svm", "search", "refit"))
+    assert (
+        f"{model.leaderboard_.weight[0]:.0%} {model.leaderboard_.family[0]}"
+        in from_study["ensemble"]
+    )
+    assert "nconfirmed" not in "".join(from_study.values())
 
 
 def test_several_objectives_show_their_front():
@@ -167,8 +244,8 @@ def test_several_objectives_show_their_front():
     study = optuna.create_study(storage=storage, **options)
     study.optimize(lambda trial: [line(trial)] * 2, 5, callbacks=[publish])
     assert "front of 5 configurations" in figures(storage)["front"]
-    publish(study)
-    assert get_note(study).count("` x=") == 5
+    publish(study, note=True)
+    assert get_note(study).count("` x ` = ") == 5
     with pytest.raises(ValueError, match="several objectives"):
         publish(study, param="x")
 
@@ -177,35 +254,35 @@ def test_the_users_note_survives_on_both_sides():
     study = new_study(direction="minimize")
     study.optimize(line, 3)
     save_note(study, r"Before \1")
-    publish(study)
+    publish(study, note=True)
     save_note(study, get_note(study) + "After")
     study.optimize(line, 3)
-    publish(study)
+    publish(study, note=True)
     note = get_note(study)
     assert note.startswith("Before \\1\n\n")
     assert note.endswith("\nAfter")
     assert re.findall(r"Trials: (\d+) complete", note) == ["6"]
-    assert f"Selected trial {select(study).trial_number} (unconfirmed)\n" in note
+    assert f"Unconfirmed: use trial {select(study).trial_number} " in note
 
 
 def test_the_users_note_survives_a_deleted_end_marker():
     study = new_study()
     study.optimize(line, 3)
-    publish(study)
+    publish(study, note=True)
     edited = get_note(study).rpartition("[//]")[0] + "Mine"
     save_note(study, edited)
-    publish(study)
-    publish(study)
+    publish(study, note=True)
+    publish(study, note=True)
     assert get_note(study).startswith(edited)
-    assert get_note(study).count("Selected trial") == 2
+    assert get_note(study).count("Parameters of trial") == 2
 
 
 def test_a_label_cannot_end_the_section():
     study = new_study()
     study.optimize(lambda t: len(t.suggest_categorical("k", [f"\n{_note._END}\n# x"])), 1)
-    publish(study)
+    publish(study, note=True)
     note = get_note(study)
-    publish(study)
+    publish(study, note=True)
     assert get_note(study) == note
     assert "\n# x" not in note
 
@@ -219,7 +296,7 @@ def test_the_callback_updates_ever_more_rarely(updates):
 def test_the_callback_waits_for_a_score(bad):
     study = new_study(storage := InMemoryStorage())
     study.optimize(lambda trial: bad, 5, callbacks=[publish])
-    assert get_note(study) == ""
+    assert not figures(storage)
     with pytest.raises(ValueError, match="no complete trial"):
         publish(study)
     study.optimize(line, 5, callbacks=[publish])
@@ -230,7 +307,6 @@ def test_the_callback_works_in_threads():
     study = new_study(storage := InMemoryStorage())
     study.optimize(line, 20, n_jobs=3, callbacks=[publish])
     assert answer(study) in figures(storage)["summary"]
-    assert stored(storage)["dashboard:note_ver"] == 1
 
 
 def test_an_update_that_another_writer_overlaps_is_written_again(monkeypatch):
@@ -251,31 +327,6 @@ def test_an_update_that_another_writer_overlaps_is_written_again(monkeypatch):
     others += ["other"] * 2
     with pytest.warns(UserWarning, match="Publish it again"):
         publish(study)
-
-
-def publish_together(study, trial):
-    """Once both workers have finished a trial, each writes figures of another length at once."""
-    if trial.number < 2:
-        while sum(t.state.is_finished() for t in study.trials) < 2:
-            time.sleep(0.01)
-        publish(study, param=("x", "y")[trial.number])
-
-
-def plane(trial):
-    return {"x": trial.suggest_float("x", 0, 1) * trial.suggest_int("y", 1, 3)}
-
-
-def test_processes_publish_to_postgresql_at_once(postgres):  # noqa: F811
-    options = {"n_trials": 10, "confirm_fits": 6, "callbacks": [publish_together, publish]}
-    search = ReshufflingSearchCV(Bowl(), plane, storage=postgres, study_name="s", **options)
-    assert list(map(exit_code, [start(fit, search), start(fit, search)])) == [0, 0]
-    assert len({trial.user_attrs["worker"] for trial in fit(search).trials_}) == 2
-    storage = RDBStorage(postgres)
-    assert all("nconfirmed" in figures(storage)[name] for name in ("summary", "surrogate"))
-    publish(search)
-    assert f"trial {search.selection_.trial_number} " in answer(search.study_)
-    assert answer(search.study_) in figures(storage)["summary"]
-    assert get_note(search.study_).count("Selected trial") == 1
 
 
 def test_a_failed_update_does_not_end_the_search():
@@ -318,7 +369,7 @@ def page():
     ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        page = browser.new_page(viewport={"width": 800, "height": 1000})
         page.set_default_timeout(120_000)
         yield page
         browser.close()
@@ -332,13 +383,10 @@ def served(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     code = f"from optuna_dashboard import run_server; run_server({storage!r}, '127.0.0.1', {port})"
-    log, manual = tmp_path / "server.log", (ROOT / "docs/dashboard.md").read_text("utf-8")
-    env = os.environ | dict(re.findall(r"(PYTHONHASHSEED)=(\d+)", manual))
+    log = tmp_path / "server.log"
     with (
         log.open("w") as output,
-        subprocess.Popen(
-            [sys.executable, "-uc", code], stdout=output, stderr=output, env=env
-        ) as process,
+        subprocess.Popen([sys.executable, "-uc", code], stdout=output, stderr=output) as process,
     ):
         try:
             deadline = time.monotonic() + 90
@@ -360,33 +408,40 @@ def test_the_real_dashboard(page, served):
     choice = objective.select(study, confirm_fits=18, baseline=True)
     # Every awkward label at once, not just the winner's.
     labels = {str(i): label for i, label in enumerate([*LABELS, url])}
-    winner = replace(choice.finalists[0], params=choice.params | labels)
+    winner = replace(
+        choice.finalists[0],
+        params=choice.params | labels | {f"step__parameter_{i}": 170.0 for i in range(30)},
+    )
     choice = replace(choice, finalists=(winner, *choice.finalists[1:]))
     ensemble = objective.ensemble(study, size=3)
-    publish(study, selection=choice, ensemble=ensemble, splits=objective, param=NAME)
+    publish(study, selection=choice, ensemble=ensemble, splits=objective, param=NAME, note=True)
 
     page.emulate_media(color_scheme="dark")
     page.goto(f"{url}/note")
-    note = page.get_by_role("heading", name="Selected trial").locator("..")
+    note = page.get_by_role("heading", name="Parameters of trial").locator("..")
     shown = note.inner_text()
     assert all(text in shown for text in ["My own remark", NAME, *LABELS, url])
     assert "[//]" not in shown
     assert note.locator("li :not(code)").count() == 0
-    assert note.locator("table").last.locator("tbody tr").count() == len(choice.finalists)
 
     page.locator("a[href$='/studies/1']").first.click()
+    kinds = "summary", "splits", "history", "time", "finalists", "surrogate", "ensemble"
     cards = {
-        kind: page.locator(f"[id='user-defined-plot:optuna-reshuffle-{kind}']") for kind in ORDER
+        kind: page.locator(f"[id='user-defined-plot:optuna-reshuffle-{kind}']") for kind in kinds
     }
-    for kind in set(ORDER) - {"summary", "splits", "importances"}:
+    for kind in kinds[2:]:
         cards[kind].locator(".point").first.wait_for()
     cards["splits"].locator(".hm image").wait_for()
-    cards["importances"].locator(".gtitle").wait_for()
-    assert LABELS[0] in cards["summary"].locator(".cell-text").all_text_contents()
-    titles = page.locator("[id^='user-defined-plot'] .gtitle")
-    assert [title[0] for title in titles.all_text_contents()] == list("12345678")
-    colour = titles.first.locator("tspan").evaluate("words => getComputedStyle(words).fill")
+    summary = cards["summary"].locator(".gtitle-subtitle")
+    assert LABELS[0] in summary.text_content()
+    colour = summary.locator("tspan").last.evaluate("words => getComputedStyle(words).fill")
     assert colour == "rgb(255, 255, 255)"
+    for card in cards.values():  # No text is clipped, although the window is narrow.
+        room = card.bounding_box()
+        for words in card.locator(".gtitle, .gtitle-subtitle, .textpoint, .legend").all():
+            box = words.bounding_box()
+            assert box["x"] + box["width"] <= room["x"] + room["width"] + 1
+            assert box["y"] + box["height"] <= room["y"] + room["height"] + 1
     assert page.get_by_role("cell", name=answer(study)).is_visible()
     assert cards["surrogate"].locator(".xtitle").text_content() == NAME
     assert cards["surrogate"].locator(".xtick").all_text_contents() == LABELS

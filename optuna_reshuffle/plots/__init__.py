@@ -6,6 +6,7 @@ from optuna_reshuffle.plots._scores import plot_finalists, plot_gain, plot_histo
 from optuna_reshuffle.plots._splits import plot_splits
 from optuna_reshuffle.plots._summary import plot_summary
 from optuna_reshuffle.plots._surrogate import plot_importances, plot_surrogate
+from optuna_reshuffle.plots._time import plot_time
 
 __all__ = [
     "plot_ensemble",
@@ -17,4 +18,5 @@ __all__ = [
     "plot_splits",
     "plot_summary",
     "plot_surrogate",
+    "plot_time",
 ]

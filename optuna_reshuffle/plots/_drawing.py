@@ -30,13 +30,24 @@ GREY, INK = "#8a939b", "#7f7f7f"  # INK has a contrast of 4:1 with a light or a 
 PALE_BLUE, GRID, CLEAR = "rgba(37,137,204,0.22)", "rgba(127,127,127,0.2)", "rgba(0,0,0,0)"
 
 _MOST_PARAMS = 12
-_NOTE_WIDTH = 84  # This many characters fit across the dashboard's half-width cards.
+_SIZE = 11  # The font size of captions and labels.
+_WIDTH = 305  # Text may be this many pixels wide, which fits a dashboard in a window of 800.
+_CHARACTER, LINE = 0.5, 1.3  # A character's usual width and a line's height, by the font's size.
+
+
+def in_full(numbers: str) -> str:
+    """Rewrite formatted numbers below a billion without an exponent: 1.7e+02 becomes 170."""
+    return re.sub(r"\d(\.\d*)?e\+0[0-8]", lambda match: f"{float(match[0]):.0f}", numbers)
+
+
+def number(value: float, digits: int = 4) -> str:
+    return in_full(f"{value:.{digits}g}")
 
 
 def one_line(value: object, most: int) -> str:
     """Return a user's name or value as at most `most` printable characters."""
     if not isinstance(value, str):
-        value = f"{value:.4g}" if isinstance(value, float) else label(value)
+        value = number(value) if isinstance(value, float) else label(value)
     shown = "".join(
         c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in value[: most + 1]
     )
@@ -69,19 +80,28 @@ def thin(count: int, most: int) -> NDArray[np.intp]:
     return np.sort(chosen).astype(np.intp)
 
 
+def wrapped(sentences: str, size: int) -> list[str]:
+    """Return plain text as safe lines for a font of this size. Plotly wraps nothing itself."""
+    width = int(_WIDTH / (_CHARACTER * size))
+    return [text(row, 4 * width) for row in textwrap.wrap(sentences, width, break_on_hyphens=False)]
+
+
 def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any) -> go.Figure:
     """Return a figure with the notes, which are plain text, under its title."""
-    lines = [text(row, 2 * _NOTE_WIDTH) for row in textwrap.wrap(" ".join(notes), _NOTE_WIDTH)]
-    axis = {"automargin": True, "zeroline": False, "exponentformat": "e", "gridcolor": GRID}
+    lines = wrapped(" ".join(notes), _SIZE)
+    caption = {"text": "<br>".join(lines), "font": {"size": _SIZE}}
+    corner = {"x": 0, "y": 1, "yanchor": "top", "pad": {"t": 8, "l": 2}}
+    axis = {"automargin": True, "zeroline": False, "gridcolor": GRID}
+    axis |= {"exponentformat": "e", "minexponent": 6}
     figure = go.Figure(
         traces,
         {
             "template": "none",
-            "title": {"text": title, "x": 0, "xref": "paper", "y": 1, "yanchor": "top"},
-            "margin": {"l": 70, "r": 20, "t": 46 + 15 * len(lines), "b": 50},
+            "title": {"text": title, "font": {"size": 15}, "subtitle": caption, **corner},
+            "margin": {"l": 30, "r": 10, "t": 42 + LINE * _SIZE * len(lines), "b": 40},
             "legend": {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom"},
             "hovermode": "closest",
-            "font": {"color": INK},
+            "font": {"color": INK, "size": _SIZE, "family": "Arial, sans-serif"},
             "paper_bgcolor": CLEAR,
             "plot_bgcolor": CLEAR,
             "modebar": {"bgcolor": CLEAR, "color": GREY, "activecolor": BLUE},
@@ -89,20 +109,8 @@ def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any
             **{name: axis for name in layout if name[1:5] == "axis"},
         },
     )
-    figure.add_annotation(
-        text="<br>".join(lines),
-        font_size=11,
-        align="left",
-        showarrow=False,
-        x=0,
-        xref="paper",
-        xanchor="left",
-        y=1,
-        yref="paper",
-        yanchor="bottom",
-        yshift=6,
-    )
-    return figure.update_layout(title_pad_t=14, legend_traceorder="normal", **layout)
+    figure.update_layout(legend_traceorder="normal", **layout)
+    return figure.update_xaxes(title_standoff=4)
 
 
 def message(title: str, note: str) -> go.Figure:
@@ -127,6 +135,24 @@ def markers(
 def line(x: ArrayLike, y: ArrayLike, name: str, colour: str, **options: Any) -> go.Scatter:
     options = {"mode": "lines", **options}
     return go.Scatter(x=plain(x), y=plain(y), name=name, line_color=colour, **options)
+
+
+def add_bars(
+    figure: go.Figure, panel: int, heading: str, bars: list[tuple[float, str]], **domains: Any
+) -> None:
+    """Add a panel at the domains `x` and `y`. Labels lie over their bars, to fit narrow figures."""
+    values, labels = [value for value, _ in bars], [f"<b>{heading}</b>", *(b[1] for b in bars)]
+    rows, axes = list(range(len(labels))), {"xaxis": f"x{panel}", "yaxis": f"y{panel}"}
+    figure.add_bar(x=plain(values), y=rows[1:], orientation="h", marker_color=PALE_BLUE, **axes)
+    words = {"mode": "text", "textposition": "middle right", "cliponaxis": False}
+    figure.add_scatter(x=[0] * len(rows), y=rows, text=labels, hoverinfo="skip", **words, **axes)
+    ranges = {"x": [0, max(values, default=0) or 1], "y": [max(len(rows), 7) - 0.5, -0.5]}
+    for side, ends in ranges.items():
+        figure.layout[f"{side}axis{panel}"] = {
+            "domain": domains[side],
+            "range": ends,
+            "visible": False,
+        }
 
 
 def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, name: str, **options: Any) -> go.Scatter:

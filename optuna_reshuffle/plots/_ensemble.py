@@ -1,93 +1,57 @@
 """An ensemble's members, and its score against its size."""
 
-import itertools
-
 import numpy as np
 
 from optuna_reshuffle._result.ensemble import Ensemble
-from optuna_reshuffle._result.stored import Share
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._drawing import BLUE, PALETTE, frame, go, listed, plain, text
-from optuna_reshuffle.plots._results import Results, Source
+from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, listed, text
+from optuna_reshuffle.plots._results import Results, Source, largest_parts
 
-_MOST_BARS = 20
+_MOST_TRIALS = 20
 
 
 def plot_ensemble(study: Source, ensemble: Ensemble | None = None) -> go.Figure:
-    """Plot each trial's weight in an ensemble, and the ensemble's score against its size.
+    """Plot the weights of an ensemble's trials and families, and its score against its size.
 
     Hovering over a bar shows the trial's parameters.
 
     Args:
-        study: A study, or a fitted `ReshufflingSearchCV`.
+        study: A study, or a fitted search or estimator.
         ensemble: The result of `objective.ensemble(study)`. By default the search's own, or the
             one that was published with the study.
 
     Example:
         >>> figure = plot_ensemble(study, objective.ensemble(study, size=5))
     """
-    return ensemble_figure(Results(study, "plot_ensemble", ensemble=ensemble))
-
-
-def ensemble_figure(results: Results) -> go.Figure:
-    if (ensemble := results.ensemble) is None:
+    results = Results.of(study, "plot_ensemble", ensemble=ensemble)
+    if (summary := results.ensemble) is None:
         raise ValueError(
             "There is no ensemble to plot. Pass objective.ensemble(study), or give "
             "ReshufflingSearchCV an ensemble_size."
         )
-    shares = ensemble.shares[:_MOST_BARS]
-    families = dict.fromkeys(share.family for share in shares)
-    bars = [
-        _bars(results, [share for share in shares if share.family == family], colour)
-        for family, colour in zip(families, itertools.cycle(PALETTE))
-    ]
-    sizes, scores = np.transpose(ensemble.scores_by_size)
-    curve = go.Scatter(
-        x=plain(sizes),
-        y=plain(scores),
-        error_y={"array": [None] * (len(sizes) - 1) + plain([ensemble.std_error])},
-        xaxis="x2",
-        yaxis="y2",
-        hovertemplate="Size %{x}: %{y:.5g}<extra></extra>",
-        showlegend=False,
-        mode="lines+markers",
-        marker={"color": BLUE, "size": 5},
-    )
+    shares = summary.shares[:_MOST_TRIALS]
+    sizes, scores = np.transpose(summary.scores_by_size)
     notes = [
-        f"{_words.counted(ensemble.n_models, 'model')}{_words.as_of(ensemble.n_trials, results)}.",
-        f"Expected {results.metric}: {_words.estimate(ensemble)}, on rows that members neither "
-        "trained on nor were chosen on. The smallest sizes rest on fewer rows.",
+        f"It has {_words.counted(summary.n_models, 'model')}"
+        f"{_words.as_of(summary.n_trials, results)}.",
+        f"Its expected {results.metric} is {_words.estimate(summary)}, on rows that members "
+        "neither trained on nor were chosen on.",
     ]
-    if len(shares) < len(ensemble.shares):
-        notes.append(f"Showing the heaviest {len(shares)} of {len(ensemble.shares)} trials.")
-    return frame(
+    if len(shares) < len(summary.shares):
+        notes.append(f"Showing the heaviest {len(shares)} of {len(summary.shares)} trials.")
+    figure = frame(
         "The ensemble's members and size",
         notes,
-        [*bars, curve],
-        barmode="overlay",
-        showlegend=True,
-        xaxis={"title": "Weight", "domain": [0, 0.36]},
-        yaxis={
-            "title": "Trial",
-            "type": "category",
-            "categoryarray": [str(share.trial_number) for share in shares],
-            "autorange": "reversed",
-            "dtick": 1,
-            "showgrid": False,
-        },
-        xaxis2={"title": "Size", "domain": [0.56, 1], "anchor": "y2", "tickformat": "d"}
-        | ({"dtick": 1} if sizes[-1] < 8 else {}),
-        yaxis2={"title": text(results.metric), "anchor": "x2"},
+        [line(sizes, scores, "Score", BLUE, mode="lines+markers")],
+        showlegend=False,
+        margin_l=2,
+        xaxis={"title": "Size", "domain": [0.7, 1], "tickvals": [1, sizes[-1]]},
+        yaxis={"title": text(results.metric), "domain": [0, 0.5]},
     )
-
-
-def _bars(results: Results, shares: list[Share], colour: str) -> go.Bar:
-    return go.Bar(
-        x=plain([share.weight for share in shares]),
-        y=[str(share.trial_number) for share in shares],
-        hovertext=[listed(results.params(share)) for share in shares],
-        hovertemplate="Trial %{y}: weight %{x:.3g}<br>%{hovertext}<extra></extra>",
-        name=text(shares[0].family),
-        orientation="h",
-        marker_color=colour,
-    )
+    trials = [(s.weight, f"{s.weight:.0%} #{s.trial_number} {text(s.family, 14)}") for s in shares]
+    add_bars(figure, 2, "Weight by trial", trials, x=[0, 0.44], y=[0, 1])
+    figure.data[1].hovertext = [listed(results.params(share)) for share in shares]
+    totals = largest_parts((share.family, share.weight) for share in summary.shares)
+    families = [(weight, f"{weight:.0%} {text(name, 20)}") for name, weight in totals.items()]
+    add_bars(figure, 3, "Share by family", families, x=[0.52, 1], y=[0.56, 1])
+    return figure

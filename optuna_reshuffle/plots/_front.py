@@ -74,7 +74,7 @@ def plot_front(
         if len(which):
             cloud = markers(values[which, axes[0]], values[which, axes[1]], name, colour, 7, symbol)
             cloud.text = [str(entries[i].number) for i in which]
-            cloud.hovertemplate = "Trial %{text}: %{x:.5g}, %{y:.5g}<extra></extra>"
+            cloud.hovertemplate = "Trial %{text}: %{x:.7~g}, %{y:.7~g}<extra></extra>"
             traces.append(cloud)
     points = [front.points[i] for i in thin(len(front.points), _MOST_POINTS)]
     names = Names([entry.trial for entry in history])
@@ -92,7 +92,7 @@ def plot_front(
                 + listed(names.params(p.params, trials[p.trial_number]))
                 for p in points
             ],
-            hovertemplate="%{x:.5g}, %{y:.5g}: %{text}<extra></extra>",
+            hovertemplate="%{x:.7~g}, %{y:.7~g}: %{text}<extra></extra>",
             name="Front, expected",
             mode="lines+markers" if len(sign) == 2 else "markers",
             line={"color": BLUE, "width": 1, "dash": "dot"},

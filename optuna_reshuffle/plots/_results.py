@@ -1,5 +1,6 @@
 """What the figures show: one read of a study or a search, with its selection and ensemble."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Protocol, TypeAlias
@@ -12,21 +13,25 @@ from optuna_reshuffle._result import stored
 from optuna_reshuffle._result.ensemble import Ensemble
 from optuna_reshuffle._result.results import Finalist, Selection
 from optuna_reshuffle._result.select import choose
-from optuna_reshuffle._result.stored import Share, Summary, load_ensemble, summarise
+from optuna_reshuffle._result.stored import InUse, Share, Summary, load_ensemble, summarise
+from optuna_reshuffle._space.space import BRANCH
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle.plots._drawing import one_line
 
+_FAMILY = "family"  # The parameter in which a trial of `ReshufflingClassifier` names its family.
+_MOST_PARTS = 8
+
 
 class Search(Protocol):
-    """A fitted `ReshufflingSearchCV`."""
+    """A fitted `ReshufflingSearchCV`, `ReshufflingClassifier` or `ReshufflingRegressor`."""
 
     study_: Study
 
 
-Source: TypeAlias = Study | Search
+Source: TypeAlias = "Study | Search | Results"  # `publish` reads once for all its figures.
 
 
 def study_of(source: Source) -> Study:
@@ -34,9 +39,7 @@ def study_of(source: Source) -> Study:
         check_is_fitted(source)
     study = getattr(source, "study_", source)
     if not isinstance(study, Study):
-        raise TypeError(
-            f"Expected a Study or a fitted ReshufflingSearchCV, got {type(source).__name__}."
-        )
+        raise TypeError(f"Expected a Study or a fitted search, got {type(source).__name__}.")
     return study
 
 
@@ -56,24 +59,43 @@ def is_confirmed(selection: Selection) -> bool:
     return bool(selection.finalists[0].fold_scores)
 
 
+def _is_of_one_family(params: dict[str, Any]) -> bool:
+    others = params.keys() - {_FAMILY}
+    return _FAMILY in params and all(name.startswith(f"{params[_FAMILY]}:") for name in others)
+
+
+def largest_parts(parts: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Add up the amounts by name, largest first. The smallest of many names count as one."""
+    totals: dict[str, float] = defaultdict(float)
+    for name, amount in parts:
+        totals[name] += amount
+    ranked = sorted(totals.items(), key=lambda part: -part[1])
+    if len(ranked) > _MOST_PARTS:
+        rest = ranked[_MOST_PARTS - 1 :]
+        ranked[_MOST_PARTS - 1 :] = [(f"{len(rest)} others", sum(amount for _, amount in rest))]
+    return dict(ranked)
+
+
 class Results:
     """A result that is not given is the search's own, or else the one stored with the study."""
 
-    def __init__(
-        self,
-        source: Source,
-        who: str,
-        selection: Selection | None = None,
-        ensemble: Ensemble | None = None,
-    ) -> None:
+    def __init__(self, source: Source, who: str, selection: Any, ensemble: Any) -> None:
         self.study = study_of(source)
         self._selection, self._ensemble = own_results(source, selection, ensemble)
         # Read stored results before the trials, so that they name no trial that we have not read.
         self._stored = study_records.read_selection(self.study)
         self._summary = None if self._ensemble else load_ensemble(self.study)
+        # A search's model says nothing about a result that the caller gives instead of its own.
+        own = own_results(source, None, None)
+        model = stored.load_in_use(source) if isinstance(source, Study) else stored.in_use(source)
+        self._in_use = model if self._selection is own[0] and self._ensemble is own[1] else None
         self.history = History.read(self.study, who, allow_constraints=True)
         self.n_trials = len(self.history.informative())
         self.trials = {entry.number: entry.trial for entry in self.history}
+
+    @classmethod
+    def of(cls, source: Source, who: str, selection: Any = None, ensemble: Any = None) -> "Results":
+        return source if isinstance(source, Results) else cls(source, who, selection, ensemble)
 
     @cached_property
     def selection(self) -> Selection:
@@ -87,6 +109,29 @@ class Results:
             return choose(self.history)
         self._check("selection", selection.finalists)
         return selection
+
+    @cached_property
+    def winner(self) -> Selection | None:
+        """The selection, or None for `ReshufflingClassifier`'s study, which has only an ensemble.
+
+        Selecting there would take a slow surrogate of all families, for a model that nobody uses.
+        """
+        by_family = all(_is_of_one_family(entry.params) for entry in self.history.scored())
+        unselected = self._selection is None and self._stored is None
+        return None if by_family and unselected and self.ensemble else self.selection
+
+    @cached_property
+    def result(self) -> Selection | Summary:
+        """The result whose expected score stands for the study."""
+        uses_ensemble = not self.winner or (self.in_use and self.in_use.kind == "ensemble")
+        return self.ensemble if self.ensemble and uses_ensemble else self.selection
+
+    @cached_property
+    def in_use(self) -> InUse | None:
+        """The model of the search's `predict`, unless a selection from later trials replaces it."""
+        if (model := self._in_use) is None or model.trial_number not in self.trials:
+            return None
+        return None if self.winner and self.winner.n_trials > model.n_trials > 0 else model
 
     @cached_property
     def ensemble(self) -> Summary | None:
@@ -111,9 +156,17 @@ class Results:
     def names(self) -> Names:
         return Names(list(self.trials.values()))
 
-    def params(self, chosen: Finalist | Share) -> dict[str, Any]:
+    def params(self, chosen: Finalist | Share | InUse) -> dict[str, Any]:
         trial = self.trials[chosen.trial_number]
         return self.names.params(getattr(chosen, "params", fitted_params(trial)), trial)
+
+    def family(self, trial_number: int, otherwise: str) -> str:
+        params = self.trials[trial_number].params
+        return (
+            self.names.family(params[BRANCH])
+            if BRANCH in params
+            else str(params.get(_FAMILY, otherwise))
+        )
 
     def _check(self, kind: str, chosen: Iterable[Finalist | Share]) -> None:
         values = {entry.number: entry.value for entry in self.history.scored()}

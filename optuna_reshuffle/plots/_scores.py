@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optuna_reshuffle._gp.model import Warp
-from optuna_reshuffle._result.results import Finalist, Selection
-from optuna_reshuffle._space.space import BRANCH
+from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle.plots import _words
@@ -24,9 +23,11 @@ from optuna_reshuffle.plots._drawing import (
     band,
     frame,
     go,
+    in_full,
     line,
     listed,
     markers,
+    number,
     plain,
     star,
     text,
@@ -103,10 +104,12 @@ class ScoreScale:
 def _hover(trial: Entry, kind: str) -> str:
     if trial.complete:
         share = records.train_share(trial.trial)
-        return f"{trial.number}: {trial.value:.5g}" + f", on {share:.2g} of the rows" * (share < 1)
+        return f"{trial.number}: {number(trial.value, 5)}" + f", on {share:.2g} of the rows" * (
+            share < 1
+        )
     words = f"{trial.number}: {kind.lower()}"
     if math.isfinite(trial.observed):
-        words += f" at {trial.sign * trial.observed:.5g}, after fold {trial.n_folds}"
+        words += f" at {number(trial.sign * trial.observed, 5)}, after fold {trial.n_folds}"
     reason = "Out of time" if records.out_of_time(trial.trial) else records.failure(trial.trial)
     return words + (f"<br>{text(reason, 80)}" if reason else "")
 
@@ -118,18 +121,15 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
     markers. At most about 1,000 trials appear.
 
     Args:
-        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+        study: A single-objective study, in either direction, or a fitted search or estimator.
         selection: The result of `objective.select(study)`. By default the search's own, or the
             one stored with the study; without either, the surrogate selects alone.
 
     Example:
         >>> figure = plot_history(study)
     """
-    return history_figure(Results(study, "plot_history", selection))
-
-
-def history_figure(results: Results) -> go.Figure:
-    selection, sign = results.selection, results.history.sign
+    results = Results.of(study, "plot_history", selection)
+    result, sign = results.winner or results.result, results.history.sign
     trials = results.history.where(lambda e: e.complete or e.pruned or e.failed)
     numbers = np.array([trial.number for trial in trials])
     feasible = [
@@ -141,22 +141,23 @@ def history_figure(results: Results) -> go.Figure:
     shown = np.union1d(thin(len(trials), _MOST_TRIALS), steps)
     steps = np.append(steps, len(trials) - 1)
 
-    score, error, winner = selection.score, selection.std_error, selection.finalists[0]
-    low, high = score - np.nan_to_num(error), score + np.nan_to_num(error)
-    scale = ScoreScale(trials, [low, high, winner.trial_value])
+    score, error = result.score, np.nan_to_num(result.std_error)
+    low, high = score - error, score + error
+    winners = results.winner.finalists[:1] if results.winner else ()
+    scale = ScoreScale(trials, [low, high, *(winner.trial_value for winner in winners)])
     ends = [numbers[0] - 0.5, numbers[-1] + 0.5]
     traces = [
         *scale.cloud(numbers[shown], [trials[i] for i in shown]),
         band(ends, [low, low], [high, high], "Standard error", showlegend=False, legendgroup="e"),
         line(numbers[steps], running[steps], "Running best", ORANGE, line_shape="hv"),
         line(ends, [score, score], "Expected", BLUE, legendgroup="e"),
-        star(winner.trial_number, winner.trial_value, "Selected"),
+        *(star(winner.trial_number, winner.trial_value, "Winner") for winner in winners),
     ]
     luck = sign * (running[-1] - score)
     notes = [
-        f"The best value, {running[-1]:.4g}, is {abs(luck):.2g} "
-        f"{'better' if luck >= 0 else 'worse'} than the winner's expected {results.metric}, "
-        f"{_words.estimate(selection)}" + ("." if math.isnan(error) else " (one standard error)."),
+        f"The best value, {number(running[-1])}, is {number(abs(luck), 2)} "
+        f"{'better' if luck >= 0 else 'worse'} than the {'winner' if winners else 'ensemble'}'s "
+        f"expected {results.metric}, {_words.estimate(result)}.",
         _words.standing(results),
         _words.counts(results.history),
     ]
@@ -167,7 +168,7 @@ def history_figure(results: Results) -> go.Figure:
     if len(shown) < len(trials):
         notes.append(f"Showing {len(shown):,} of {len(trials):,} trials.")
     return frame(
-        _words.titled("Scores and the winner's luck", selection),
+        _words.titled("Scores and their luck", results.winner),
         notes,
         traces,
         xaxis={"title": "Trial", "tickformat": ",d", "dtick": 1 if np.ptp(numbers) < 10 else None},
@@ -183,19 +184,16 @@ def plot_finalists(study: Source, selection: Selection | None = None) -> go.Figu
     of them share. Hovering shows the parameters.
 
     Args:
-        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+        study: A single-objective study, in either direction, or a fitted search or estimator.
         selection: As for `plot_history`.
 
     Example:
         >>> figure = plot_finalists(study, objective.select(study, confirm_fits=10))
     """
-    return finalists_figure(Results(study, "plot_finalists", selection))
-
-
-def finalists_figure(results: Results) -> go.Figure:
+    results = Results.of(study, "plot_finalists", selection)
     selection = results.selection
     finalists = selection.finalists[:_MOST_FINALISTS]
-    families = [family_of(results, finalist) for finalist in finalists]
+    families = [results.family(f.trial_number, f.family or "") for f in finalists]
     rows = [
         f"Trial {finalist.trial_number}" + f", {text(family, 18)}" * (len(set(families)) > 1)
         for finalist, family in zip(finalists, families, strict=True)
@@ -203,7 +201,7 @@ def finalists_figure(results: Results) -> go.Figure:
     shared = {
         "y": rows,
         "text": [listed(results.params(finalist)) for finalist in finalists],
-        "hovertemplate": "%{y}: %{x:.5g}<br>%{text}<extra></extra>",
+        "hovertemplate": "%{y}: %{x:.7~g}<br>%{text}<extra></extra>",
         "mode": "markers",
     }
     traces = [
@@ -220,11 +218,11 @@ def finalists_figure(results: Results) -> go.Figure:
             marker={"color": ORANGE, "size": 9, "symbol": "circle-open", "line_width": 2},
             **shared,
         ),
-        star(selection.score, rows[0], "Selected, expected"),
+        star(selection.score, rows[0], "Winner, expected"),
     ]
     notes = [
         f"{'Higher' if results.history.sign > 0 else 'Lower'} is better.",
-        "Bars are one standard error, for comparing finalists.",
+        "Bars are one standard error.",
         f"The star is the winner's expected {results.metric}, {_words.estimate(selection)}: its "
         "mean, less the luck of having been picked.",
         _words.standing(results),
@@ -241,31 +239,17 @@ def finalists_figure(results: Results) -> go.Figure:
     return figure.add_vline(selection.score, line={"color": GREEN, "dash": "dash", "width": 1})
 
 
-def family_of(results: Results, finalist: Finalist) -> str:
-    """Return the name of its dict in a list of them, or else its class, as far as that is known."""
-    branch = results.trials[finalist.trial_number].params.get(BRANCH)
-    name = "" if branch is None else results.names.family(branch)
-    return (
-        name
-        if finalist.family is None or (name and finalist.family not in name)
-        else finalist.family
-    )
-
-
 def plot_gain(study: Source, selection: Selection | None = None) -> go.Figure:
     """Plot the winner against the untuned estimator, fold by fold, and the gain with its interval.
 
     Args:
-        study: A single-objective study, or a fitted `ReshufflingSearchCV`.
+        study: A single-objective study, or a fitted search or estimator.
         selection: As for `plot_history`. It must have been made with a `baseline`.
 
     Example:
         >>> figure = plot_gain(study, objective.select(study, confirm_fits=20, baseline=True))
     """
-    return gain_figure(Results(study, "plot_gain", selection))
-
-
-def gain_figure(results: Results) -> go.Figure:
+    results = Results.of(study, "plot_gain", selection)
     selection = results.selection
     if (gain := selection.gain) is None:
         raise ValueError(
@@ -287,10 +271,10 @@ def gain_figure(results: Results) -> go.Figure:
     }
     traces += [
         markers([0], [gain.untuned], "Untuned, mean", ORANGE, 12),
-        star(1, selection.score, "Selected, expected"),
+        star(1, selection.score, "Winner, expected"),
         markers([0], [gain.difference], "Gain, with 95% interval", GREEN, 10, hoverinfo="y", **bar),
     ]
-    notes = [str(gain), "The gain is in the expected score, with luck removed."]
+    notes = [in_full(str(gain)), "The gain is in the expected score, with luck removed."]
     return frame(
         _words.titled("Tuned against untuned", selection),
         [*notes, _words.standing(results)],

@@ -10,8 +10,8 @@ from optuna.trial import FrozenTrial
 from sklearn.base import is_classifier
 
 from optuna_reshuffle._fitting.data import check_rows
+from optuna_reshuffle._fitting.planner import Planner
 from optuna_reshuffle._objective.objective import ReshufflingObjective
-from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._run.splits import split_of
 from optuna_reshuffle._study import formats, study_records
@@ -74,8 +74,9 @@ def plot_splits(study: Source, splits: Splits) -> go.Figure:
             lines.append(fold_of_row[columns].tolist())
 
     notes = [
+        f"This was drawn after trial {trials[-1].number}, and shows no later one.",
         f"Above: {_part(len(shown), len(trials))} trials and {_part(n_columns, n_rows)} rows.",
-        f"Below: {_part(len(replayed), len(trials))} trials and all rows"
+        f"Below: {_part(len(replayed), len(trials))} trials and every row"
         + (f", in {n_columns} bins." if n_columns < n_rows else "."),
         f"Rows that none of them validated on: {np.count_nonzero(coverage == 0):,}.",
     ]
@@ -117,8 +118,11 @@ def replay_of(splits: Splits, source: Source) -> Replay:
 
 def _replay_search(search: Any, X: Any, y: Any, groups: Any = None) -> Replay:
     rows = check_rows(X, y, groups, classifying=is_classifier(search))
-    cv = "rotating" if search.cv is None else search.cv
-    plan = Plan(cv, rows, reshuffle=search.reshuffle, seed=0)  # Each trial has its own seed.
+    reshuffle = getattr(search, "reshuffle", True)
+    planner = Planner(
+        search.cv, "rotating", rows, reshuffle=reshuffle, seed=0
+    )  # Trials have seeds.
+    plan = planner.plan(study_records.together(study_records.read_setup(search.study_)))
     return lambda trial: split_of(trial, plan, formats.FORMAT).folds
 
 
@@ -196,4 +200,4 @@ def _coverage(coverage: Indices, edges: Indices, columns: Indices) -> list[go.Sc
 
 
 def _part(count: int, total: int) -> str:
-    return f"all {total:,}" if count == total else f"{count:,} of {total:,}"
+    return f"{total:,}" if count == total else f"{count:,} of {total:,}"

@@ -8,7 +8,7 @@ from optuna.trial import FrozenTrial
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.kernels import KERNELS, Array
 from optuna_reshuffle._gp.model import one_blas_thread
-from optuna_reshuffle._result.results import Selection, formatted
+from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._space.encoding import Axis, Conditions
 from optuna_reshuffle._space.space import BRANCH, is_as_given
 from optuna_reshuffle._study.history import History
@@ -25,12 +25,13 @@ from optuna_reshuffle.plots._drawing import (
     line,
     markers,
     message,
+    number,
     plain,
     star,
     text,
     thin,
 )
-from optuna_reshuffle.plots._results import Results, Source, is_confirmed
+from optuna_reshuffle.plots._results import Results, Source
 from optuna_reshuffle.plots._scores import ScoreScale
 
 _MOST_BARS = 20
@@ -95,7 +96,7 @@ def plot_surrogate(
     at most 400 trials are modelled. The study may have used any sampler.
 
     Args:
-        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+        study: A single-objective study, in either direction, or a fitted search or estimator.
         param: A name in the space or in `trial.params`, or `"family"` for a list of dicts. By
             default, the one along which the mean changes most.
         kernel: As for `GPEISampler`.
@@ -107,13 +108,9 @@ def plot_surrogate(
     """
     check_choice("kernel", kernel, KERNELS)
     check_choice("acquisition", acquisition, ACQUISITIONS)
-    return surrogate_figure(Results(study, "plot_surrogate", selection), param, kernel, acquisition)
-
-
-def surrogate_figure(
-    results: Results, param: str | None, kernel: str = "matern52", acquisition: str = "ei"
-) -> go.Figure:
-    finished, trials = results.history.informative(), tuned_trials(results)
+    results = Results.of(study, "plot_surrogate", selection)
+    finished = results.history.informative()
+    trials = results.history.scored().where(lambda entry: not is_as_given(entry.params))
     names = _stored_names(results, list(trials.space), param)
     winner = results.selection.trial_number
     with one_blas_thread():
@@ -145,7 +142,7 @@ def surrogate_figure(
     scale = ScoreScale(using, [*mean[sound], *better[sound], *(mark.y[0] for mark in marks)])
     draw = _bars if cut.axis.step and len(x) <= _MOST_BARS else _curves
     return frame(
-        _words.titled("The surrogate along one parameter", results.selection),
+        _words.titled("Along one parameter", results.selection),
         [*notes, *reason],
         [
             *scale.cloud(observed[shown], [using[i] for i in shown]),
@@ -162,10 +159,6 @@ def surrogate_figure(
             "tickvals": [0, 1],
         },
     )
-
-
-def tuned_trials(results: Results) -> History:
-    return results.history.scored().where(lambda entry: not is_as_given(entry.params))
 
 
 def _stored_names(results: Results, varying: list[str], param: str | None) -> list[str]:
@@ -185,13 +178,11 @@ def _winner(results: Results, cut: Slice, modelled: float) -> tuple[list[Any], l
         return [], [f"The winner, trial {selection.trial_number}, does not use this parameter."]
     x = _position(cut, results.trials[cut.anchor])
     x = float(np.searchsorted(cut.x, x)) if cut.axis.n_choices else x
-    basis = "rests on fresh folds" if is_confirmed(selection) else "ignores failures and outliers"
     reason = (
-        f"At the winner the mean is {formatted(modelled, selection.std_error)}, from the search's "
-        f"own scores, luck included. The star is its expected {results.metric}, "
-        f"{_words.estimate(selection)}, which {basis} and has the luck removed."
+        f"The star is the winner's expected score, {_words.estimate(selection)}. The mean there, "
+        f"{_words.score(modelled, selection.std_error)}, includes the search's luck and failures."
     )
-    return [star(x, selection.score, "Selected, expected")], [reason, _words.standing(results)]
+    return [star(x, selection.score, "Winner, expected")], [reason, _words.standing(results)]
 
 
 def _position(cut: Slice, trial: FrozenTrial) -> float:
@@ -231,7 +222,7 @@ def _axis(results: Results, cut: Slice, using: History) -> dict[str, Any]:
         low, high = np.log10([axis.low, axis.high])
         powers = np.arange(np.floor(low), high + 1, np.ceil((high - low) / 8))
         ticks["tickvals"] = plain(np.outer(10**powers, [1, 3] if high - low < 4 else [1]).ravel())
-        ticks["ticktext"] = [f"{value:g}" for value in ticks["tickvals"]]
+        ticks["ticktext"] = [number(value) for value in ticks["tickvals"]]
     return ticks
 
 
@@ -273,15 +264,12 @@ def plot_importances(study: Source) -> go.Figure:
     """Plot the importances of `GPImportanceEvaluator`, or say that noise could explain the scores.
 
     Args:
-        study: A single-objective study, in either direction, or a fitted `ReshufflingSearchCV`.
+        study: A single-objective study, in either direction, or a fitted search or estimator.
 
     Example:
         >>> figure = plot_importances(study)
     """
-    return importances_figure(Results(study, "plot_importances"))
-
-
-def importances_figure(results: Results) -> go.Figure:
+    results = Results.of(study, "plot_importances")
     varying, names = results.history.scored().space, results.names
     found = GPImportanceEvaluator().evaluate(results.study)
     shares = {name: share for name, share in found.items() if name in varying}

@@ -2,33 +2,33 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from typing import Any
 
 from optuna.trial import TrialState
 
 from optuna_reshuffle._result.front import Front
-from optuna_reshuffle._result.results import Gain, Selection, formatted, with_error
-from optuna_reshuffle._result.stored import Summary
+from optuna_reshuffle._result.results import Selection, formatted
+from optuna_reshuffle._result.stored import Share, Summary
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle.plots._drawing import in_full, number
 from optuna_reshuffle.plots._results import Results, is_confirmed
 
 
-class Score(NamedTuple):
-    name: str
-    value: str
-    meaning: str
+def score(value: float, error: float) -> str:
+    return in_full(formatted(value, error)).removesuffix(".")
 
 
 def estimate(result: Selection | Summary) -> str:
-    return with_error(result.score, result.std_error, "\xa0±\xa0")
+    error = f"\xa0±\xa0{number(result.std_error, 2)}" if result.std_error > 0 else ""
+    return score(result.score, result.std_error) + error
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
-def titled(title: str, selection: Selection) -> str:
-    return title if is_confirmed(selection) else f"{title} (unconfirmed)"
+def titled(title: str, selection: Selection | None) -> str:
+    return f"{title} (unconfirmed)" if selection and not is_confirmed(selection) else title
 
 
 def counts(history: History) -> str:
@@ -47,8 +47,9 @@ def is_infeasible(entry: Entry) -> bool:
 
 
 def standing(results: Results) -> str:
-    """Say whether the selection is confirmed, and on how many trials it rests."""
-    selection = results.selection
+    """Say whether the result is confirmed, and on how many trials it rests."""
+    if (selection := results.winner) is None:
+        return f"The ensemble was built{as_of(results.result.n_trials, results)}."
     folds = counted(len(selection.finalists[0].fold_scores), "fresh fold")
     state = f"Confirmed on {folds}" if is_confirmed(selection) else "Unconfirmed: estimated"
     return state + as_of(selection.n_trials, results) + "."
@@ -62,45 +63,59 @@ def as_of(n_trials: int, results: Results) -> str:
 
 
 def answer(results: Results, metric: str = "") -> str:
-    """Say in one sentence what to use, and why. Only `metric` can hold text from a user."""
-    selection, ensemble, metric = results.selection, results.ensemble, metric or results.metric
-    winner, best = f"trial {selection.trial_number}", best_trial(results)
+    """Name the model to use, which for a search is its own. Only `metric` is a user's text."""
+    model, metric = results.in_use, metric or results.metric
+    ensemble = results.result if isinstance(results.result, Summary) else _preferred(results)
+    if ensemble and not results.winner:
+        return _use_ensemble(ensemble, results, metric)
+    selection = results.selection
+    winner = f"trial {selection.trial_number}"
+    expected = f"expected {metric} {estimate(selection)}"
+    alone = f"{winner} ({expected}{'' if is_confirmed(selection) else ', unconfirmed'})"
     if not selection.feasible:
-        return (
-            f"No trial is likely to meet the constraints; {winner} comes closest (expected "
-            f"{metric} {estimate(selection)}{'' if is_confirmed(selection) else ', unconfirmed'})."
-        )
-    if ensemble and _beats(ensemble, selection):
-        return (
-            f"Use the ensemble of {counted(ensemble.n_models, 'model')} (expected {metric} "
-            f"{estimate(ensemble)}, which errs low"
-            + as_of(ensemble.n_trials, results)
-            * (ensemble.n_trials < results.n_trials)
-            + "), as an average usually beats any one model; if you need a "
-            f"single one, use {winner} ({estimate(selection)}"
-            f"{'' if is_confirmed(selection) else ', unconfirmed'})."
-        )
-    if gain := _harm(selection):
-        untuned = formatted(gain.untuned, selection.std_error)
-        return (
-            f"Keep the untuned estimator ({metric} {untuned}): it clearly beat the search's "
-            f"winner, {winner} (expected {estimate(selection)}), on the same folds."
-        )
-    if is_confirmed(selection):
-        choice = f"Use {winner}"
-        reason = "it led the finalists on fresh folds" + (
-            f" after {selection.n_trials:,} trials" * (0 < selection.n_trials < results.n_trials)
-        )
+        return f"No trial is likely to meet the constraints; {alone} comes closest."
+    if ensemble:
+        better = results.history.sign * (selection.score - ensemble.score) > 0
+        rival = f"Alone, {alone} scored better" if better else f"The best single model is {alone}"
+        said = f"{_use_ensemble(ensemble, results, metric)} {rival}."
+    elif model and model.kind == "average":
+        said = f"Use the average of {model.n_models} finalists. The best of them alone is {alone}."
+    elif model and model.kind == "chosen":
+        said = f"Use trial {model.trial_number}, which your refit function chose."
+        said += f" The winner by score is {alone}."
     else:
-        choice, reason = f"Unconfirmed: use {winner}", "it leads once the noise is smoothed out"
-    if best.number != selection.trial_number:
-        flaw = "merely has the best noisy score"
-        if is_infeasible(best):
-            flaw = "breaks a constraint"
-        elif 0 < selection.n_trials <= results.history.informative().index(best):
-            flaw = "came later and is unconfirmed"
-        reason += f", whereas the “Best Trial”, {best.number}, {flaw}"
-    return f"{choice} (expected {metric} {estimate(selection)}): {reason}."
+        choice = "Use" if is_confirmed(selection) else "Unconfirmed: use"
+        said = f"{choice} {winner} ({expected}): {_reason(results)}."
+    if selection.gain and selection.gain.interval[1] < 0:
+        untuned = score(selection.gain.untuned, selection.std_error)
+        said += f" The untuned estimator ({untuned}) clearly beat {winner} on the same folds."
+    return said
+
+
+def _use_ensemble(ensemble: Summary, results: Results, metric: str) -> str:
+    when = as_of(ensemble.n_trials, results) if ensemble.n_trials < results.n_trials else ""
+    return (
+        f"Use the ensemble of {counted(ensemble.n_models, 'model')} "
+        f"(expected {metric} {estimate(ensemble)}{when})."
+    )
+
+
+def _reason(results: Results) -> str:
+    selection, best = results.selection, best_trial(results)
+    reason = "it leads once the noise is smoothed out"
+    if is_confirmed(selection):
+        reason = "it led the finalists on fresh folds"
+        reason += f" after {selection.n_trials:,} trials" * (
+            0 < selection.n_trials < results.n_trials
+        )
+    if best.number == selection.trial_number:
+        return reason
+    flaw = "merely has the best noisy score"
+    if is_infeasible(best):
+        flaw = "breaks a constraint"
+    elif 0 < selection.n_trials <= results.history.informative().index(best):
+        flaw = "came later and is unconfirmed"
+    return f"{reason}, whereas the “Best Trial”, {best.number}, {flaw}"
 
 
 def front_answer(front: Front) -> str:
@@ -111,51 +126,46 @@ def front_answer(front: Front) -> str:
     )
 
 
-def _harm(selection: Selection) -> Gain | None:
-    """Return the comparison with the untuned estimator, if that was clearly better."""
-    return selection.gain if selection.gain and selection.gain.interval[1] < 0 else None
+def _preferred(results: Results) -> Summary | None:
+    """Return the ensemble if it is to be recommended, where no search holds a model.
 
-
-def _beats(ensemble: Summary, selection: Selection) -> bool:
-    """Return whether to recommend the ensemble, whose score tends to be underestimated.
-
-    It loses only if it is clearly behind, or if a selection was confirmed after later trials.
+    Its score errs low, so it loses only if clearly behind, or to a later confirmed selection.
     """
+    ensemble, selection = results.ensemble, results.selection
+    if ensemble is None or results.in_use:
+        return None
     errors = [e for e in (ensemble.std_error, selection.std_error) if not math.isnan(e)]
-    rival = max(selection.score, gain.untuned if (gain := _harm(selection)) else -math.inf)
-    close = ensemble.score >= rival - max(errors, default=0)
-    return close and (ensemble.n_trials >= selection.n_trials or not is_confirmed(selection))
+    close = ensemble.score >= selection.score - max(errors, default=0)
+    current = ensemble.n_trials >= selection.n_trials or not is_confirmed(selection)
+    return ensemble if close and current else None
 
 
 def best_trial(results: Results) -> Entry:
     return max(results.history.scored(), key=lambda entry: entry.score)
 
 
-def scores(results: Results) -> list[Score]:
-    """Return every score that a reader meets, with what it is."""
-    selection, best = results.selection, best_trial(results)
-    winner, number = selection.finalists[0], selection.trial_number
-
-    def short(value: float) -> str:
-        return formatted(value, selection.std_error)
-
-    folds = counted(len(winner.fold_scores), "fresh fold")
-    ranking = f"Mean of {folds}" if is_confirmed(selection) else "Smoothed over trials"
-    found = [
-        Score(f"Trial {number}, expected", estimate(selection), "On new data, with luck removed"),
-        Score("… as finalist", short(winner.score), f"{ranking}; ranks the finalists"),
-        Score("… in the search", short(winner.trial_value), "Its own score, luck included"),
-        Score(
-            f"“Best Trial”, {best.number}",
-            short(best.value),
-            "The best noisy score; do not report it",
-        ),
+def scores(results: Results) -> list[str]:
+    """Return a line for every score that a reader meets, which says what it is."""
+    selection, best, error = results.winner, best_trial(results), results.result.std_error
+    found = []
+    if results.ensemble:
+        found.append(f"{estimate(results.ensemble)}: the ensemble, expected")
+    if selection:
+        winner, name = selection.finalists[0], f"trial {selection.trial_number}"
+        found.append(f"{estimate(selection)}: {name}, expected")
+        found.append(f"{score(winner.score, error)}: {name} as a finalist (some luck)")
+        if selection.gain:
+            found.append(f"{score(selection.gain.untuned, error)}: the untuned estimator")
+    return [
+        *found,
+        f"{score(best.value, error)}: the “Best Trial”, {best.number} (luckiest)",
     ]
-    if ensemble := results.ensemble:
-        meaning = "On rows that members never saw; errs low"
-        found.insert(0, Score("Ensemble, expected", estimate(ensemble), meaning))
-    if selection.gain:
-        found.append(
-            Score("Untuned", short(selection.gain.untuned), "The baseline, on the winner's folds")
-        )
-    return found
+
+
+def shown_params(results: Results) -> tuple[str, dict[str, Any]]:
+    """Return a heading, and the parameters of the single model that the answer names."""
+    result = results.winner or results.result
+    best = result.finalists[0] if isinstance(result, Selection) else result.shares[0]
+    chosen = results.in_use if results.in_use and results.in_use.kind == "chosen" else best
+    role = ", the heaviest" if isinstance(chosen, Share) else ""
+    return f"Parameters of trial {chosen.trial_number}{role}", results.params(chosen)

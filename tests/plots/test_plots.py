@@ -3,6 +3,7 @@ import html
 import importlib
 import json
 import math
+import re
 import sys
 from functools import partial
 
@@ -21,10 +22,11 @@ from optuna_reshuffle.plots import (
     plot_splits,
     plot_summary,
     plot_surrogate,
+    plot_time,
 )
 
 DIRECTIONS = pytest.mark.parametrize(("direction", "sign"), [("maximize", 1), ("minimize", -1)])
-SCORE_PLOTS = [plot_summary, plot_history, plot_finalists, plot_surrogate]
+SCORE_PLOTS = [plot_summary, plot_history, plot_finalists, plot_surrogate, plot_time]
 MARKUP = "<b>a</b> &lt; $x$ %{y}"
 
 
@@ -41,7 +43,14 @@ def trace(figure, name):
 
 
 def notes(figure):
-    return html.unescape(figure.layout.annotations[0].text.replace("<br>", " "))
+    return html.unescape(figure.layout.title.subtitle.text.replace("<br>", " "))
+
+
+def bars(figure, heading):
+    """The bars of a panel, by the names that follow the amounts in their labels."""
+    [i] = [i for i, t in enumerate(figure.data) if t.text and heading in t.text[0]]
+    names = [html.unescape(re.sub(r"^\S+( s)? ", "", label)) for label in figure.data[i].text[1:]]
+    return dict(zip(names, figure.data[i - 1].x, strict=True))
 
 
 def bowl(trial, sign=1):
@@ -144,7 +153,7 @@ def test_history_shows_the_best_value_beside_the_estimate(direction, sign):
     assert np.all(sign * np.diff(best.y) >= 0)
     assert (best.x[-1], best.y[-1]) == pytest.approx((24, study.best_value))
     assert trace(figure, "Expected").y == pytest.approx([choice.score] * 2)
-    assert trace(figure, "Selected").x == (choice.trial_number,)
+    assert trace(figure, "Winner").x == (choice.trial_number,)
     assert f"{choice.optimism:.2g} better" in notes(figure)
 
 
@@ -262,7 +271,7 @@ def test_surrogate_checks_its_arguments(mixed):
 @pytest.mark.parametrize("n_trials", [1, 6])
 def test_one_trial_or_equal_scores_still_plot(plot, n_trials):
     figure = plot(run(lambda trial: 0 * trial.suggest_float("x", 0, 1), n_trials))
-    assert figure.data
+    assert figure.data or plot is plot_summary
     assert "nan" not in notes(figure)
 
 

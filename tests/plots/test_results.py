@@ -1,5 +1,6 @@
 """What the figures say: of a search, of real values, of lost trials, and of each other."""
 
+import copy
 import html
 import math
 import re
@@ -36,9 +37,10 @@ from optuna_reshuffle.plots import (
     plot_splits,
     plot_summary,
     plot_surrogate,
+    plot_time,
 )
 from tests.helpers import X_SPACE, Bowl, luck, tune
-from tests.plots.test_plots import MARKUP, bowl, notes, run, trace
+from tests.plots.test_plots import MARKUP, bars, bowl, notes, run, trace
 
 X, y = load_iris(return_X_y=True)
 PIPELINE = Pipeline([("clf", SVC())])
@@ -49,11 +51,12 @@ FAMILIES = [
 
 
 def answer(figure):
-    return html.unescape(figure.layout.annotations[1].text.replace("<br>", " "))
+    return notes(figure).replace("\xa0", " ")
 
 
-def rows(table):
-    return {name: value for name, value, *_ in zip(*table.cells.values, strict=True)}
+def parameters(figure):
+    listed = figure.layout.title.subtitle.text.rpartition("</b>")[2].replace("<br>", " ")
+    return html.unescape(listed).replace("\xa0", " ").strip()
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +76,7 @@ def search():
         plot_importances,
         plot_gain,
         plot_ensemble,
+        plot_time,
     ],
 )
 def test_a_search_and_its_study_show_the_same(plot, search):
@@ -83,7 +87,7 @@ def test_a_search_and_its_study_show_the_same(plot, search):
 
 
 def test_a_search_shows_its_own_winner_and_splits(search):
-    assert trace(plot_history(search), "Selected").x == (search.selection_.trial_number,)
+    assert trace(plot_history(search), "Winner").x == (search.selection_.trial_number,)
     objective = ReshufflingObjective(PIPELINE, FAMILIES, X, y, cv="rotating")
     assert plot_splits(search, (X, y)) == plot_splits(search.study_, objective)
     with pytest.raises(TypeError, match="with a search"):
@@ -92,6 +96,14 @@ def test_a_search_shows_its_own_winner_and_splits(search):
         plot_history(ReshufflingSearchCV(PIPELINE, FAMILIES))
     with pytest.raises(TypeError, match="Expected a Study"):
         plot_history(objective)
+
+
+def test_the_splits_of_a_search_that_kept_copies_together():
+    X_twice, y_twice = np.tile(X[::3], (2, 1)), np.tile(y[::3], 2)
+    search = ReshufflingSearchCV(SVC(), {}, n_trials=1, confirm_fits=0, random_state=0)
+    [row] = plot_splits(search.fit(X_twice, y_twice), (X_twice, y_twice)).data[0].z
+    assert any(row)
+    assert row[:50] == row[50:]
 
 
 def test_trials_store_the_real_values_that_their_parameters_hide(search):
@@ -114,14 +126,14 @@ def test_the_surrogates_axes_show_real_values_and_families(search):
 def test_a_selection_by_the_surrogate_shows_real_values_or_names_the_quantile():
     study = tune(ReshufflingObjective(SVC(), {"C": expon(scale=100)}, X, y), 5)
     [quantile] = select(study).params.values()
-    assert rows(plot_summary(study).data[1]) == {"C": f"{expon(scale=100).ppf(quantile):.4g}"}
+    assert parameters(plot_summary(study)) == f"C = {expon(scale=100).ppf(quantile):.4g}"
     trials, released = study.trials, optuna.create_study(direction="maximize")
     for trial in trials:
         del trial.user_attrs["param_C"]
     released.add_trials(trials)
-    assert rows(plot_summary(released).data[1]) == {
-        "quantile of C in expon(scale=100)": f"{quantile:.4g}"
-    }
+    assert (
+        parameters(plot_summary(released)) == f"quantile of C in expon(scale=100) = {quantile:.4g}"
+    )
     assert plot_surrogate(released).layout.xaxis.title.text == "Quantile of C"
 
 
@@ -175,10 +187,10 @@ def test_trials_on_a_subsample_are_marked():
 def test_the_surrogate_and_the_finalists_mark_the_same_winner_and_score(search):
     selection = search.selection_
     figure = plot_surrogate(search, "family")
-    star, mean = trace(figure, "Selected"), trace(figure, "Mean")
-    assert star.y == trace(plot_finalists(search), "Selected").x == (selection.score,)
+    star, mean = trace(figure, "Winner"), trace(figure, "Mean")
+    assert star.y == trace(plot_finalists(search), "Winner").x == (selection.score,)
     assert star.x == (search.study_.trials[selection.trial_number].params["space_index"],)
-    told = float(re.search(r"the mean is ([\d.]+),", notes(figure))[1])
+    told = float(re.search(r"The mean there, ([\d.]+),", notes(figure))[1])
     assert told == pytest.approx(mean.y[int(star.x[0])], abs=1e-4)
 
 
@@ -207,21 +219,86 @@ def test_an_unconfirmed_result_says_so(plot):
     assert "Unconfirmed: estimated after 5 trials." in notes(figure)
 
 
-def test_the_ensemble_is_recommended_unless_it_is_clearly_worse(search):
+def test_a_given_ensemble_is_recommended_unless_it_is_clearly_worse(search):
     level = replace(search.ensemble_, score=search.selection_.score)
-    assert answer(plot_summary(search, ensemble=level)).startswith("Use the ensemble")
+    assert answer(plot_summary(search.study_, ensemble=level)).startswith("Use the ensemble")
     worse = replace(level, score=0.5)
-    assert answer(plot_summary(search, ensemble=worse)).startswith("Use trial")
-    harm = replace(search.selection_.gain, untuned=2, interval=(-1.2, -0.8))
-    harmed = replace(search.selection_, gain=harm)
-    assert answer(plot_summary(search, harmed, level)).startswith("Keep the untuned estimator")
+    assert answer(plot_summary(search.study_, ensemble=worse)).startswith("Use trial")
 
 
-def test_the_ensembles_figure_shows_its_weights_and_scores(search):
-    *bars, curve = plot_ensemble(search).data
-    drawn = {(bar.name, int(n)): w for bar in bars for n, w in zip(bar.y, bar.x, strict=True)}
-    members = search.ensemble_.members
-    assert drawn == pytest.approx({(m.family, m.trial_number): m.weight for m in members})
+def test_a_search_names_its_ensemble_even_where_others_scored_better(search):
+    behind, selection = copy.copy(search), search.selection_
+    behind.ensemble_ = replace(search.ensemble_, score=0.5)
+    harm = replace(selection.gain, untuned=2, interval=(-1.2, -0.8))
+    behind.selection_ = replace(selection, gain=harm)
+    said = answer(plot_summary(behind))
+    assert said.startswith(f"Use the ensemble of {len(search.ensemble_.members)} model")
+    assert re.search(rf"Alone, trial {selection.trial_number} \(.*\) scored better", said)
+    assert "The untuned estimator (2.000) clearly beat" in said
+
+
+def test_a_search_names_its_average_of_finalists():
+    options = {"n_trials": 5, "confirm_fits": 0, "top_k": 3, "random_state": 0}
+    search = ReshufflingSearchCV(Bowl(), X_SPACE, **options).fit(*luck())
+    for source in (search, search.study_):
+        assert answer(plot_summary(source)).startswith("Use the average of 3 finalists.")
+    search.study_.add_trial(search.trials_[0])  # a selection from more trials replaces it
+    assert answer(plot_summary(search.study_)).startswith("Unconfirmed: use trial")
+    search.study_.set_user_attr("reshuffle_model", {"format": 3, "kind": ["<b>"]})
+    with pytest.raises(ValueError, match="damaged description"):
+        plot_summary(search.study_)
+
+
+def test_a_search_names_the_choice_of_its_refit_function():
+    def worst(results):
+        return int(np.argmin(results["mean_test_score"]))
+
+    options = {"n_trials": 5, "confirm_fits": 0, "refit": worst, "random_state": 0}
+    search = ReshufflingSearchCV(Bowl(), X_SPACE, **options).fit(*luck(scale=0.01))
+    for figure in map(plot_summary, (search, search.study_)):
+        assert answer(figure).startswith(f"Use trial {search.best_trial_.number}, which your refit")
+        assert parameters(figure) == f"x = {search.best_params_['x']:.4g}"
+
+
+@pytest.mark.parametrize("count", [3, 40, 300])
+def test_the_summary_shows_every_parameter_in_full(count):
+    names = [f"a_step__with_a_long_name__{i}" for i in range(count)]
+    figure = plot_summary(run(lambda t: sum(t.suggest_int(name, 0, 9) for name in names), 1))
+    assert re.findall(r"(\w+) = \d", parameters(figure)) == names
+    caption = figure.layout.title.subtitle
+    assert 1.3 * caption.font.size * caption.text.count("<br>") < (figure.layout.height or 450) - 40
+    assert (figure.layout.height is None) == (count <= 40)
+
+
+@pytest.mark.parametrize("size", [170, 17_000, 1_700_000])
+def test_numbers_near_everyday_sizes_have_no_exponent(size):
+    space = {"x": expon(size, size / 10)}
+    objective = ReshufflingObjective(
+        Bowl(), space, *luck(), scoring=lambda m, X, y: m.x + size * y[0]
+    )
+    study = tune(objective, 6)
+    choice = objective.select(study, confirm_fits=10, baseline=True)
+    for plot in (plot_summary, plot_history, plot_finalists, plot_gain, plot_surrogate):
+        assert not re.search(r"\de\+\d", plot(study, selection=choice).to_json())
+    assert float(parameters(plot_summary(study, choice))[4:]) == pytest.approx(
+        choice.params["x"], 1e-3
+    )
+
+
+def test_the_ensembles_figure_shows_its_weights_families_and_scores(search):
+    figure, members = plot_ensemble(search), search.ensemble_.members
+    weights = {f"#{m.trial_number} {m.family}"[:12]: m.weight for m in members}
+    assert {name[:12]: w for name, w in bars(figure, "Weight").items()} == pytest.approx(weights)
+    first, *_ = members
+    members = [
+        replace(
+            first, trial_number=t.number, trial_value=t.value, family=f"f{t.number % 2}", weight=0.2
+        )
+        for t in search.trials_[:5]
+    ]
+    mixed = plot_ensemble(search, replace(search.ensemble_, members=members))
+    assert bars(mixed, "Share") == pytest.approx({"f0": 0.6, "f1": 0.4})
+    curve = trace(figure, "Score")
     assert dict(zip(curve.x, curve.y, strict=True)) == pytest.approx(
         search.ensemble_.scores_by_size
     )
