@@ -22,9 +22,9 @@ search = ReshufflingSearchCV(
     baseline=True,
     storage=STORAGE,
     study_name="breast-cancer",
-    callbacks=[publish],  # live figures while it runs
+    callbacks=[publish],  # figures while it runs, and the result at the end
 ).fit(X, y)
-publish(search, splits=(X, y))  # the confirmed result
+publish(search, splits=(X, y), note=True)  # adds the splits and writes the note
 print(search.study_.user_attrs["reshuffle_answer"])
 
 # An objective with the search's settings replays any of its trials, in any later process.
