@@ -1,7 +1,6 @@
 """Read the argument `estimators`: names of our families, and the user's own estimators."""
 
 import contextlib
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,6 @@ from optuna_reshuffle._auto.families import (
     families,
     for_distances,
     for_trees,
-    missing_library,
 )
 from optuna_reshuffle._auto.table import Shape
 from optuna_reshuffle._fitting.boosters import adapter
@@ -25,55 +23,56 @@ from optuna_reshuffle._fitting.rules import LATEST
 from optuna_reshuffle._fitting.wrappers import innermost
 from optuna_reshuffle._space.ready import default_space
 from optuna_reshuffle._space.space import Space
-from optuna_reshuffle._utils.checks import check_choice
+from optuna_reshuffle._utils.checks import check_choice, warn
 
 _SPARE = "hist_gradient_boosting"  # By default it takes part only where LightGBM cannot.
 _INSTALL = "pip install 'optuna-reshuffle[auto]'"
 
 
-def chosen_families(
-    estimators: Any, classifying: bool
-) -> tuple[Callable[[Shape, bool], dict[str, Family]], list[str]]:
-    """Check the argument. Return what gives the families for a table and its weights, and notes."""
-    ours, chosen, notes = families(classifying), {}, []
+def chosen_families(estimators: Any, classifying: bool) -> dict[str, Family]:
+    ours = families(classifying)
     if estimators is None:
-        chosen = {name: family for name, family in ours.items() if not missing_library(name)}
-        if "lightgbm" in chosen:
-            del chosen[_SPARE]
-        if lacking := sorted({library for name in ours if (library := missing_library(name))}):
-            notes.append(f"{', '.join(lacking)} could add to it: {_INSTALL}.")
-    elif not isinstance(estimators, list | tuple) or not estimators:
+        spare = _SPARE if ours["lightgbm"].installed else None
+        return {name: family for name, family in ours.items() if family.installed and name != spare}
+    if not isinstance(estimators, list | tuple) or not estimators:
         raise TypeError(
             "estimators must be a list of family names, estimators or (estimator, space) pairs, "
             f"got {estimators!r}."
         )
-    for entry in estimators or ():
+    chosen: dict[str, Family] = {}
+    for entry in estimators:
         if isinstance(entry, str):
             check_choice("family", entry, ours)
-            if lacks := missing_library(entry):
-                raise ImportError(f"The family {entry!r} needs {lacks}: {_INSTALL}.")
+            if not ours[entry].installed:
+                raise ImportError(f"The family {entry!r} needs {ours[entry].library}: {_INSTALL}.")
             chosen[entry] = ours[entry]
         else:
-            name, family = _users(
-                *(entry if isinstance(entry, tuple) else [entry]), classifying=classifying
-            )
+            pair = entry if isinstance(entry, tuple) else (entry,)
+            name, family = _users(*pair, classifying=classifying)
             chosen[f"{name}_{len(chosen)}" if name in chosen else name] = family
+    return chosen
 
-    def for_table(shape: Shape, weighted: bool) -> dict[str, Family]:
-        usable = dict(chosen)
-        for name, family in chosen.items():
-            model = (
-                family.build(shape, None, **(family.starts[0] if family.starts else {}))
-                if weighted
-                else None
-            )
-            if weighted and not has_fit_parameter(innermost(model), "sample_weight"):
-                if estimators is not None:
-                    raise ValueError(f"{name} does not accept sample_weight.")
-                del usable[name]
-        return usable
 
-    return for_table, notes
+def suited(chosen: dict[str, Family], shape: Shape, weighted: bool) -> dict[str, Family]:
+    """Leave out the families that cannot take this table, or its weights."""
+    usable = {}
+    for name, family in chosen.items():
+        start = family.starts[0] if family.starts else {}
+        if weighted and not has_fit_parameter(
+            innermost(family.build(shape, None, **start)), "sample_weight"
+        ):
+            warn(f"{name} does not accept sample_weight, and is left out.")
+        elif not (shape.sparse and name == _SPARE):
+            usable[name] = family
+    if not usable:
+        raise ValueError(f"None of {list(chosen)} can be fitted on this table with these weights.")
+    return usable
+
+
+def missing_libraries() -> list[str]:
+    """Return a note on the libraries that the default families lack, if there are any."""
+    names = {family.library or "" for family in families(True).values() if not family.installed}
+    return [f"{', '.join(sorted(names))} could add to it: {_INSTALL}."] if names else []
 
 
 def _users(estimator: Any, space: Any = None, *, classifying: bool) -> tuple[str, Family]:
@@ -87,13 +86,16 @@ def _users(estimator: Any, space: Any = None, *, classifying: bool) -> tuple[str
             space = default_space(estimator)
     for example in Space(space).examples():
         check_names(estimator, example)
-    return name, Family(partial(_build, estimator), space, own=False)
+    return name, Family(partial(_build, estimator), space)
 
 
 def _build(estimator: Any, shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
     model = with_params(estimator, params)
     if rounds and (booster := adapter(innermost(model), {}, LATEST)):
         booster.fix_rounds(rounds)
+    if name := library(last := innermost(model)):  # unset, they would take every core
+        threads = "thread_count" if name == "catboost" else "n_jobs"
+        last.set_params(**{threads: last.get_params().get(threads) or 1})
     takes_gaps = library(innermost(model)) or get_tags(model).input_tags.allow_nan
     if shape.n_classes and not hasattr(model, "predict_proba"):
         model = CalibratedClassifierCV(model, cv=3, ensemble=False)

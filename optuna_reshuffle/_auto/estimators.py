@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
@@ -23,7 +24,7 @@ class _FromTable(HoldsStudy):
     best_estimator_: Any
     ensemble_: Any
     leaderboard_: Any
-    _empty: Any  # The table without its rows, whose columns new rows must have.
+    _columns: tuple[Any, dict[str, str]]  # The empty table and the formats of its dates.
 
     def __init__(
         self,
@@ -59,6 +60,7 @@ class _FromTable(HoldsStudy):
             sample_weight: One weight for each row, for training and scoring.
             groups: One label for each row. No group is ever on both sides of a split.
         """
+        X = X.collect() if hasattr(X, "collect") else X
         check_integer("ensemble_size", self.ensemble_size, 1)
         if self.time_budget is None and self.n_trials is None:
             raise ValueError("time_budget=None needs n_trials, or the search never ends.")
@@ -71,8 +73,11 @@ class _FromTable(HoldsStudy):
             ReshufflingClassifier if isinstance(self, ClassifierMixin) else ReshufflingRegressor
         )()
         settings = Settings(ReshufflingSearchCV(blank, {}, **options)._arguments())
-        with config_context(**_PLAIN):
-            fit_table(self, settings, X, y, groups, sample_weight)
+        with config_context(**_PLAIN), np.errstate(over="ignore"):  # huge numbers become missing
+            table = fit_table(self, settings, X, y, groups, sample_weight)
+        self._columns, self.n_features_in_ = (table.empty, table.date_formats), table.empty.shape[1]
+        if (names := list(getattr(X, "columns", ()))) and all(isinstance(n, str) for n in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -81,8 +86,10 @@ class _FromTable(HoldsStudy):
 
     def _call(self, method: str, X: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
-        with config_context(**_PLAIN):
-            return getattr(self.best_estimator_, method)(like(X, self._empty, type(self).__name__))
+        with config_context(**_PLAIN), np.errstate(over="ignore"):
+            return getattr(self.best_estimator_, method)(
+                like(X, *self._columns, type(self).__name__)
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -99,7 +106,7 @@ class _FromTable(HoldsStudy):
         lines = [
             f"{type(self).__name__} of {len(result.members)} models: expected {self._metric} "
             f"{with_error(result.score, result.std_error)}",
-            f"{'family':{width}}  trials  seconds       score  weight",
+            f"{'family':{width}}  trials  seconds first split  weight",
         ]
         for name, trials, seconds, score, weight in zip(*board.values(), strict=True):
             lines.append(f"{name:{width}} {trials:7d} {seconds:8.1f} {score:11.4g} {weight:7.2f}")

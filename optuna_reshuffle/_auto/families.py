@@ -32,6 +32,7 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
+from optuna_reshuffle._auto.stepwise import EPOCHS, ROUNDS, TREES
 from optuna_reshuffle._auto.table import Shape
 
 RATE = "learning_rate"
@@ -39,6 +40,7 @@ _MOST_ROUNDS, _MOST_EPOCHS, _TREES = 3000, 300, 100
 _LIGHTGBM_ROUNDS = 700  # It gets fewer, since it predicts many times more slowly than the others.
 _PAIRS = 60  # So many combinations of two columns are added.
 _ONE_HOT = 20  # Only the commonest so many levels of a category get a column of their own.
+_ROWS_PER_LEVEL, _BINS = 50, 255  # Trees need so many rows of a level, and a bin for it.
 _TARGET_CLASSES = 10  # With more classes, target encoding would add too many columns.
 _LANDMARKS = 500  # A kernel is computed against at most this many rows, so that it stays quick.
 
@@ -55,19 +57,35 @@ class Family:
         starts: The first configurations to try: a flexible one, and a smooth one.
         cost: Its seconds for a million values and outputs of the table, on a usual core. It serves
             only to skip what cannot finish.
-        own: Whether it is one of ours, which all end when their time is up.
+        built_in: Whether it is one of ours, which all end when their time is up.
+        library: What must be installed for it, beyond scikit-learn.
+        steps: What one of scikit-learn's models grows by, if it is fitted in steps.
     """
 
     build: Callable[..., Pipeline]
     space: Any
     starts: Sequence[Mapping[str, Any]] = ()
     cost: float = 0.0
-    own: bool = True
+    built_in: bool = False
+    library: str | None = None
+    steps: str | None = None
+
+    @property
+    def boosts(self) -> bool:
+        """Whether it is one of our boosters, whose rate we may raise to save time."""
+        return self.built_in and RATE in self.space
+
+    @property
+    def installed(self) -> bool:
+        return not self.library or bool(find_spec(self.library))
 
 
 def for_trees(shape: Shape, model: Any, *, impute: bool = False, pairs: bool = False) -> Pipeline:
     """Trees get categories as codes, and those with many levels also as their mean targets."""
-    steps, more = list[Any](), _target_encoded(shape) + (_pairs(shape) if pairs else [])
+    steps, more = (
+        list[Any](),
+        _target_encoded(shape, _too_fine(shape)) + (_pairs(shape) if pairs else []),
+    )
     if more:
         steps.append(("encode", ColumnTransformer([("all", "passthrough", slice(0, None)), *more])))
     if impute:
@@ -106,14 +124,19 @@ def for_distances(shape: Shape, model: Any, numbers: str = "squashed") -> Pipeli
         ("levels", OneHotEncoder(max_categories=_ONE_HOT, **options), list(range(count))),
         ("numbers", make_pipeline(impute, *squash, last), rest),
     ]
-    for name, encoder, columns in _target_encoded(shape):
+    for name, encoder, columns in _target_encoded(shape, _ONE_HOT):
         parts.append((name, make_pipeline(encoder, StandardScaler()), columns))
     floats = FunctionTransformer(np.asarray, kw_args={"dtype": np.float32})
     return Pipeline([("encode", ColumnTransformer(parts)), ("floats", floats), ("model", model)])
 
 
-def _target_encoded(shape: Shape) -> list[Any]:
-    columns = [j for j, count in enumerate(shape.levels) if count > _ONE_HOT]
+def _too_fine(shape: Shape) -> float:
+    """Return how many levels trees learn from their codes alone, and better than from means."""
+    return min(max(shape.n_rows / _ROWS_PER_LEVEL, _ONE_HOT), _BINS)
+
+
+def _target_encoded(shape: Shape, most_levels: float) -> list[Any]:
+    columns = [j for j, count in enumerate(shape.levels) if count > most_levels]
     encoder = TargetEncoder(target_type="multiclass" if shape.n_classes > 2 else "continuous")
     usable = columns and shape.n_classes <= _TARGET_CLASSES and shape.n_rows >= 100
     return [("targets", encoder, columns)] if usable else []
@@ -211,49 +234,73 @@ def _mlp(shape: Shape, rounds: int | None, width: int, depth: int, **params: Any
 
 def families(classifying: bool) -> dict[str, Family]:
     """Return all families, whether their libraries are installed or not, in the order to try."""
-
-    def starts(space: Mapping[str, Any], *values: Sequence[Any]) -> tuple[Any, Any]:
-        return space, [dict(zip(space, own, strict=True)) for own in values]
-
     rate, leaves, leaf = _log(0.02, 0.3), _count(2, 500), _count(1, 300)
-    lightgbm = {RATE: rate, "num_leaves": leaves, "min_child_samples": leaf}
-    lightgbm |= {"colsample_bytree": _SHARE, "reg_lambda": _log(0.01, 100)}
-    lightgbm["subsample"] = FloatDistribution(0.5, 1)
-    large = (50, 10) if classifying else (100, 5)
-    histogram = {RATE: rate, "max_leaf_nodes": leaves, "min_samples_leaf": leaf}
-    xgboost = {RATE: rate, "max_depth": _count(1, 12), "min_child_weight": _log(0.1, 100)}
-    catboost = {RATE: rate, "depth": IntDistribution(3, 9), "l2_leaf_reg": _log(0.3, 30)}
-    mlp = {"width": _count(16, 256), "depth": IntDistribution(1, 3), "alpha": _log(1e-4, 3)}
-    mlp["learning_rate_init"] = _log(5e-4, 0.01)
-    forest: dict[str, Any] = {"max_features": _log(0.1, 1), "min_samples_split": _count(3, 100)}
-    linear = {"penalty": _log(1e-3, 1e3), "numbers": ["plain", "squashed", "splines"]}
-    svm = {"penalty": _log(1e-4, 10), "width": _log(0.2, 50), "numbers": ["plain", "squashed"]}
-    forest["splits"] = ["random", "best"]
-    usual = starts(lightgbm, (0.1, *large, 0.7, 0.1, 0.8), (0.07, 14, 5, 0.35, 1, 1))
+    many_leaves, small_leaf = (50, 10) if classifying else (100, 5)
+    # For each parameter: its range, its flexible start, and its smooth start.
+    lightgbm = {
+        RATE: (rate, 0.1, 0.07),
+        "num_leaves": (leaves, many_leaves, 14),
+        "min_child_samples": (leaf, small_leaf, 5),
+        "colsample_bytree": (_SHARE, 0.7, 0.35),
+        "reg_lambda": (_log(0.01, 100), 0.1, 1),
+        "subsample": (FloatDistribution(0.5, 1), 0.8, 1),
+    }
+    extra_trees = lightgbm | {RATE: (rate, 0.08, 0.05), "colsample_bytree": (_SHARE, 0.6, 0.5)}
+    histogram = {
+        RATE: (rate, 0.1, 0.06),
+        "max_leaf_nodes": (leaves, many_leaves, 8),
+        "min_samples_leaf": (leaf, small_leaf, 20),
+        "max_features": (_SHARE, 0.5, 0.3),
+    }
+    xgboost = {
+        RATE: (rate, 0.06, 0.06),
+        "max_depth": (_count(1, 12), 7, 4),
+        "min_child_weight": (_log(0.1, 100), 1, 1),
+        "colsample_bylevel": (_SHARE, 0.5, 0.5),
+    }
+    catboost = {
+        RATE: (rate, 0.1, 0.08),
+        "depth": (IntDistribution(3, 9), 7, 5),
+        "l2_leaf_reg": (_log(0.3, 30), 3, 3),
+    }
+    mlp = {
+        "width": (_count(16, 256), 128, 64),
+        "depth": (IntDistribution(1, 3), 2, 1),
+        "alpha": (_log(1e-4, 3), 0.01, 0.3),
+        "learning_rate_init": (_log(5e-4, 0.01), 0.004, 0.003),
+    }
+    forest = {
+        "splits": (["random", "best"], "random", "best"),
+        "max_features": (_log(0.1, 1), 0.7, 0.2),
+        "min_samples_split": (_count(3, 100), 3, 10),
+    }
+    linear = {
+        "penalty": (_log(1e-3, 1e3), 1, 3),
+        "numbers": (["plain", "squashed", "splines"], "splines", "plain"),
+    }
+    svm = {
+        "penalty": (_log(1e-4, 10), 0.01, 0.03),
+        "width": (_log(0.2, 50), 2, 10),
+        "numbers": (["plain", "squashed"], "squashed", "plain"),
+    }
     return {
-        "linear": Family(_linear, *starts(linear, (1, "splines"), (3, "plain"))),
-        "lightgbm": Family(_lightgbm, *usual),
-        "hist_gradient_boosting": Family(
-            _histogram,
-            *starts(histogram | {"max_features": _SHARE}, (0.1, *large, 0.5), (0.06, 8, 20, 0.3)),
+        "linear": _ours(_linear, linear),
+        "lightgbm": _ours(_lightgbm, lightgbm, library="lightgbm"),
+        "hist_gradient_boosting": _ours(_histogram, histogram, steps=ROUNDS),
+        "mlp": _ours(_mlp, mlp, cost=0.5, steps=EPOCHS),
+        "lightgbm_pairs": _ours(
+            partial(_lightgbm, pairs=True), lightgbm, cost=1, library="lightgbm"
         ),
-        "mlp": Family(_mlp, *starts(mlp, (128, 2, 0.01, 0.004), (64, 1, 0.3, 0.003)), cost=0.5),
-        "lightgbm_pairs": Family(partial(_lightgbm, pairs=True), *usual, cost=1),
-        "forest": Family(_forest, *starts(forest, (0.7, 3, "random"), (0.2, 10, "best")), cost=3),
-        "catboost": Family(_catboost, *starts(catboost, (0.1, 7, 3), (0.08, 4, 3)), cost=0.5),
-        "svm": Family(_svm, *starts(svm, (0.01, 2, "squashed"), (0.03, 10, "plain")), cost=2),
-        "xgboost": Family(
-            _xgboost,
-            *starts(xgboost | {"colsample_bylevel": _SHARE}, (0.06, 7, 1, 0.5), (0.06, 3, 1, 0.5)),
-        ),
-        "lightgbm_extra_trees": Family(
-            partial(_lightgbm, extra_trees=True),
-            *starts(lightgbm, (0.08, 39, 3, 0.6, 0.1, 1), (0.05, 12, 10, 0.5, 1, 0.8)),
+        "forest": _ours(_forest, forest, cost=3, steps=TREES),
+        "catboost": _ours(_catboost, catboost, cost=0.5, library="catboost"),
+        "svm": _ours(_svm, svm, cost=2),
+        "xgboost": _ours(_xgboost, xgboost, library="xgboost"),
+        "lightgbm_extra_trees": _ours(
+            partial(_lightgbm, extra_trees=True), extra_trees, library="lightgbm"
         ),
     }
 
 
-def missing_library(name: str) -> str | None:
-    library = name.partition("_")[0]
-    needed = library in ("lightgbm", "xgboost", "catboost")
-    return library if needed and not find_spec(library) else None
+def _ours(build: Callable[..., Pipeline], table: Mapping[str, Any], **fields: Any) -> Family:
+    space, *starts = ({name: row[k] for name, row in table.items()} for k in range(3))
+    return Family(build, space, starts, built_in=True, **fields)

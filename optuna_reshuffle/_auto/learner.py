@@ -4,14 +4,17 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from optuna.trial import BaseTrial
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._auto.families import Family
-from optuna_reshuffle._auto.stepwise import fit_stepwise, has_steps, is_forest
+from optuna_reshuffle._auto.stepwise import TREES, fit_stepwise
 from optuna_reshuffle._auto.table import Shape
 from optuna_reshuffle._fitting.boosters import adapter
 from optuna_reshuffle._fitting.boosters.base import Cutoff
@@ -90,7 +93,13 @@ class FamilyLearner:
         model = self._build(task.params, task.rounds, task.seed, classes)
         # Extreme configurations do not converge, which is for the ensemble to judge.
         with warnings.catch_warnings(action="ignore"):
-            fitted = self._fit(model, task, classes)
+            if len(classes) == 1:  # the other class is so rare that all its rows are held out
+                model = Pipeline([("model", DummyClassifier())]).fit(
+                    *self._take(task.train, classes)[:2]
+                )
+                fitted = Fitted(model, task.train, seed=task.seed)
+            else:
+                fitted = self._fit(model, task, classes)
         if task.rounds and 2 * (fitted.rounds or task.rounds) < task.rounds:
             raise OutOfTime
         if classes.size:
@@ -99,16 +108,15 @@ class FamilyLearner:
 
     def _fit(self, model: Pipeline, task: Task, classes: np.ndarray) -> Fitted:
         last, train, stop = innermost(model), task.train, None
-        stepwise = self.families[task.params[FAMILY]].own and has_steps(last) and not library(last)
-        booster = find_booster(model, {}, LATEST)
-        if not task.rounds and (booster or (stepwise and not is_forest(last))):
+        unit, booster = self.families[task.params[FAMILY]].steps, find_booster(model, {}, LATEST)
+        if not task.rounds and (booster or unit not in (None, TREES)):
             train, held = self._stopping_rows(task, classes)
             stop = self._take(held, classes)
         X, y, metadata = part = self._take(train, classes)
         cutoff, rounds = Cutoff(task.boosting_seconds, task.seconds, task.cut_off), None
-        if stepwise:
+        if unit:
             cutoff = Cutoff(math.inf, min(task.boosting_seconds, task.seconds), task.cut_off)
-            rounds = fit_stepwise(model, part, stop, cutoff)
+            rounds = fit_stepwise(model, unit, part, stop, cutoff)
         elif stop:
             loss = "neg_log_loss" if classes.size else "r2"
             criterion = Criterion(loss, stop[2].get("sample_weight"), None, True, False)
@@ -146,7 +154,18 @@ class FamilyLearner:
     def _build(self, params: Any, rounds: int | None, seed: int, classes: np.ndarray) -> Any:
         own = {name: value for name, value in own_params(params).items() if name != ROUNDS}
         model = self.families[params[FAMILY]].build(self.shape, rounds, **own)
+        if not classes.size and self._is_far_from_zero:
+            mean = self.data.rows.y.mean(keepdims=True)
+            there, back = partial(np.add, -mean), partial(np.add, mean)
+            model.set_params(
+                model=TransformedTargetRegressor(model[-1], func=there, inverse_func=back)
+            )
         return for_numbered_classes(seeded(model, seed, LATEST), classes)
+
+    @cached_property
+    def _is_far_from_zero(self) -> bool:
+        """Whether the seven digits that most families keep of the target would blur it."""
+        return bool(abs(self.data.rows.y.mean()) > 1000 * self.data.rows.y.std() > 0)
 
     def twin(self, params: Any, fitted: Fitted, classes: np.ndarray) -> Any:
         return self._build(params, fitted.rounds, fitted.seed, classes)
@@ -161,7 +180,7 @@ class FamilyLearner:
         pass
 
     def keeps_time(self, params: Any) -> bool:
-        return FAMILY not in params or self.families[params[FAMILY]].own
+        return FAMILY not in params or self.families[params[FAMILY]].built_in
 
     def round_limit(self, params: Any) -> None:
         return None

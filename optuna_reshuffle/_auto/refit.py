@@ -48,14 +48,15 @@ def refit_members(
     problem, planned = budget.problem, list[tuple[int, Any]]()
     end = budget.end - _MARGIN * budget.seconds if budget.timed else math.inf
     # Members that saw a small part of the rows, or missed the newest, would spoil refitted ones.
-    needed = share_of(members[0][0].entry) < 1 or problem.plan.traits.ordered
+    all_or_none = share_of(members[0][0].entry) < 1 or problem.plan.traits.ordered
 
     def tasks() -> Iterator[Task]:
         for place, ((entry, _), own) in enumerate(members):
             params, rounds = problem.params(entry.trial), own.rounds
             spare = (end - time.monotonic()) / max(refit_seconds(problem, entry), 1e-9)
             rounds = rounds and math.ceil(rounds * _more_rounds(problem, entry))
-            least = ENOUGH_ROUNDS if planned or not needed else 0
+            # `spare` is the share of its time that is left. Some member must get what there is.
+            least = ENOUGH_ROUNDS if planned or not all_or_none else 0
             if rounds and least < spare < 1:
                 if (rate := _rate_name(entry)) in params:  # a higher rate goes about as far
                     params[rate] = min(params[rate] / spare, max(FASTEST_RATE, params[rate]))
@@ -74,7 +75,7 @@ def refit_members(
             if fitted.rounds:
                 params |= problem.learner.without_stopping(params, fitted.rounds, None)
             refitted[place] = params, fitted
-    return Refitted(refitted, math.inf if needed else 0)
+    return Refitted(refitted, math.inf if all_or_none else 0)
 
 
 def _rate_name(entry: Entry) -> str:

@@ -35,7 +35,7 @@ class Reviews(list[Review]):
 
     def __init__(self, budget: Budget, size: int, fit_all: FitAll) -> None:
         super().__init__()
-        self._budget, self._size, self._fit_all = budget, size, fit_all
+        self._budget, self.size, self._fit_all = budget, size, fit_all
         self._predicted: CrossFit | None = None
         self._spent, self._loss = 0.0, math.inf
         self.members: dict[Entry, float] = {}
@@ -51,7 +51,7 @@ class Reviews(list[Review]):
         if not grown or (budget.timed and self._spent > _TIME * (start - budget.start)):
             return
         pool, terms = OutOfBag(budget.problem, self._fit_all), Terms(None, budget.end, diverse=True)
-        models, judge, picks, predicted, _ = choose_members(pool, trials, self._size, terms)
+        models, judge, picks, predicted, _ = choose_members(pool, trials, self.size, terms)
         self.members = {}
         for i, weight in weights_of(picks).items():
             self.members[models[i].entry] = self.members.get(models[i].entry, 0) + weight
@@ -80,7 +80,7 @@ class Reviews(list[Review]):
     def advice(self) -> str:
         """Say whether more time is likely to help."""
         if self.lately is None or self[-1].n_trials < _MANY_TRIALS / 5:
-            return "More time is likely to help, as there were only a few trials."
+            return "More time may well help, as there were only a few trials."
         if self.lately < _NEGLIGIBLE:
             return "More time is unlikely to help: the second half of the trials gained nothing."
         return (

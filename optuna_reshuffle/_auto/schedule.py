@@ -30,6 +30,7 @@ _ONE_TRIAL = 0.11  # This share of the budget ends a trial's training.
 # Refitting the members gets at most this share of the budget, or if trials have only part of the
 # rows, the second.
 _REFIT, _REFIT_OF_LARGE = 0.4, 0.65
+_REFIT_DOUBT = 1.5  # The final members may take this many times as long as those so far.
 _CHOICE = 0.03  # This share is kept for choosing the members.
 # A family's weight is raised by the first number if it scores nearly as well as the best, and
 # otherwise by the second.
@@ -39,7 +40,8 @@ _NEARLY, _NOISE = 0.02, 3
 # If this family's flexible start stops within so many rounds, its smooth one follows. If that is
 # better, the table is noisy, and the other families begin with their smooth starts.
 _PROBE, _FEW_ROUNDS = "lightgbm", 150
-_STEP = 0.2  # New parameters typically lie this share of their range from a member's.
+_PER_SPLIT = 3  # The best family has this many trials on a split before it opens the next.
+_STEP = 0.15  # New parameters typically lie this share of their range from a member's.
 _FAILURES = 2  # A family is given up after this many failures without a success.
 
 
@@ -70,13 +72,14 @@ class Schedule:
         left = self._left(done) if done else math.inf
         if budget.timed and (left <= 0 or self._reviews.exhausted):
             return None
-        if (family := self._next_family(trials, min(left, allowance), left)) is None:
+        if (family := self._next_family(trials, left)) is None:
             return None
         rng = np.random.default_rng(derive(budget.problem.plan.seed, Stream.PROPOSAL, len(history)))
-        params = self._params(family, trials, rng)
+        number, opens = self._split(family, trials)
+        params = self._params(family, trials, rng, safe=opens)
         if budget.timed and done and (rate := key(family, RATE)) in params:
             params[rate] = max(params[rate], self._least_rate(family, done, allowance))
-        split = budget.problem.plan.for_trial(self._split(family, trials))
+        split = budget.problem.plan.for_trial(number)
         study.enqueue_trial({FAMILY: family} | params, {"split_seed": split.seed})
         if not done:  # a late model beats none
             return Step(self._share, limits=Limits(boosting_seconds=allowance / budget.n_folds))
@@ -91,54 +94,70 @@ class Schedule:
             return math.inf
         needed = sum(refit_seconds(budget.problem, entry) for entry in self._reviews.members)
         most = (_REFIT if self._share == 1 else _REFIT_OF_LARGE) * budget.seconds
-        reserve = min(1.2 * needed / budget.n_workers, most) + _CHOICE * budget.seconds
+        reserve = min(_REFIT_DOUBT * needed / budget.n_workers, most) + _CHOICE * budget.seconds
         return budget.end - time.monotonic() - reserve
 
-    def _next_family(self, trials: dict[str, list[Entry]], most: float, left: float) -> str | None:
-        budget, weights, merits, rivals = self._budget, self._weights(), {}, _rivals(trials)
-        first_round = time.monotonic() < budget.start + _FIRST_ROUND * budget.seconds
-        slow_boosting = any(e.record and any(e.record.cut_off) for e in trials.get(_PROBE, [])[:1])
-        for name, own in trials.items():
-            if not own:
-                family = self._space.families[name]
-                if family.cost * self._share * self._values / 1e6 > most:
-                    continue
-                if first_round and not (slow_boosting and family.own and RATE in family.space):
-                    return name
-                merits[name] = _RIVAL_WEIGHT / (_ONE_TRIAL * budget.seconds)
-                continue
-            if name == _PROBE and len(own) == 1 and _stopped_soon(own[0]):
-                return name
-            failed = sum(entry.failed or entry.pruned for entry in own)
-            if failed >= _FAILURES and not any(entry.complete for entry in own):
-                continue
+    def _next_family(self, trials: dict[str, list[Entry]], left: float) -> str | None:
+        """Return a family that is due, or else the one with the most weight for its time."""
+        budget, families, probes = self._budget, self._space.families, trials.get(_PROBE, [])
+        if len(probes) == 1 and _stopped_soon(probes[0]):
+            return _PROBE
+        allowance = _ONE_TRIAL * budget.seconds
+        untried = [
+            name
+            for name, family in families.items()
+            if not trials[name]
+            and family.cost * self._share * self._values / 1e6 <= min(left, allowance)
+        ]
+        if time.monotonic() < budget.start + _FIRST_ROUND * budget.seconds:
+            # Where one booster runs out of time, the others would too.
+            slow = any(entry.record and any(entry.record.cut_off) for entry in probes[:1])
+            if due := [name for name in untried if not (slow and families[name].boosts)]:
+                return due[0]
+        merits, weights = dict.fromkeys(untried, _RIVAL_WEIGHT / allowance), self._weights(trials)
+        for name, entries in trials.items():
             # Without a clock, trials are counted instead, so that the result can be repeated.
-            seconds = [e.trial.duration.total_seconds() for e in own if e.trial.duration]
-            each = float(np.mean(seconds)) if seconds and self._budget.timed else 1.0
-            if each <= 1.5 * left:
-                weight = weights[name] + (_RIVAL_WEIGHT if name in rivals else _LEAST_WEIGHT)
-                merits[name] = weight / (each * (len(own) + 1))
+            seconds = [e.trial.duration.total_seconds() for e in entries if e.trial.duration]
+            each = float(np.mean(seconds)) if seconds and budget.timed else 1.0
+            if entries and each <= 1.5 * left and not _hopeless(entries):
+                merits[name] = weights[name] / (each * (len(entries) + 1))
         return max(merits, key=merits.__getitem__, default=None)
 
-    def _weights(self) -> dict[str, float]:
-        weights = dict.fromkeys(self._space.families, 0.0)
+    def _weights(self, trials: dict[str, list[Entry]]) -> dict[str, float]:
+        """Return each family's weight in the ensemble, as if it had had every split."""
+        splits = {
+            name: {entry.record.fold_key for entry in entries if entry.complete and entry.record}
+            for name, entries in trials.items()
+        }
+        rivals, count = _rivals(trials), max(map(len, splits.values()))
+        weights = {name: _RIVAL_WEIGHT if name in rivals else _LEAST_WEIGHT for name in trials}
         for entry, weight in self._reviews.members.items():
-            weights[entry.params[FAMILY]] += weight
+            name = entry.params[FAMILY]
+            weights[name] += weight * count / len(splits[name])
         return weights
 
-    def _split(self, family: str, trials: dict[str, list[Entry]]) -> int:
-        """Return the number of the next trial's split. Families must meet on the same rows.
+    def _split(self, family: str, trials: dict[str, list[Entry]]) -> tuple[int, bool]:
+        """Return the number of the next trial's split, and whether it is the first trial there.
 
-        All starts get the first split. After that a family takes the splits in turn, but only
-        those that the best family has had, since members are chosen on each split alone.
+        Members are chosen on each split alone, so a split needs several trials, and good ones.
+        All starts get split 0. Only the best family opens further splits, and the others take
+        those in turn.
         """
-        families, scores = self._space.families, first_scores(trials)
+        scores = first_scores(trials)
         best = max(scores, key=lambda name: scores[name].score, default=family)
-        own, most = (max(len(trials[n]) - len(families[n].starts[1:]), 0) for n in (family, best))
-        return own if family == best else own % max(most, 1)
+        if family == best:
+            number, place = divmod(len(trials[family]), _PER_SPLIT)
+            return number, number > 0 and not place
+        later = max(len(trials[family]) - len(self._space.families[family].starts[1:]), 0)
+        return later % max(math.ceil(len(trials[best]) / _PER_SPLIT), 1), False
 
-    def _params(self, family: str, trials: dict[str, list[Entry]], rng: Any) -> dict[str, Any]:
-        """What is left out here, the sampler draws at random."""
+    def _params(
+        self, family: str, trials: dict[str, list[Entry]], rng: Any, safe: bool
+    ) -> dict[str, Any]:
+        """Return a start, or parameters near a member's, or if `safe` the heaviest member's own.
+
+        What is left out here, the sampler draws at random.
+        """
         own, starts, probes = (
             trials[family],
             self._space.families[family].starts,
@@ -150,17 +169,22 @@ class Schedule:
                 params = {key(family, name): value for name, value in start.items()}
                 if not any(_has(entry, params) for entry in own):
                     return params
-        members = [entry for entry in self._reviews.members if entry.params[FAMILY] == family]
-        if not (parents := members or [entry for entry in own if entry.complete]):
+        weights = {e: w for e, w in self._reviews.members.items() if e.params[FAMILY] == family}
+        if not weights and (best := first_scores(trials).get(family)):
+            weights = {best: 1}
+        if not weights:
             return {}
-        parent, params = parents[rng.integers(len(parents))].trial, {}
+        if safe:
+            return dict(max(weights, key=weights.__getitem__).params)
+        chances = np.array(list(weights.values())) / sum(weights.values())
+        parent, params = list(weights)[rng.choice(len(weights), p=chances)].trial, {}
         for name in sorted(parent.params.keys() - {FAMILY}):
             axis, value = Axis(parent.distributions[name]), parent.params[name]
             if not axis.n_choices:
                 params[name] = axis.param(
                     float(axis.to_unit(np.array(value)) + rng.normal(0, _STEP))
                 )
-            elif rng.random() > _STEP:
+            elif rng.random() > 2 * _STEP:
                 params[name] = value
         return params
 
@@ -168,7 +192,7 @@ class Schedule:
         """Return the lowest rate at which a booster is expected to converge in its time."""
         boosters = [e for e in done if key(e.params[FAMILY], RATE) in e.params]
         alike = [entry for entry in boosters if entry.params[FAMILY] == family] or boosters[:1]
-        if not alike or not self._space.families[family].own:
+        if not alike or not self._space.families[family].boosts:
             return 0
         return min(float(np.median(list(map(_seconds_at_rate_1, alike)))) / allowance, FASTEST_RATE)
 
@@ -198,6 +222,11 @@ def _rivals(trials: dict[str, list[Entry]]) -> set[str]:
         return set()
     gap = loss_of(best.score) * (_NEARLY + _NOISE / math.sqrt(best.record.n_validation))
     return {name for name, entry in entries.items() if entry.score >= best.score - gap}
+
+
+def _hopeless(entries: list[Entry]) -> bool:
+    failures = sum(entry.failed or entry.pruned for entry in entries)
+    return failures >= _FAILURES and not any(entry.complete for entry in entries)
 
 
 def _stopped_soon(entry: Entry) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,28 +12,21 @@ from optuna_reshuffle._fitting.boosters.base import Cutoff, Patience
 from optuna_reshuffle._fitting.data import Part
 from optuna_reshuffle._fitting.wrappers import arriving, standing_in
 
-_TREES, _ROUNDS = 10, 20  # A step adds this many trees to a forest, or rounds to a booster.
+TREES, ROUNDS, EPOCHS = "n_estimators", "max_iter", "epochs"  # What a model can grow by.
+_STEP = {TREES: 10, ROUNDS: 20}
 # An MLP's weights are averaged over epochs, each of which has this share. That takes out the noise
 # of its last batches, as a falling learning rate would.
 _NEWEST_EPOCH = 0.25
 _PATIENCE = 8  # Training stops after this many epochs or rounds without a gain.
 
 
-def is_forest(model: Any) -> bool:
-    return hasattr(model, "n_estimators")
-
-
-def has_steps(model: Any) -> bool:
-    return hasattr(model, "hidden_layer_sizes") or hasattr(model, "max_leaf_nodes")
-
-
-def fit_stepwise(model: Any, train: Part, stop: Part | None, cutoff: Cutoff) -> int:
+def fit_stepwise(model: Any, unit: str, train: Part, stop: Part | None, cutoff: Cutoff) -> int:
     """Fit a Pipeline in place, and return its rounds. With `stop` rows, it keeps its best step."""
     X, y, metadata = train
     with standing_in(model) as (shell, stand_in):
         shell.fit(X, y, **{f"model__{name}": value for name, value in metadata.items()})
         held = stop and (*arriving(shell, *stop[:2]), stop[2].get("sample_weight"))
-        steps = _epochs if hasattr(stand_in.booster, "hidden_layer_sizes") else _trees
+        steps = _epochs if unit == EPOCHS else partial(_trees, unit)
         patience, best = Patience(_PATIENCE, 0), None
         for done, fitted in steps(stand_in.booster, stand_in.X_, stand_in.y_, stand_in.arguments_):
             over = patience.over(done, -_loss(fitted, *held) if held else done)
@@ -46,13 +40,12 @@ def fit_stepwise(model: Any, train: Part, stop: Part | None, cutoff: Cutoff) -> 
     return patience.best
 
 
-def _trees(model: Any, X: Any, y: Any, arguments: Any) -> Iterator[tuple[int, Any]]:
-    name, step = ("n_estimators", _TREES) if is_forest(model) else ("max_iter", _ROUNDS)
-    done, limit = 0, getattr(model, name)
+def _trees(unit: str, model: Any, X: Any, y: Any, arguments: Any) -> Iterator[tuple[int, Any]]:
+    done, limit = 0, getattr(model, unit)
     while done < limit:
         # Each step of a booster predicts its earlier rounds again, so its steps grow.
-        done = min(done + max(step, 0 if is_forest(model) else done // 4), limit)
-        model.set_params(warm_start=True, **{name: done}).fit(X, y, **arguments)
+        done = min(done + max(_STEP[unit], done // 4 if unit == ROUNDS else 0), limit)
+        model.set_params(warm_start=True, **{unit: done}).fit(X, y, **arguments)
         yield done, model.set_params(warm_start=False)
 
 

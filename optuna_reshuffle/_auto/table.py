@@ -4,10 +4,11 @@ The transformer is made of skrub's and scikit-learn's classes, so a model behind
 this package. Its matrix has the codes of the categories first, and keeps missing values.
 """
 
-from collections import Counter
+import copy
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from operator import itemgetter, methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 from sklearn.utils import check_array
 
+from optuna_reshuffle._auto.types import converted, dates, parsed
 from optuna_reshuffle._fitting.data import is_gap
 
 _MANY_LEVELS = 40  # Strings with more different values than this may be free text.
@@ -46,15 +48,26 @@ class Shape:
         return self.n_classes if self.n_classes > 2 else 1
 
 
+class Prepared(NamedTuple):
+    front: Pipeline  # The fitted transformer.
+    matrix: Any
+    shape: Shape
+    empty: Any  # The table without its rows, with the types that were read from its text.
+    date_formats: dict[str, str]  # Of the columns that hold dates as text.
+    notes: list[str]  # On columns that were not used.
+
+
 def as_table(X: Any, *, fitting: bool) -> Any:
-    """Return a data frame with distinct strings as its names, a numeric array or a CSR matrix."""
-    if _is_frame(X) and not hasattr(X, "iloc") and not hasattr(X, "get_columns"):
+    """Return a frame of pandas or polars, a numeric array or a CSR matrix."""
+    if is_frame(X) and not hasattr(X, "iloc") and not hasattr(X, "get_columns"):
         X = X.to_pandas()
-    if not _is_frame(X):
+    if not is_frame(X):
         if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a string into strings
             X = np.array(X, dtype=object if np.asarray(X).dtype.kind == "U" else None)
         options = {"ensure_all_finite": False, "ensure_min_samples": 2 if fitting else 1}
         X = check_array(X, accept_sparse="csr", dtype=None, **options)
+        if sparse.issparse(X) and np.isinf(X.data).any():
+            X = type(X)((np.where(np.isinf(X.data), np.nan, X.data), X.indices, X.indptr), X.shape)
         if X.dtype.kind in "fiub":
             return X
         import pandas as pd
@@ -62,79 +75,87 @@ def as_table(X: Any, *, fitting: bool) -> Any:
         X = pd.DataFrame(X).infer_objects()
     if X.shape[0] < 1 + fitting or not X.shape[1]:
         raise ValueError(f"X has {X.shape[0]} sample(s) and {X.shape[1]} feature(s): too few.")
-    if not hasattr(X, "iloc"):
-        return X
-    seen, names = Counter[str](), []
+    return X
+
+
+def plain_names(X: Any) -> list[str]:
+    """Return a frame's names as strings that differ from each other."""
+    names: dict[str, None] = {}
     for name in map(str, X.columns):
-        names.append(f"{name}.{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return X.set_axis(names, axis=1)
+        while name in names:
+            name += "'"
+        names[name] = None
+    return list(names)
 
 
-def like(X: Any, empty: Any, who: str) -> Any:
-    """Return new rows in the container, order and types of the table `empty`, which has none."""
-    named, X = _is_frame(X), as_table(X, fitting=False)
-    if named and _is_frame(empty):
-        if missing := [name for name in empty.columns if name not in X.columns]:
+def prepare(X: Any, n_classes: int) -> Prepared:
+    steps, levels, notes = list[Any](), list[int](), list[str]()
+    as_floats = {"dtype": np.float32, "ensure_all_finite": False, "accept_sparse": "csr"}
+    encoder = floats = FunctionTransformer(check_array, kw_args=as_floats)
+
+    def add(name: str, step: Any, X: Any) -> Any:
+        steps.append((name, step))
+        return step.fit_transform(X)
+
+    if is_frame(X):
+        names = plain_names(X)
+        name = (
+            itemgetter(names)
+            if names == list(X.columns)
+            else methodcaller("set_axis", names, axis=1)
+        )
+        X = add("name", FunctionTransformer(name), name(X))  # it cannot be fitted on equal names
+        encoder = ColumnTransformer([("numbers", floats, names)])
+    elif sparse.issparse(X):  # XGBoost takes an absent value for missing, and a dense 0 for 0
+        X = add("sparse", FunctionTransformer(sparse.csr_matrix), X)
+    empty, formats = copy.deepcopy(X[:0]), dict[str, str]()
+    if is_frame(X) and not all(_is_numeric(X[name]) for name in X.columns):
+        parser = _parser()
+        if hasattr(X, "iloc"):
+            X, formats = parsed(X)
+            empty = X[:0].copy()
+        X = add("parse", parser, X)
+        encoder, levels, notes = _encoder(X, floats)
+    X = add("encode", encoder, X)
+    if not sparse.issparse(X):
+        as_missing = dict.fromkeys(("nan", "posinf", "neginf"), np.nan)
+        X = add("finite", FunctionTransformer(np.nan_to_num, kw_args=as_missing), X)
+    shape = Shape(X.shape[0], X.shape[1], tuple(levels), n_classes, sparse.issparse(X))
+    return Prepared(Pipeline(steps), X, shape, empty, formats, notes)
+
+
+def like(X: Any, empty: Any, date_formats: dict[str, str], who: str) -> Any:
+    """Return new rows in the container, order and types of a `Prepared` table."""
+    X = X.collect() if hasattr(X, "collect") else X
+    named, X = is_frame(X), as_table(X, fitting=False)
+    if named and is_frame(empty):
+        places = {name: place for place, name in enumerate(plain_names(X))}
+        if missing := [name for name in empty.columns if name not in places]:
             raise ValueError(f"X lacks the columns {missing}, which {who} was fitted with.")
-        X = X[list(empty.columns)]
+        order = [places[name] for name in empty.columns]
+        X = X.iloc[:, order] if hasattr(X, "iloc") else X[:, order]
     elif X.shape[1] != empty.shape[1]:
         raise ValueError(
             f"X has {X.shape[1]} features, but {who} is expecting {empty.shape[1]} features as "
             "input."
         )
-    if sparse.issparse(empty):
-        return X if sparse.issparse(X) else sparse.csr_array(np.asarray(X, dtype=np.float32))
-    X = X.toarray() if sparse.issparse(X) else X
-    if not _is_frame(empty):
-        return X.to_numpy() if _is_frame(X) else X
-    if type(X) is not type(empty):
-        columns = (X[name].to_list() for name in X.columns) if _is_frame(X) else X.T
+    X = X.toarray() if sparse.issparse(X) and not sparse.issparse(empty) else X
+    if not is_frame(empty):
+        return np.asarray(X.to_numpy(), dtype=float) if is_frame(X) else X
+    if hasattr(X, "iloc") != hasattr(empty, "iloc") or not is_frame(X):
+        columns = (X[name].to_list() for name in X.columns) if is_frame(X) else X.T
         values = ([None if is_gap(value) else value for value in column] for column in columns)
         X = type(empty)(dict(zip(empty.columns, values, strict=True)))
-    X = as_table(X, fitting=False)
-    if hasattr(X, "iloc"):
-        X.columns = empty.columns
-        for name in (name for name in empty if X[name].dtype != empty[name].dtype):
-            X[name] = _as_type(X[name], empty[name].dtype)
+    if not hasattr(X, "iloc"):
+        typed = {name: kind for name, kind in empty.schema.items() if kind.is_temporal()}
+        return X.cast(typed, strict=False)
+    X = X.set_axis(empty.columns, axis=1)
+    for name in empty:
+        if name in date_formats and X[name].dtype.kind != "M":
+            X[name] = dates(X[name], date_formats[name])
+        elif name not in date_formats and X[name].dtype != empty[name].dtype:
+            X[name] = converted(X[name], empty[name].dtype)
     return X
-
-
-def _as_type(column: Any, dtype: Any) -> Any:
-    """Convert a column of pandas, where skrub would not recognise the same values."""
-    import pandas as pd
-
-    if dtype.kind in "fiub":
-        return pd.to_numeric(
-            column.astype(object).replace({"True": 1, "False": 0}), errors="coerce"
-        )
-    if dtype.kind == "m":
-        return pd.to_timedelta(column)
-    if isinstance(dtype, pd.CategoricalDtype):
-        return column.astype(object).where(column.isin(dtype.categories)).astype(dtype)
-    return column
-
-
-def prepare(X: Any, n_classes: int) -> tuple[Any, Any, Shape, list[str]]:
-    """Return the fitted transformer, its matrix, the matrix's shape, and notes on unused text."""
-    parsers, levels, notes = list[Any](), list[int](), list[str]()
-    as_floats = {"dtype": np.float32, "ensure_all_finite": False, "accept_sparse": "csr"}
-    encoder = floats = FunctionTransformer(check_array, kw_args=as_floats)
-    if _is_frame(X) and all(_is_numeric(X[name]) for name in X.columns):
-        encoder = ColumnTransformer([("numbers", floats, list(X.columns))])
-    elif _is_frame(X):
-        parsers.append(("parse", _parser()))
-        X = parsers[0][1].fit_transform(X)
-        encoder, levels, notes = _encoder(X, floats)
-    front = Pipeline([("encode", encoder)])
-    if not sparse.issparse(X):
-        as_missing = dict.fromkeys(("nan", "posinf", "neginf"), np.nan)
-        front.steps.append(("finite", FunctionTransformer(np.nan_to_num, kw_args=as_missing)))
-    matrix = front.fit_transform(X)
-    front.steps[:0] = parsers
-    n_rows, n_columns = matrix.shape
-    shape = Shape(n_rows, n_columns, tuple(levels), n_classes, sparse.issparse(matrix))
-    return front, matrix, shape, notes
 
 
 def _parser() -> Any:
@@ -171,6 +192,8 @@ def _encoder(X: Any, floats: Any) -> tuple[Any, list[int], list[str]]:
                 texts.append((f"text {len(texts)}", encoder, name))
             else:
                 notes.append(f"The column {name!r} has too much text, so its words were not used.")
+        elif name not in levels:
+            notes.append(f"The column {name!r} was not used: its values look like identifiers.")
     unknown = {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}
     codes = OrdinalEncoder(dtype=np.float32, **unknown)
     parts = [("codes", codes, list(levels)), ("numbers", floats, numbers), *texts]
@@ -179,7 +202,7 @@ def _encoder(X: Any, floats: Any) -> tuple[Any, list[int], list[str]]:
     return ColumnTransformer(parts), list(levels.values()), notes
 
 
-def _is_frame(X: Any) -> bool:
+def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and len(getattr(X, "shape", ())) == 2
 
 

@@ -126,6 +126,8 @@ def build_ensemble(
     judge.warn_of_own_score(scored[0].fitted, scored[0].outputs.rows)
     evidence = _evidence(problem, judge, predicted, scored, picks, calibration)
     estimate, notes = _estimate(evidence, judge, problem, trials)
+    if len(unseen := np.setdiff1d(judge.classes, evidence.y)):
+        notes.append(f"No scored row has the class {unseen[0]!s}, so the score may be too high.")
     if len(scored[0].outputs.rows) >= _MANY_ROWS and not terms.diverse:
         picks = _without_negligible(picks, estimate, len(np.unique(evidence.folds)))
 

@@ -8,6 +8,7 @@ by a `Stacking` estimator with a fixed last layer: adding margins, averaging sev
 recalibrating a vote. Such layers are linear models whose coefficients we set, and never fit.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -40,6 +41,7 @@ VOTE = "vote"
 
 # Calibration stretches by a factor within these bounds, so that it cannot overfit a small table.
 _SLOPES = (0.2, 5.0)
+_SLOPE_DOUBT = 0.3  # Its logarithm has this spread before any row is seen.
 # Probabilities are clipped here before a logarithm, so that no single mistake rules a calibration.
 _LEAST_PROBABILITY = 1e-6
 _TINY = 1e-300  # This stands for a probability of zero.
@@ -120,7 +122,8 @@ class Calibration:
 
         def loss(slope: float) -> float:
             logs = cls(slope, log_shares)._logs(probabilities)
-            return -float(np.average(logs[np.arange(len(codes)), codes], weights=weights))
+            prior = (math.log(slope) / _SLOPE_DOUBT) ** 2 / 2 / len(codes)
+            return prior - float(np.average(logs[np.arange(len(codes)), codes], weights=weights))
 
         return cls(float(minimize_scalar(loss, bounds=_SLOPES, method="bounded").x), log_shares)
 

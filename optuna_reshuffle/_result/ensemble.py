@@ -17,6 +17,7 @@ from optuna_reshuffle._result.notes import NO_BETTER
 from optuna_reshuffle._result.results import short
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._utils.checks import check_integer
+from optuna_reshuffle._utils.units import number
 
 _SHOWN = 10  # Only so many members are printed.
 _SIZES = (1, 2, 5, 10, 20, 50, 100)  # `scores_by_size` has these.
@@ -198,8 +199,8 @@ class Ensemble(Versioned):
 
     def __repr__(self) -> str:
         lines = [
-            f"Ensemble of {len(self.members)} models: score {self.score:.4g} "
-            f"+/- {self.std_error:.2g} (standard error), {self.n_fits} further fits",
+            f"Ensemble of {len(self.members)} models: score {number(self.score)} "
+            f"+/- {number(self.std_error, 2)} (standard error), {self.n_fits} further fits",
             "weight  trial  fold  model",
         ]
         for m in self.members[:_SHOWN]:

@@ -82,7 +82,7 @@ class Evidence:
         scores = self.fold_scores(scorer, self.values)
         score = self.mean(scores)
         gain = self.gain(scorer, score)
-        single = np.fmin(self.mean(self.fold_scores(scorer, self.single)), score)
+        single = np.fmin(self.mean(self.fold_scores(scorer, self.single)), score + min(gain, 0))
         errors = [
             spread(scores) / math.sqrt(len(scores)),
             self.bootstrap(lambda at: scorer(at)(self.values[at])),
@@ -120,10 +120,11 @@ class Evidence:
             # With both signs, whatever the noise happens to get right cancels.
             for values in (self._moved(noise), self._moved(-noise)):
                 losses.append(score - self.mean(self.fold_scores(scorer, values)))
-        if not losses or not (cost := float(np.mean(losses))) > 0:
+        # Where there is nothing to learn, noise helps as often as it hurts, so that counts too.
+        if not (cost := float(np.nan_to_num(np.mean(losses))) if losses else 0.0):
             return 0.0
         # The loss falls by the factor by which the noise raised it, and so never below zero.
-        return cost * loss_of(score) / (cost + loss_of(score))
+        return cost * loss_of(score) / (abs(cost) + loss_of(score))
 
     def bootstrap(self, score: Callable[[Indices], float]) -> float:
         return bootstrap_error(score, len(self.rows), self.labels, self.groups, _RESAMPLES, True)

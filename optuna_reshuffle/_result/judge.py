@@ -129,6 +129,8 @@ class Judge:
         name, weighted = self.scoring.name, (self._weights[rows] > 0).any()
         if self.recipe.method != PROBABILITIES or not weighted:
             return None
+        if len(np.unique(self._truth(rows))) < len(self.classes):  # it would rule the others out
+            return None
         if name and "log_loss" not in name and "brier" not in name:
             return None
         # A metric of labels or of ranks ignores calibration. Rounding keeps ties as they are.

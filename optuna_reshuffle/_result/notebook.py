@@ -10,6 +10,7 @@ from optuna_reshuffle._result.ensemble import Ensemble, Member
 from optuna_reshuffle._result.front import Front
 from optuna_reshuffle._result.results import Selection, basis, finalist_table, luck, with_error
 from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._utils.units import number
 
 _SHOWN = 10  # A table shows at most this many rows.
 _LONGEST_VALUE = 60
@@ -41,9 +42,9 @@ def ensemble_html(ensemble: Ensemble) -> str:
         trials.setdefault(member.trial_number, []).append(member)
     weights = {number: round(sum(m.weight for m in own), 9) for number, own in trials.items()}
     rows = []
-    for number in sorted(weights, key=lambda number: -weights[number])[:_SHOWN]:
-        count, m = len(trials[number]), trials[number][0]
-        cells = [f"{weights[number]:.2f}", str(number), str(count), m.family]
+    for trial in sorted(weights, key=lambda trial: -weights[trial])[:_SHOWN]:
+        count, m = len(trials[trial]), trials[trial][0]
+        cells = [f"{weights[trial]:.2f}", str(trial), str(count), m.family]
         rows.append([*cells, _listed(m.params)])
     estimate = with_error(ensemble.score, ensemble.std_error)
     return _block(
@@ -75,7 +76,7 @@ def front_html(front: Front) -> str:
 
 def _listed(params: Mapping[str, Any]) -> str:
     def short(value: Any) -> str:
-        text = f"{value:.4g}" if isinstance(value, float) else label(value)
+        text = number(value) if isinstance(value, float) else label(value)
         return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
 
     return ", ".join(f"{name}={short(value)}" for name, value in params.items()) or "as given"

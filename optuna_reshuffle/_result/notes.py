@@ -9,9 +9,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._resampling.sources import Rows
+from optuna_reshuffle._result.evidence import loss_of
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._utils.units import number
 
 NO_BETTER = "This is no better than a constant"
 _FEW_ROWS = 20  # With fewer rows of a class, even an honest standard error is only a rough guide.
@@ -32,18 +34,22 @@ def notes_on(
     yield from problem.planner.notes(problem.plan)
     counts = np.bincount(rows.labels if rows.classifying and rows.labels is not None else [0])
     has_rare_class = counts.min() * len(counts) * 2 < counts.sum()
-    if (constant := score_of_constant(problem)) is not None and score - std_error <= constant:
+    if (constant := score_of_constant(problem)) is not None and score - np.nan_to_num(
+        std_error
+    ) <= constant:
         advice = "the features may say little about the target"
         if has_rare_class and problem.scoring.name not in _OF_PROBABILITIES:
             advice = 'for a rare class, try scoring="neg_log_loss" or "roc_auc"'
-        yield f"{NO_BETTER}, which scores {constant:.4g}; {advice}."
+        if loss_of(score) < loss_of(constant) / 2:
+            advice = "the score is far better, but too uncertain to be sure"
+        yield f"{NO_BETTER}, which scores {number(constant)}; {advice}."
     if share < 1:
         yield (
             f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
             "for a model with more."
         )
     if has_rare_class and counts.min() < _FEW_ROWS:
-        yield f"The rarest class has only {counts.min()} rows, so the score is a rough guide."
+        yield f"The rarest class has only {counts.min()} row(s), so the score is a rough guide."
     scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
     if untried := [problem.space.describe(*branch) for branch in untried_branches(scored)]:
         yield f"No trial of {', '.join(untried)} finished, so the result was not compared with it."

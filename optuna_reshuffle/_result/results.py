@@ -8,6 +8,7 @@ from typing import Any
 from optuna_reshuffle._study.constraints import LIKELY
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._utils.units import number
 
 _SHOWN = 10  # Only so many finalists are printed.
 
@@ -178,8 +179,8 @@ def finalist_table(selection: Selection) -> list[list[str]]:
 def _behind(finalist: Finalist, winner: Finalist) -> str:
     """Finalists are shown as differences, so that the corrected score is the only one in sight."""
     error = math.hypot(finalist.std_error, winner.std_error)
-    return f"{abs(finalist.score - winner.score):.2g}" + (
-        f" +/- {error:.2g}" if error > 1e-12 * abs(winner.score) else ""
+    return f"{number(abs(finalist.score - winner.score), 2)}" + (
+        f" +/- {number(error, 2)}" if error > 1e-12 * abs(winner.score) else ""
     )
 
 
@@ -197,7 +198,7 @@ def formatted(score: float, error: float) -> str:
 
 
 def with_error(score: float, error: float, sign: str = " +/- ") -> str:
-    return formatted(score, error) + (f"{sign}{error:.2g}" if error > 0 else "")
+    return formatted(score, error) + (f"{sign}{number(error, 2)}" if error > 0 else "")
 
 
 def percent(chance: float) -> str:
@@ -207,7 +208,7 @@ def percent(chance: float) -> str:
 
 def luck(selection: Selection) -> str:
     verdict = "overstates" if selection.optimism >= 0 else "understates"
-    return f"The best trial's value {verdict} this score by {abs(selection.optimism):.2g}."
+    return f"The best trial's value {verdict} this score by {number(abs(selection.optimism), 2)}."
 
 
 def basis(selection: Selection) -> str:
@@ -215,4 +216,4 @@ def basis(selection: Selection) -> str:
 
 
 def short(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else label(value)
+    return number(value) if isinstance(value, float) else label(value)

@@ -25,7 +25,9 @@ def kept_folds(n_folds: int) -> list[int]:
 
 def trial_key(trial: BaseTrial) -> Hashable:
     """Name all that a trial's fits depend on within one problem, which may serve many studies."""
-    return trial.number, repr(sorted(trial.params.items())), records.rows_key(trial)
+    # A running trial has an enqueued 1 where the finished one has 1.0.
+    params = {name: float(v) if type(v) is int else v for name, v in trial.params.items()}
+    return trial.number, repr(sorted(params.items())), records.rows_key(trial)
 
 
 class _Kept(NamedTuple):

@@ -64,7 +64,7 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
         sampler: By default `GPEISampler`, or with `time_budget` one that also learns the costs.
         pruner: By default `ReshufflingPruner`, which matters only with several folds.
         callbacks: Functions `(study, trial)` to call after each trial, as in `study.optimize`.
-            They may call `study.stop()`.
+            They may call `study.stop()`. `dashboard.publish` is also called with the result.
         storage: A database URL, the path of a journal file, or an Optuna storage. A password is
             never shown, and the pickle of a fitted search leaves it out.
         study_name: By default derived from the data and the settings, so that the same search

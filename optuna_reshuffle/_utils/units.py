@@ -1,6 +1,7 @@
 """Arithmetic that gives the same answer whether scores are near 1e-200 or near 1e200."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -31,3 +32,12 @@ def rounded(values: Any) -> Any:
     """
     fractions, exponents = np.frexp(values)
     return np.ldexp(np.round(fractions, 12), exponents)
+
+
+def in_full(numbers: str) -> str:
+    """Rewrite formatted numbers below a billion without an exponent: 1.7e+02 becomes 170."""
+    return re.sub(r"\d(\.\d*)?e\+0[0-8]", lambda match: f"{float(match[0]):.0f}", numbers)
+
+
+def number(value: float, digits: int = 4) -> str:
+    return in_full(f"{value:.{digits}g}")

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._utils.units import number
 
 try:
     import plotly.graph_objects as go
@@ -33,15 +34,6 @@ _MOST_PARAMS = 12
 _SIZE = 11  # The font size of captions and labels.
 _WIDTH = 305  # Text may be this many pixels wide, which fits a dashboard in a window of 800.
 _CHARACTER, LINE = 0.5, 1.3  # A character's usual width and a line's height, by the font's size.
-
-
-def in_full(numbers: str) -> str:
-    """Rewrite formatted numbers below a billion without an exponent: 1.7e+02 becomes 170."""
-    return re.sub(r"\d(\.\d*)?e\+0[0-8]", lambda match: f"{float(match[0]):.0f}", numbers)
-
-
-def number(value: float, digits: int = 4) -> str:
-    return in_full(f"{value:.{digits}g}")
 
 
 def one_line(value: object, most: int) -> str:

@@ -11,6 +11,7 @@ from optuna_reshuffle._gp.model import Warp
 from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.units import in_full, number
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import (
     BLUE,
@@ -23,11 +24,9 @@ from optuna_reshuffle.plots._drawing import (
     band,
     frame,
     go,
-    in_full,
     line,
     listed,
     markers,
-    number,
     plain,
     star,
     text,

@@ -15,6 +15,7 @@ from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.importance import GPImportanceEvaluator
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._utils.checks import check_choice
+from optuna_reshuffle._utils.units import number
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import (
     BLUE,
@@ -25,7 +26,6 @@ from optuna_reshuffle.plots._drawing import (
     line,
     markers,
     message,
-    number,
     plain,
     star,
     text,

@@ -5,8 +5,9 @@ import numpy as np
 from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.units import number
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, number, star, text
+from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, star, text
 from optuna_reshuffle.plots._results import Results, Source, largest_parts
 
 _HALVINGS = 4  # The winner is selected again from a half of the trials, a quarter, and so on.

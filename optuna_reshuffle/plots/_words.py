@@ -10,7 +10,7 @@ from optuna_reshuffle._result.front import Front
 from optuna_reshuffle._result.results import Selection, formatted
 from optuna_reshuffle._result.stored import Share, Summary
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle.plots._drawing import in_full, number
+from optuna_reshuffle._utils.units import in_full, number
 from optuna_reshuffle.plots._results import Results, is_confirmed
 
 

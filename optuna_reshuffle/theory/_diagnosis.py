@@ -18,6 +18,7 @@ from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.convergence import expected_gain
 from optuna_reshuffle._utils import units
+from optuna_reshuffle._utils.units import number
 
 Advice: TypeAlias = Literal["reshuffle", "more_folds", "continue", "stop"]
 Bound: TypeAlias = Literal["upper", "lower"] | None
@@ -94,9 +95,9 @@ class Diagnosis(Versioned):
             finding += " If the splits are fixed, it may be more."
         lines = [
             f"{self.n_trials} complete trials on {self.scheme or 'unrecorded splits'}",
-            f"  spread of scores (sd)  {self.spread:.2g}",
-            f"  noise of a score (sd)  {self.noise:.2g}",
-            f"  gain from next trial   {self.expected_gain:.2g}",
+            f"  spread of scores (sd)  {number(self.spread, 2)}",
+            f"  noise of a score (sd)  {number(self.noise, 2)}",
+            f"  gain from next trial   {number(self.expected_gain, 2)}",
             *textwrap.wrap(finding, 80),
             *textwrap.wrap(_WORDS[self.advice], 80),
         ]

@@ -33,6 +33,15 @@ COLUMNS = {
     "python dates": [day.date() for day in DAYS],
     "durations": pd.to_timedelta(SIGNAL, "h"),
     "numbers as text": ["N/A" if s == 1 else f"{s}.5" for s in SIGNAL],
+    "numbers with a stray word": [
+        "unknown",
+        *(f"{1000 * s + n:,.2f}" for s, n in zip(SIGNAL[1:], NOISE[1:], strict=True)),
+    ],
+    "dates, day first": DAYS.strftime("%d/%m/%Y"),
+    "dates in two formats": [
+        d.strftime("%d %b %Y" if n > 0 else "%Y-%m-%d") for d, n in zip(DAYS, NOISE, strict=True)
+    ],
+    "durations as text": pd.to_timedelta(SIGNAL + NOISE / 99 + 1, "h").astype(str),
     "decimals": [decimal.Decimal(int(s)) for s in SIGNAL],
     "booleans with gaps": pd.array([[True, False, None][s] for s in SIGNAL], "boolean"),
     "nullable integers": pd.array([[1, 5, None][s] for s in SIGNAL], "Int64"),
@@ -71,6 +80,8 @@ def everything():
         lambda X: X.astype({"dates": str, "durations": str, "dates as text": "datetime64[s]"}),
         lambda X: X.astype({"noise": str, "nullable integers": float}),
         lambda X: X.assign(**{"time zone": X["time zone"].dt.tz_convert("UTC")}),
+        lambda X: X.astype({"category of numbers": str, "booleans with gaps": str}),
+        lambda X: X.assign(**{"dates as text": X["dates as text"].str.replace(" ", "T")}),
         lambda X: X.to_numpy(),
     ],
 )
@@ -87,7 +98,8 @@ def test_new_levels_are_taken_and_missing_columns_are_named(everything):
 
 
 def test_the_model_retrains_and_loads_without_this_package(everything, tmp_path):
-    X, model = everything
+    X = everything[0][["strings", "category", "free text", "dates as text", "durations", "noise"]]
+    model = quick(ReshufflingClassifier).fit(X, WORDS)
     assert clone(model.best_estimator_).fit(X[:200], WORDS[:200]).score(X[200:], WORDS[200:]) == 1
     (tmp_path / "model").write_bytes(pickle.dumps((model.best_estimator_, X[:3])))
     code = (
@@ -119,6 +131,7 @@ def test_polars_gives_what_pandas_gives():
         model = quick().fit(fitted_on, pl.Series(SIGNAL))
         np.testing.assert_allclose(*map(model.predict, frames), atol=1e-4)
         assert model.score(fitted_on, SIGNAL) > 0.9
+        assert np.isfinite(model.predict(frames[0][:1].with_columns(day=None, wait=None).lazy()))
 
 
 @pytest.mark.parametrize("names", [[0, 1], ["a", "a"], ['{"[x]"}:', "ü ,"], [("a", 1), None]])
@@ -126,14 +139,15 @@ def test_any_column_names(names):
     X = pd.DataFrame({"first": WORDS, "second": NOISE}).set_axis(
         pd.Index(names, tupleize_cols=False), axis=1
     )
-    assert quick().fit(X, SIGNAL).score(X, SIGNAL) > 0.9
+    model = quick().fit(X, SIGNAL)
+    assert min(model.score(X, SIGNAL), model.best_estimator_.score(X, SIGNAL)) > 0.9
 
 
 @pytest.mark.parametrize(
     "container", [np.array, np.ndarray.tolist, sparse.coo_matrix, pd.DataFrame]
 )
 def test_plain_numbers_in_any_container(container):
-    X = np.column_stack([SIGNAL, np.where(NOISE > 1, np.nan, NOISE)])
+    X = np.column_stack([SIGNAL, np.where(NOISE > 1, np.nan, np.where(NOISE < -1, np.inf, NOISE))])
     with config_context(transform_output="pandas"):
         model = quick().fit(container(X), SIGNAL)
         assert min(model.score(container(X), SIGNAL), model.score(X, SIGNAL)) > 0.9
@@ -156,6 +170,28 @@ def test_twenty_rows_with_a_class_of_one():
     assert [trial.state.name for trial in model.study_.trials] == ["COMPLETE"] * 14
     assert model.predict_proba(X).shape == (20, 4)
     assert model.score(X, y) > 0.9
+
+
+def test_an_unused_column_is_named(everything):
+    assert [note for note in everything[1].ensemble_.notes if "column" in note] == [
+        "The column 'id' was not used: its values look like identifiers."
+    ]
+
+
+def test_a_target_far_from_zero_keeps_its_precision():
+    y = 1.7e9 + SIGNAL
+    for family in ("lightgbm", "linear", "mlp"):
+        assert quick(families=[family]).fit(SIGNAL[:, None], y).score(SIGNAL[:, None], y) > 0.9
+
+
+def test_a_class_that_no_scored_row_has_is_not_ruled_out():
+    groups = np.arange(N) // 10
+    y = groups == 7
+    model = quick(ReshufflingClassifier).fit((NOISE + 3 * y)[:, None], y, groups=groups)
+    assert model.predict_proba([[4.0]])[0, 1] > 0.3
+    assert "No scored row has the class True" in str(model)
+    single = quick(ReshufflingClassifier, n_trials=12).fit(NOISE[:, None], np.arange(N) == 0)
+    assert single.predict_proba([[0.0]]).shape == (1, 2)
 
 
 @pytest.mark.parametrize("kind", [ReshufflingClassifier, ReshufflingRegressor])

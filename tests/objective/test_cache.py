@@ -9,11 +9,12 @@ import optuna
 import pytest
 from optuna.distributions import IntDistribution
 from sklearn.datasets import make_regression
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV
 from optuna_reshuffle._run.cache import MOST_FOLDS, Shelf
-from tests.helpers import python, tune
+from tests.helpers import C_SPACE, python, tune
 
 X, y = make_regression(100, 5, noise=20, random_state=0)
 SPACE = {"min_samples_leaf": IntDistribution(1, 10)}
@@ -135,3 +136,11 @@ def test_only_the_cache_the_members_and_one_fit_are_alive(monkeypatch, size, mos
         gc.enable()
     assert Heavy.most <= most
     assert not size or search.ensemble_.n_fits <= size
+
+
+def test_an_enqueued_whole_number_is_found_again(binary):
+    objective = ReshufflingObjective(LogisticRegression(), C_SPACE, *binary)
+    study = optuna.create_study(direction="maximize")
+    study.enqueue_trial({"C": 1})
+    study.optimize(objective, n_trials=1)
+    assert objective.ensemble(study).n_fits == 0
