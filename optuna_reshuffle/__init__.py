@@ -19,7 +19,7 @@ from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Comparison",

@@ -23,7 +23,7 @@ _NATIVE_NAMES = {
     "xgboost": "alpha eta lambda min_split_loss normalize_type rate_drop sample_type skip_drop",
     "lightgbm": "bagging_fraction bagging_freq cat_l2 cat_smooth early_stopping_round "
     "early_stopping_rounds extra_trees feature_fraction lambda_l1 lambda_l2 max_bin "
-    "max_cat_threshold max_cat_to_onehot min_data_per_group "
+    "feature_pre_filter max_cat_threshold max_cat_to_onehot min_data_per_group "
     "min_data_in_leaf min_gain_to_split min_sum_hessian_in_leaf path_smooth scale_pos_weight",
 }
 

@@ -49,7 +49,8 @@ def notes_on(
             "for a model with more."
         )
     if has_rare_class and counts.min() < _FEW_ROWS:
-        yield f"The rarest class has only {counts.min()} row(s), so the score is a rough guide."
+        rows = "one row" if counts.min() == 1 else f"{counts.min()} rows"
+        yield f"The rarest class has only {rows}, so the score is a rough guide."
     scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
     if untried := [problem.space.describe(*branch) for branch in untried_branches(scored)]:
         yield f"No trial of {', '.join(untried)} finished, so the result was not compared with it."

@@ -9,7 +9,7 @@ from sklearn.random_projection import GaussianRandomProjection
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV, select_front
 from optuna_reshuffle._study.study_records import SELECTION
-from tests.fitting.folds import LIBRARIES, TRAIN, X, Y, booster, on_fold, run
+from tests.fitting.folds import LIBRARIES, TEST, TRAIN, X, Y, booster, on_fold, run
 from tests.helpers import tune
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*valid feature names")
@@ -69,11 +69,16 @@ def test_catboost_keeps_what_it_derived(format):
     assert selection.params["leaf_estimation_iterations"] > 1
 
 
-def test_a_member_has_its_own_rounds_and_seed():
+@pytest.mark.parametrize(
+    ("train", "test", "fitted_on"),
+    [(TEST, TRAIN, TEST), (TRAIN, TEST, slice(None))],
+    ids=["its fold", "refitted, as the split is in time order"],
+)
+def test_a_member_has_its_own_rounds_and_seed(train, test, fitted_on):
     model = booster("xgboost", **STOP, subsample=0.7)
-    objective = on_fold(model)
+    objective = on_fold(model, cv=[(train, test)])
     ensemble = objective.ensemble(tune(objective, 1), size=1)
-    assert_same(model, ensemble.members[0].params, ensemble.model, TRAIN)
+    assert_same(model, ensemble.members[0].params, ensemble.model, fitted_on)
 
 
 def test_the_front():

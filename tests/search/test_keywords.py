@@ -215,8 +215,9 @@ def test_a_given_study_gets_more_trials_from_its_own_sampler(sqlite, tmp_path):
     assert states(study) == ["COMPLETE"] * 4
     with pytest.raises(ValueError, match="other settings or data"):
         search(study=study).fit(X[1:], y[1:])
-    with pytest.raises(ValueError, match="maximize"):
-        search(study=optuna.create_study()).fit(X, y)
+    minimising = search(study=optuna.create_study(), n_trials=2).fit(X, y)
+    losses = [trial.value for trial in minimising.trials_]
+    assert (-minimising.cv_results_["mean_test_score"]).tolist() == losses
     pickled = pickle.dumps(fitted)
     (tmp_path / "study.db").write_bytes(b"gone")
     assert len(pickle.loads(pickled).trials_) == 4

@@ -89,6 +89,7 @@ def test_ctrl_c_ends_a_search_on_threads():
         if trial.number == 2:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     search = timed(Slow(), n_trials=200, time_budget=None, n_jobs=2, callbacks=[interrupt])
     with joblib.parallel_config(backend="threading"), pytest.raises(KeyboardInterrupt):
         fit(search)
