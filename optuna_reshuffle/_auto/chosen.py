@@ -62,7 +62,7 @@ def suited(chosen: dict[str, Family], shape: Shape, weighted: bool) -> dict[str,
             innermost(family.build(shape, None, **start)), "sample_weight"
         ):
             warn(f"{name} does not accept sample_weight, and is left out.")
-        elif not (shape.sparse and name == _SPARE):
+        elif family.suits(shape):
             usable[name] = family
     if not usable:
         raise ValueError(f"None of {list(chosen)} can be fitted on this table with these weights.")

@@ -106,7 +106,7 @@ class _FromTable(HoldsStudy):
         lines = [
             f"{type(self).__name__} of {len(result.members)} models: expected {self._metric} "
             f"{with_error(result.score, result.std_error)}",
-            f"{'family':{width}}  trials  seconds first split  weight",
+            f"{'family':{width}}  trials  seconds       score  weight",
         ]
         for name, trials, seconds, score, weight in zip(*board.values(), strict=True):
             lines.append(f"{name:{width}} {trials:7d} {seconds:8.1f} {score:11.4g} {weight:7.2f}")

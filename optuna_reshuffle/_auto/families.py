@@ -21,11 +21,13 @@ from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
     OneHotEncoder,
+    OrdinalEncoder,
+    QuantileTransformer,
     RobustScaler,
     SplineTransformer,
     StandardScaler,
@@ -42,6 +44,7 @@ _PAIRS = 60  # So many combinations of two columns are added.
 _ONE_HOT = 20  # Only the commonest so many levels of a category get a column of their own.
 _ROWS_PER_LEVEL, _BINS = 50, 255  # Trees need so many rows of a level, and a bin for it.
 _TARGET_CLASSES = 10  # With more classes, target encoding would add too many columns.
+_MOST_FOR_SPLINES = 3_000_000  # Tables of more values get none, as they take nine times the memory.
 _LANDMARKS = 500  # A kernel is computed against at most this many rows, so that it stays quick.
 
 _log, _count = partial(FloatDistribution, log=True), partial(IntDistribution, log=True)
@@ -60,6 +63,7 @@ class Family:
         built_in: Whether it is one of ours, which all end when their time is up.
         library: What must be installed for it, beyond scikit-learn.
         steps: What one of scikit-learn's models grows by, if it is fitted in steps.
+        suits: Whether it has anything to offer for a table of this shape. By default it has.
     """
 
     build: Callable[..., Pipeline]
@@ -69,6 +73,7 @@ class Family:
     built_in: bool = False
     library: str | None = None
     steps: str | None = None
+    suits: Callable[[Shape], object] = bool
 
     @property
     def boosts(self) -> bool:
@@ -80,12 +85,12 @@ class Family:
         return not self.library or bool(find_spec(self.library))
 
 
-def for_trees(shape: Shape, model: Any, *, impute: bool = False, pairs: bool = False) -> Pipeline:
-    """Trees get categories as codes, and those with many levels also as their mean targets."""
-    steps, more = (
-        list[Any](),
-        _target_encoded(shape, _too_fine(shape)) + (_pairs(shape) if pairs else []),
-    )
+def for_trees(shape: Shape, model: Any, *, impute: bool = False, added: Any = None) -> Pipeline:
+    """Trees get categories as codes, and those with many levels also as their mean targets.
+
+    `added` is a function from the shape to further entries for a `ColumnTransformer`.
+    """
+    steps, more = [], _target_encoded(shape, _too_fine(shape)) + (added(shape) if added else [])
     if more:
         steps.append(("encode", ColumnTransformer([("all", "passthrough", slice(0, None)), *more])))
     if impute:
@@ -93,30 +98,56 @@ def for_trees(shape: Shape, model: Any, *, impute: bool = False, pairs: bool = F
     return Pipeline([*steps, ("model", model)])
 
 
-def _pairs(shape: Shape) -> list[Any]:
+def pairs(shape: Shape) -> list[Any]:
     """Sums and differences of two columns, which a tree could only approach in steps.
 
     They are taken on a scale that is nearly logarithmic, and so also stand for products and ratios.
     """
     columns = list(range(len(shape.levels), shape.n_columns))[:_PAIRS]
-    every = list(itertools.product(itertools.combinations(range(len(columns)), 2), (-1, 1)))
-    chosen = np.random.default_rng(0).permutation(len(every))[:_PAIRS]
-    matrix = np.zeros((len(columns), len(chosen)), dtype=np.float32)
-    for place, ((first, second), sign) in enumerate(every[i] for i in chosen):
-        matrix[[first, second], place] = 1, sign
-    steps = SimpleImputer(keep_empty_features=True), StandardScaler(with_mean=False)
-    steps += FunctionTransformer(np.arcsinh), StandardScaler()  # type: ignore[assignment]
-    mix = FunctionTransformer(methodcaller("dot", matrix))
-    return [("pairs", make_pipeline(*steps, mix), columns)] if every and not shape.sparse else []
+    if len(columns) < 2 or shape.sparse:
+        return []
+    scale = SimpleImputer(keep_empty_features=True), StandardScaler(with_mean=False)
+    squash = FunctionTransformer(np.arcsinh), StandardScaler()
+    mix = _mix(len(columns), (-1, 1), _PAIRS, np.float32)
+    return [("pairs", make_pipeline(*scale, *squash, mix), columns)]
+
+
+def crosses(shape: Shape) -> list[Any]:
+    """The mean target for each combination of two discrete columns' values."""
+    columns = list(shape.discrete)[:_PAIRS]
+    if len(columns) < 2 or not _has_target_encoding(shape):
+        return []
+    unknown = {"handle_unknown": "use_encoded_value", "unknown_value": -1}
+    codes = OrdinalEncoder(encoded_missing_value=-2, **unknown)
+    # The factor exceeds the range of the codes, so that each combination gets a number of its own.
+    mix = _mix(len(columns), (shape.n_rows + 2,), _PAIRS // shape.n_outputs, np.float64)
+    return [("crosses", make_pipeline(codes, mix, _target_encoder(shape)), columns)]
+
+
+def _mix(n_columns: int, factors: Sequence[int], count: int, dtype: Any) -> FunctionTransformer:
+    """Return a step whose outputs each add a multiple of one random column to another."""
+    every = list(itertools.product(itertools.combinations(range(n_columns), 2), factors))
+    chosen = np.random.default_rng(0).permutation(len(every))[:count]
+    matrix = np.zeros((n_columns, len(chosen)), dtype=dtype)
+    for place, ((first, second), factor) in enumerate(every[i] for i in chosen):
+        matrix[[first, second], place] = 1, factor
+    return FunctionTransformer(methodcaller("dot", matrix))
 
 
 def for_distances(shape: Shape, model: Any, numbers: str = "squashed") -> Pipeline:
-    """Other models get one column for each level, no missing values, and numbers of one scale."""
+    """Other models get one column for each level, no missing values, and numbers of one scale.
+
+    `numbers` are "plain", or "squashed" to tame outliers, or squashed and joined by "splines" of
+    their ranks, with which a model can give each part of a column's range its own effect.
+    """
     impute = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     if shape.sparse:
         return Pipeline([("encode", make_pipeline(impute, MaxAbsScaler())), ("model", model)])
     squash = [] if numbers == "plain" else [RobustScaler(), FunctionTransformer(np.arcsinh)]
-    last = SplineTransformer(n_knots=4, degree=2) if numbers == "splines" else StandardScaler()
+    last = StandardScaler()
+    if numbers == "splines" and shape.n_rows * shape.n_columns <= _MOST_FOR_SPLINES:
+        ranks = QuantileTransformer(n_quantiles=min(100, shape.n_rows // 2))
+        last = make_union(last, make_pipeline(ranks, SplineTransformer(n_knots=8, degree=1)))
     options = {"handle_unknown": "infrequent_if_exist", "sparse_output": False, "dtype": np.float32}
     count = len(shape.levels)
     rest: Any = slice(count, None) if shape.n_columns > count else []
@@ -137,9 +168,16 @@ def _too_fine(shape: Shape) -> float:
 
 def _target_encoded(shape: Shape, most_levels: float) -> list[Any]:
     columns = [j for j, count in enumerate(shape.levels) if count > most_levels]
-    encoder = TargetEncoder(target_type="multiclass" if shape.n_classes > 2 else "continuous")
-    usable = columns and shape.n_classes <= _TARGET_CLASSES and shape.n_rows >= 100
-    return [("targets", encoder, columns)] if usable else []
+    usable = columns and _has_target_encoding(shape)
+    return [("targets", _target_encoder(shape), columns)] if usable else []
+
+
+def _has_target_encoding(shape: Shape) -> bool:
+    return shape.n_classes <= _TARGET_CLASSES and shape.n_rows >= 100
+
+
+def _target_encoder(shape: Shape) -> TargetEncoder:
+    return TargetEncoder(target_type="multiclass" if shape.n_classes > 2 else "continuous")
 
 
 def _patience(rounds: int | None, params: Mapping[str, Any]) -> int | None:
@@ -147,7 +185,7 @@ def _patience(rounds: int | None, params: Mapping[str, Any]) -> int | None:
     return None if rounds else math.ceil(10 + 1.5 / params[RATE])
 
 
-def _lightgbm(shape: Shape, rounds: int | None, pairs: bool = False, **params: Any) -> Pipeline:
+def _lightgbm(shape: Shape, rounds: int | None, added: Any = None, **params: Any) -> Pipeline:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     fixed: dict[str, Any] = {
@@ -158,7 +196,7 @@ def _lightgbm(shape: Shape, rounds: int | None, pairs: bool = False, **params: A
     fixed |= {"early_stopping_round": _patience(rounds, params) or 0, "force_col_wise": True}
     kind = LGBMClassifier if shape.n_classes else LGBMRegressor
     model = kind(n_estimators=rounds or _LIGHTGBM_ROUNDS, **fixed, **params)
-    return for_trees(shape, model, pairs=pairs)
+    return for_trees(shape, model, added=added)
 
 
 def _xgboost(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
@@ -222,14 +260,16 @@ def _svm(shape: Shape, rounds: int | None, penalty: float, width: float, numbers
     return model
 
 
-def _mlp(shape: Shape, rounds: int | None, width: int, depth: int, **params: Any) -> Pipeline:
+def _mlp(
+    shape: Shape, rounds: int | None, width: int, depth: int, numbers: str, **params: Any
+) -> Pipeline:
     batch = int(np.clip(shape.n_rows // 50, 32, 256))
     params |= {"hidden_layer_sizes": (width,) * depth, "max_iter": rounds or _MOST_EPOCHS}
     params["batch_size"] = batch if shape.n_rows > 100 else "auto"
     if shape.n_classes:
-        return for_distances(shape, MLPClassifier(**params))
+        return for_distances(shape, MLPClassifier(**params), numbers)
     scaled = TransformedTargetRegressor(MLPRegressor(**params), transformer=StandardScaler())
-    return for_distances(shape, scaled)
+    return for_distances(shape, scaled, numbers)
 
 
 def families(classifying: bool) -> dict[str, Family]:
@@ -268,6 +308,7 @@ def families(classifying: bool) -> dict[str, Family]:
         "depth": (IntDistribution(1, 3), 2, 1),
         "alpha": (_log(1e-4, 3), 0.01, 0.3),
         "learning_rate_init": (_log(5e-4, 0.01), 0.004, 0.003),
+        "numbers": (["squashed", "splines"], "squashed" if classifying else "splines", "splines"),
     }
     forest = {
         "splits": (["random", "best"], "random", "best"),
@@ -286,11 +327,12 @@ def families(classifying: bool) -> dict[str, Family]:
     return {
         "linear": _ours(_linear, linear),
         "lightgbm": _ours(_lightgbm, lightgbm, library="lightgbm"),
-        "hist_gradient_boosting": _ours(_histogram, histogram, steps=ROUNDS),
-        "mlp": _ours(_mlp, mlp, cost=0.5, steps=EPOCHS),
-        "lightgbm_pairs": _ours(
-            partial(_lightgbm, pairs=True), lightgbm, cost=1, library="lightgbm"
+        "hist_gradient_boosting": _ours(
+            _histogram, histogram, steps=ROUNDS, suits=lambda shape: not shape.sparse
         ),
+        "mlp": _ours(_mlp, mlp, cost=0.5, steps=EPOCHS),
+        "lightgbm_crosses": _with_features(crosses, lightgbm),
+        "lightgbm_pairs": _with_features(pairs, lightgbm),
         "forest": _ours(_forest, forest, cost=3, steps=TREES),
         "catboost": _ours(_catboost, catboost, cost=0.5, library="catboost"),
         "svm": _ours(_svm, svm, cost=2),
@@ -299,6 +341,10 @@ def families(classifying: bool) -> dict[str, Family]:
             partial(_lightgbm, extra_trees=True), extra_trees, library="lightgbm"
         ),
     }
+
+
+def _with_features(added: Callable[[Shape], list[Any]], table: Mapping[str, Any]) -> Family:
+    return _ours(partial(_lightgbm, added=added), table, cost=1, library="lightgbm", suits=added)
 
 
 def _ours(build: Callable[..., Pipeline], table: Mapping[str, Any], **fields: Any) -> Family:

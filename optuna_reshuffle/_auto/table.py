@@ -25,6 +25,8 @@ _SAMPLE = 5000  # The kind of a column of strings is judged from this many rows.
 # Text is encoded by its letters up to the first number of characters, and by its words up to the
 # second. More would take several seconds.
 _BY_LETTERS, _BY_WORDS = 2_000_000, 30_000_000
+# A column is discrete if among at most so many rows, its values have so many each on average.
+_COUNTED_ROWS, _ROWS_PER_VALUE = 30_000, 30
 _TEXT_COLUMNS = 20  # Each text becomes this many numbers.
 
 
@@ -34,12 +36,14 @@ class Shape:
 
     Attributes:
         levels: The number of levels of each of the first columns, which hold categories.
+        discrete: The columns, of categories or of numbers, whose values each have many rows.
         n_classes: 0 for regression.
     """
 
     n_rows: int
     n_columns: int
     levels: tuple[int, ...]
+    discrete: tuple[int, ...]
     n_classes: int
     sparse: bool
 
@@ -105,7 +109,7 @@ def prepare(X: Any, n_classes: int) -> Prepared:
             else methodcaller("set_axis", names, axis=1)
         )
         X = add("name", FunctionTransformer(name), name(X))  # it cannot be fitted on equal names
-        encoder = ColumnTransformer([("numbers", floats, names)])
+        encoder = ColumnTransformer([("numbers", floats, slice(0, None))])
     elif sparse.issparse(X):  # XGBoost takes an absent value for missing, and a dense 0 for 0
         X = add("sparse", FunctionTransformer(sparse.csr_matrix), X)
     empty, formats = copy.deepcopy(X[:0]), dict[str, str]()
@@ -120,8 +124,18 @@ def prepare(X: Any, n_classes: int) -> Prepared:
     if not sparse.issparse(X):
         as_missing = dict.fromkeys(("nan", "posinf", "neginf"), np.nan)
         X = add("finite", FunctionTransformer(np.nan_to_num, kw_args=as_missing), X)
-    shape = Shape(X.shape[0], X.shape[1], tuple(levels), n_classes, sparse.issparse(X))
+    shape = Shape(
+        X.shape[0], X.shape[1], tuple(levels), _discrete(X), n_classes, sparse.issparse(X)
+    )
     return Prepared(Pipeline(steps), X, shape, empty, formats, notes)
+
+
+def _discrete(X: Any) -> tuple[int, ...]:
+    if sparse.issparse(X):
+        return ()
+    some = X[:: len(X) // _COUNTED_ROWS + 1]
+    counts = (len(np.unique(column)) for column in some.T)
+    return tuple(j for j, count in enumerate(counts) if 1 < count <= len(some) / _ROWS_PER_VALUE)
 
 
 def like(X: Any, empty: Any, date_formats: dict[str, str], who: str) -> Any:
@@ -175,13 +189,14 @@ def _encoder(X: Any, floats: Any) -> tuple[Any, list[int], list[str]]:
     """Strings that repeat become codes, and those of several words are also encoded as text."""
     from skrub import StringEncoder
 
-    numbers = [name for name in X.columns if _is_numeric(X[name])]
-    levels, texts, notes = {}, list[Any](), []
-    for name in (name for name in X.columns if name not in numbers):
-        column = X[name]
+    numbers, levels, texts, notes = [], {}, list[Any](), []
+    for place, name in enumerate(X.columns):
+        if _is_numeric(column := X[name]):
+            numbers.append(place)
+            continue
         count = column.nunique() if hasattr(column, "iloc") else column.n_unique()
         if count <= max(_MANY_LEVELS, len(X) / 2):  # and so it is no identifier
-            levels[name] = int(count)
+            levels[place] = int(count)
         sample = column.to_numpy()[:: len(X) // _SAMPLE + 1]
         words = [value for value in sample if isinstance(value, str)]
         if count > _MANY_LEVELS and sum(" " in value for value in words) > len(words) / 4:
@@ -189,10 +204,10 @@ def _encoder(X: Any, floats: Any) -> tuple[Any, list[int], list[str]]:
             options = {"analyzer": "word", "ngram_range": (1, 1)} if size > _BY_LETTERS else {}
             if size <= _BY_WORDS:
                 encoder = StringEncoder(_TEXT_COLUMNS, random_state=0, **options)
-                texts.append((f"text {len(texts)}", encoder, name))
+                texts.append((f"text {len(texts)}", encoder, place))
             else:
                 notes.append(f"The column {name!r} has too much text, so its words were not used.")
-        elif name not in levels:
+        elif place not in levels:
             notes.append(f"The column {name!r} was not used: its values look like identifiers.")
     unknown = {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}
     codes = OrdinalEncoder(dtype=np.float32, **unknown)

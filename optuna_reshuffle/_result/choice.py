@@ -12,15 +12,16 @@ import numpy as np
 from optuna import Study
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._fitting.data import fingerprint, mixed_rows
+from optuna_reshuffle._fitting.data import fingerprint
 from optuna_reshuffle._fitting.outputs import Outputs
 from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._fitting.task import FitAll, Fitted, OutOfTime
 from optuna_reshuffle._result.answers import Basis
 from optuna_reshuffle._result.combine import Calibration, Part, behind
 from optuna_reshuffle._result.crossfit import CrossFit, cross_fit
+from optuna_reshuffle._result.disagreement import Voter, disagreement
 from optuna_reshuffle._result.ensemble import Ensemble, Member, assemble, weights_of
-from optuna_reshuffle._result.evidence import Estimate, Evidence, bootstrap_error, loss_of, noise_of
+from optuna_reshuffle._result.evidence import Estimate, Evidence, bootstrap_error, loss_of
 from optuna_reshuffle._result.feasible import feasible_trials
 from optuna_reshuffle._result.judge import Candidate, Judge, check_averaging
 from optuna_reshuffle._result.members import out_of_bag, pick, pick_by_rank
@@ -46,7 +47,6 @@ _NOISE_RESAMPLES = 30  # That standard error needs no precision.
 # there. And members are dropped while that adds less than the given share to the loss.
 _MANY_ROWS, _NEGLIGIBLE = 1000, 0.002
 _FEW_ROWS = 200  # With fewer out-of-bag rows, trials that validated on more give the better score.
-_MADE_UP_ROWS = 300  # The members' disagreement is measured on this many rows.
 
 
 def check_ensemble(problem: Problem, size: int, name: str = "size") -> None:
@@ -277,31 +277,20 @@ def _evidence(
     picks: Sequence[int],
     calibration: Calibration | None,
 ) -> Evidence:
-    rows, method, noise = predicted.rows, judge.recipe.method, {}
-    parts, held_out = [own.part for own in members], [own.outputs.rows for own in members]
+    rows, noise = predicted.rows, {}
     if time.monotonic() < judge.deadline and not problem.data.pairwise:
         with problem.data.settings(), optional("measure the members' disagreement"):
-            rng, weights = np.random.default_rng(0), np.bincount(picks)[:, None]
-            X = mixed_rows(problem.plan.rows.X, problem.plan.rows.n, _MADE_UP_ROWS, rng)
-            values = np.array([judge.recipe.of(part, X, len(judge.classes)) for part in parts])
-
-            def average(weights: Any) -> Any:
-                mean = np.einsum("mr...,mr->r...", values, weights / weights.sum(axis=0))
-                return calibration(mean) if calibration else mean
-
-            whole, covered = average(weights), np.isin(rows, np.concatenate(held_out))
-            for fold in np.unique(predicted.folds[covered]).tolist():
-                own = covered & (predicted.folds == fold)
-                # Each made-up row gets the members that held out some real one.
-                real = rng.choice(rows[own], _MADE_UP_ROWS)
-                some = average(weights * [np.isin(real, held) for held in held_out])
-                noise[fold] = noise_of(some, whole, predicted.values[own], method)
+            voters = [
+                Voter(own.part, count, own.outputs.rows)
+                for own, count in zip(members, np.bincount(picks), strict=True)
+            ]
+            noise = disagreement(problem.plan.rows, judge, predicted, voters, calibration)
     weighted = "sample_weight" in problem.data.metadata
     return Evidence(
         *predicted,
-        method,
+        judge.recipe.method,
         noise,
-        len(parts),
+        len(members),
         problem.plan.rows.y[rows],
         *_labels_and_groups(problem, rows),
         np.asarray(problem.data.metadata["sample_weight"], float)[rows] if weighted else None,

@@ -1,10 +1,10 @@
 """From out-of-bag predictions to the whole ensemble's score on new data, under any scorer.
 
 A row is predicted by only the few members that held it out, and their average is noisier than that
-of all members. That noise needs no labels, so it is measured on made-up rows. Adding it once more
-shows what it costs, and the whole ensemble is better by as much. For squared error this is exact,
-as is the rule that the cost of a smaller ensemble goes with one over its size (Du, Patil, Roeder
-and Kuchibhotla, 2023).
+of all members. That noise needs no labels, and `disagreement` measures it. We add the same noise
+again, see how far the score falls, and credit the whole ensemble with that much. For squared error
+this is exact, as is the rule that a smaller ensemble loses in proportion to 1/size (Du, Patil,
+Roeder and Kuchibhotla, 2023).
 """
 
 import math
@@ -31,7 +31,9 @@ _DRAWN_ROWS, _DRAWN_RARE = 2000, 100
 # is nothing to learn, and with more they are too wide elsewhere.
 _SELECTION_BIAS_WEIGHT = 1 / 3
 _DRAWS = 5  # The cost of noise, or of one mistake, is averaged over this many draws.
-_SOFTENING = 0.01  # Noise acts on the logarithm of probability plus this, which bounds it near 0.
+# Margins scatter most far from the boundary, where it does no harm, so the cost of their noise is
+# overrated. Averaging them is credited with at most this share of the loss.
+_MOST_OF_MARGINS = 0.15
 
 
 class Estimate(NamedTuple):
@@ -124,7 +126,8 @@ class Evidence:
         if not (cost := float(np.nan_to_num(np.mean(losses))) if losses else 0.0):
             return 0.0
         # The loss falls by the factor by which the noise raised it, and so never below zero.
-        return cost * loss_of(score) / (abs(cost) + loss_of(score))
+        most = loss_of(score) * (_MOST_OF_MARGINS if self.method == MARGINS else 1)
+        return cost * most / (abs(cost) + most)
 
     def bootstrap(self, score: Callable[[Indices], float]) -> float:
         return bootstrap_error(score, len(self.rows), self.labels, self.groups, _RESAMPLES, True)
@@ -152,22 +155,6 @@ class Evidence:
 def loss_of(score: float) -> float:
     """Return the distance to a perfect score, which is 1 for most scorers and 0 for errors."""
     return 1 - score if 0 < score <= 1 else abs(score)
-
-
-def noise_of(some: Array, whole: Array, real: Array, method: str) -> Array:
-    """Return how the average of `some` members scatters around the `whole`, on made-up rows.
-
-    A shift or a stretch is no noise, since it changes no rank. `real` is what those members
-    predicted on real rows. Made-up rows can spread wider, and the noise then shrinks to match.
-    """
-    if method not in ("predict", MARGINS):
-        logs = (np.log(values.astype(float) + _SOFTENING) for values in (some, whole, real))
-        some, whole, real = (own - own.mean(axis=1, keepdims=True) for own in logs)
-    some, whole = some - some.mean(axis=0), whole - whole.mean(axis=0)
-    if not (some.any() and whole.any()):
-        return np.zeros(some.shape)
-    noise = some - whole * np.sum(some * whole) / np.sum(whole**2)
-    return np.asarray(noise * min(np.std(real - real.mean(axis=0)) / np.std(some), 1))
 
 
 def bootstrap_error(

@@ -49,11 +49,12 @@ def notes_on(
             "for a model with more."
         )
     if has_rare_class and counts.min() < _FEW_ROWS:
-        rows = "one row" if counts.min() == 1 else f"{counts.min()} rows"
-        yield f"The rarest class has only {rows}, so the score is a rough guide."
+        few = "one row" if counts.min() == 1 else f"{counts.min()} rows"
+        yield f"The rarest class has only {few}, so the score is a rough guide."
     scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
     if untried := [problem.space.describe(*branch) for branch in untried_branches(scored)]:
-        yield f"No trial of {', '.join(untried)} finished, so the result was not compared with it."
+        either = " or ".join(untried)
+        yield f"No trial of {either} finished, so the result was not compared with it."
 
 
 def score_of_constant(problem: Problem) -> float | None:

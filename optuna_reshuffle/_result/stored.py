@@ -155,6 +155,7 @@ class Summary(NamedTuple):
     shares: list[Share]  # heaviest first
     scores_by_size: list[tuple[int, float]]
     n_trials: int  # finished when it was summarised
+    notes: tuple[str, ...]
 
 
 def summarise(ensemble: Ensemble, history: History) -> Summary:
@@ -169,6 +170,7 @@ def summarise(ensemble: Ensemble, history: History) -> Summary:
         sorted(shares.values(), key=lambda share: -round(share.weight, 9)),
         list(ensemble.scores_by_size.items()),
         ensemble.n_trials or len(history.informative()),
+        ensemble.notes,
     )
 
 
@@ -200,6 +202,7 @@ def load_ensemble(study: Study) -> Summary | None:
             [Share(int(n), float(w), str(f), float(v)) for n, w, f, v in stored["shares"]],
             [(int(size), _number(score)) for size, score in stored["scores_by_size"]],
             int(stored["n_trials"]),
+            tuple(map(str, stored.get("notes", ()))),  # Release 0.2.0 stored none.
         )
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(

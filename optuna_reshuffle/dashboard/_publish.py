@@ -36,7 +36,8 @@ _PLOTS: dict[str, Callable[[Results], go.Figure]] = {
     "ensemble": plots.plot_ensemble,
     "finalists": plots.plot_finalists,
     "surrogate": plots.plot_surrogate,
-    "importances": plots.plot_importances,  # Only release 0.2.0 added this one and the next.
+    # The next two are redrawn only in a study to which release 0.2.0 added them.
+    "importances": plots.plot_importances,
     "gain": plots.plot_gain,
 }
 
@@ -114,6 +115,7 @@ publish.takes_fitted_search = True  # type: ignore[attr-defined]
 
 def _check_storage(source: Source) -> None:
     """Refuse a search whose study no dashboard can reach. A stored one has a `_snapshot`."""
+    # A user's own `InMemoryStorage` can be served by `optuna_dashboard.run_server`.
     shared = isinstance(getattr(source, "storage", None), InMemoryStorage)
     if not (isinstance(source, Study) or shared or hasattr(source, "_snapshot")):
         raise ValueError(
@@ -132,7 +134,7 @@ class Page(NamedTuple):
 def _figures(
     results: Results, replay: Replay | None, param: str | None, drawn: Collection[str]
 ) -> dict[str, go.Figure]:
-    """The dashboard cannot delete a figure, so those in `drawn` are redrawn or blanked."""
+    """The dashboard cannot delete a figure, so those in `drawn` are redrawn if they can be."""
     names = ["summary", "history", "time", *drawn]
     names += ["ensemble"] if results.ensemble else []
     names += ["finalists"] if results.winner and is_confirmed(results.winner) else []

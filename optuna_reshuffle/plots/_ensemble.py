@@ -34,8 +34,8 @@ def plot_ensemble(study: Source, ensemble: Ensemble | None = None) -> go.Figure:
     notes = [
         f"It has {_words.counted(summary.n_models, 'model')}"
         f"{_words.as_of(summary.n_trials, results)}.",
-        f"Its expected {results.metric} is {_words.estimate(summary)}, on rows that members "
-        "neither trained on nor were chosen on.",
+        f"Its expected {results.metric} is {_words.estimate(summary)}.",
+        "Size counts places, and one model can fill several.",
     ]
     if len(shares) < len(summary.shares):
         notes.append(f"Showing the heaviest {len(shares)} of {len(summary.shares)} trials.")

@@ -1,5 +1,6 @@
 """What the figures show: one read of a study or a search, with its selection and ensemble."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -122,9 +123,20 @@ class Results:
 
     @cached_property
     def result(self) -> Selection | Summary:
-        """The result whose expected score stands for the study."""
-        uses_ensemble = not self.winner or (self.in_use and self.in_use.kind == "ensemble")
-        return self.ensemble if self.ensemble and uses_ensemble else self.selection
+        """The result to recommend, whose expected score stands for the study.
+
+        Where no search holds a model, the ensemble loses only if it is clearly behind, or older
+        than a confirmed winner.
+        """
+        ensemble, winner = self.ensemble, self.winner
+        if ensemble is None or winner is None:
+            return ensemble or self.selection
+        if self.in_use:
+            return ensemble if self.in_use.kind == "ensemble" else winner
+        errors = [e for e in (ensemble.std_error, winner.std_error) if not math.isnan(e)]
+        close = ensemble.score >= winner.score - max(errors, default=0)
+        current = ensemble.n_trials >= winner.n_trials or not is_confirmed(winner)
+        return ensemble if close and current else winner
 
     @cached_property
     def in_use(self) -> InUse | None:

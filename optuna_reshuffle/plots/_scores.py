@@ -114,7 +114,7 @@ def _hover(trial: Entry, kind: str) -> str:
 
 
 def plot_history(study: Source, selection: Selection | None = None) -> go.Figure:
-    """Plot each trial's score, the running best and the winner's expected score.
+    """Plot each trial's score, the running best and the result's expected score.
 
     The gap between the last two is the best trial's luck. Pruned and failed trials have their own
     markers. At most about 1,000 trials appear.
@@ -128,7 +128,7 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
         >>> figure = plot_history(study)
     """
     results = Results.of(study, "plot_history", selection)
-    result, sign = results.winner or results.result, results.history.sign
+    result, sign = results.result, results.history.sign
     trials = results.history.where(lambda e: e.complete or e.pruned or e.failed)
     numbers = np.array([trial.number for trial in trials])
     feasible = [
@@ -153,11 +153,12 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
         *(star(winner.trial_number, winner.trial_value, "Winner") for winner in winners),
     ]
     luck = sign * (running[-1] - score)
+    whose = "winner" if isinstance(result, Selection) else "ensemble"
     notes = [
         f"The best value, {number(running[-1])}, is {number(abs(luck), 2)} "
-        f"{'better' if luck >= 0 else 'worse'} than the {'winner' if winners else 'ensemble'}'s "
+        f"{'better' if luck >= 0 else 'worse'} than the {whose}'s "
         f"expected {results.metric}, {_words.estimate(result)}.",
-        _words.standing(results),
+        _words.standing(result, results),
         _words.counts(results.history),
     ]
     if not math.isfinite(running[-1]):
@@ -167,7 +168,7 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
     if len(shown) < len(trials):
         notes.append(f"Showing {len(shown):,} of {len(trials):,} trials.")
     return frame(
-        _words.titled("Scores and their luck", results.winner),
+        _words.titled("Scores and their luck", result),
         notes,
         traces,
         xaxis={"title": "Trial", "tickformat": ",d", "dtick": 1 if np.ptp(numbers) < 10 else None},
@@ -224,7 +225,7 @@ def plot_finalists(study: Source, selection: Selection | None = None) -> go.Figu
         "Bars are one standard error.",
         f"The star is the winner's expected {results.metric}, {_words.estimate(selection)}: its "
         "mean, less the luck of having been picked.",
-        _words.standing(results),
+        _words.standing(selection, results),
     ]
     if len(finalists) < len(selection.finalists):
         notes.append(f"Showing the best {len(finalists)} of {len(selection.finalists):,}.")
@@ -276,7 +277,7 @@ def plot_gain(study: Source, selection: Selection | None = None) -> go.Figure:
     notes = [in_full(str(gain)), "The gain is in the expected score, with luck removed."]
     return frame(
         _words.titled("Tuned against untuned", selection),
-        [*notes, _words.standing(results)],
+        [*notes, _words.standing(selection, results)],
         traces,
         xaxis={
             "domain": [0, 0.62],

@@ -32,7 +32,8 @@ def plot_summary(
     sections = {
         "": [
             _words.answer(results),
-            f"{_words.standing(results)} {_words.counts(results.history)}",
+            f"{_words.standing(results.result, results)} {_words.counts(results.history)}",
+            *(one_line(note, 300) for note in results.result.notes),
         ],
         f"Values of {results.metric}": _words.scores(results),
         heading: settings or ["It is the estimator as given."],
@@ -44,6 +45,6 @@ def plot_summary(
             lines += [row for paragraph in paragraphs for row in wrapped(paragraph, size)]
         if (height := LINE * size * len(lines)) <= _ROOM:
             break
-    figure = message(_words.titled("Which model to use", results.winner), "")
+    figure = message(_words.titled("Which model to use", results.result), "")
     figure.update_layout(title_subtitle={"text": "<br>".join(lines[1:]), "font_size": size})
     return figure.update_layout(height=height + 40 if height > _ROOM else None)

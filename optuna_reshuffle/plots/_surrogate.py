@@ -182,7 +182,10 @@ def _winner(results: Results, cut: Slice, modelled: float) -> tuple[list[Any], l
         f"The star is the winner's expected score, {_words.estimate(selection)}. The mean there, "
         f"{_words.score(modelled, selection.std_error)}, includes the search's luck and failures."
     )
-    return [star(x, selection.score, "Winner, expected")], [reason, _words.standing(results)]
+    return [star(x, selection.score, "Winner, expected")], [
+        reason,
+        _words.standing(selection, results),
+    ]
 
 
 def _position(cut: Slice, trial: FrozenTrial) -> float:

@@ -37,16 +37,19 @@ def plot_time(study: Source) -> go.Figure:
         clock, curve, end = "Seconds of trials", _estimates(trials), _busy_seconds(trials)
     x, y = np.reshape(curve, (-1, 2)).T
     followed = "ensemble" if times and times.curve else "winner"
-    notes = [
-        f"The line is the {followed}'s expected score; more time may help if it has not settled."
-    ]
+    notes = ["There are too few trials to show whether more time would help."]
     if len(earlier := y[x < x.max(initial=0) * 2 / 3]):
         gain, since = results.history.sign * (y[-1] - earlier[-1]), x[len(earlier) - 1]
-        change = f"{'improved' if gain >= 0 else 'worsened'} by {number(abs(gain), 2)}"
-        notes.append(f"After the first {number(since, 2)} s it {change}.")
+        change = "did not improve, so more time is unlikely to help"
+        if gain > 0:
+            change = f"improved by {number(gain, 2)}, so more time may help"
+        notes = [
+            f"The line is the {followed}'s expected score.",
+            f"From {number(since, 2)} s to the end, it {change}.",
+        ]
     figure = frame(
         "Where the time went",
-        [*notes, f"The star is the result, {_words.estimate(result)}."],
+        [*notes, f"The star is {_words.named(result)}, at {_words.estimate(result)}."],
         [line(x, y, "Expected", BLUE, mode="lines+markers"), star(end, result.score, "Result")],
         showlegend=False,
         margin_b=4,
@@ -54,9 +57,8 @@ def plot_time(study: Source) -> go.Figure:
         yaxis={"title": text(results.metric), "domain": [0.52, 1]},
     )
     figure.data[1].error_y.array = [float(np.nan_to_num(result.std_error))]
-    heading = "Latest fit by stage" if times else "Trials by stage"
-    add_bars(figure, 2, heading, _labelled(stages), x=[0, 0.42], y=[0, 0.38])
-    add_bars(figure, 3, "Trials by family", _labelled(families), x=[0.48, 1], y=[0, 0.38])
+    add_bars(figure, 2, "Seconds by stage", _labelled(stages), x=[0, 0.42], y=[0, 0.38])
+    add_bars(figure, 3, "Seconds by family", _labelled(families), x=[0.48, 1], y=[0, 0.38])
     return figure
 
 

@@ -1,6 +1,5 @@
 """The sentences that figures and the dashboard's note share. They are plain, unescaped text."""
 
-import math
 from collections import Counter
 from typing import Any
 
@@ -27,8 +26,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
-def titled(title: str, selection: Selection | None) -> str:
-    return f"{title} (unconfirmed)" if selection and not is_confirmed(selection) else title
+def titled(title: str, result: Selection | Summary) -> str:
+    unconfirmed = isinstance(result, Selection) and not is_confirmed(result)
+    return f"{title} (unconfirmed)" if unconfirmed else title
 
 
 def counts(history: History) -> str:
@@ -46,13 +46,13 @@ def is_infeasible(entry: Entry) -> bool:
     return entry.complete and not entry.feasible
 
 
-def standing(results: Results) -> str:
+def standing(result: Selection | Summary, results: Results) -> str:
     """Say whether the result is confirmed, and on how many trials it rests."""
-    if (selection := results.winner) is None:
-        return f"The ensemble was built{as_of(results.result.n_trials, results)}."
-    folds = counted(len(selection.finalists[0].fold_scores), "fresh fold")
-    state = f"Confirmed on {folds}" if is_confirmed(selection) else "Unconfirmed: estimated"
-    return state + as_of(selection.n_trials, results) + "."
+    state = "The ensemble was built"
+    if isinstance(result, Selection):
+        folds = counted(len(result.finalists[0].fold_scores), "fresh fold")
+        state = f"Confirmed on {folds}" if is_confirmed(result) else "Unconfirmed: estimated"
+    return state + as_of(result.n_trials, results) + "."
 
 
 def as_of(n_trials: int, results: Results) -> str:
@@ -65,7 +65,7 @@ def as_of(n_trials: int, results: Results) -> str:
 def answer(results: Results, metric: str = "") -> str:
     """Name the model to use, which for a search is its own. Only `metric` is a user's text."""
     model, metric = results.in_use, metric or results.metric
-    ensemble = results.result if isinstance(results.result, Summary) else _preferred(results)
+    ensemble = results.result if isinstance(results.result, Summary) else None
     if ensemble and not results.winner:
         return _use_ensemble(ensemble, results, metric)
     selection = results.selection
@@ -126,18 +126,12 @@ def front_answer(front: Front) -> str:
     )
 
 
-def _preferred(results: Results) -> Summary | None:
-    """Return the ensemble if it is to be recommended, where no search holds a model.
-
-    Its score errs low, so it loses only if clearly behind, or to a later confirmed selection.
-    """
-    ensemble, selection = results.ensemble, results.selection
-    if ensemble is None or results.in_use:
-        return None
-    errors = [e for e in (ensemble.std_error, selection.std_error) if not math.isnan(e)]
-    close = ensemble.score >= selection.score - max(errors, default=0)
-    current = ensemble.n_trials >= selection.n_trials or not is_confirmed(selection)
-    return ensemble if close and current else None
+def named(result: Selection | Summary) -> str:
+    return (
+        f"the winner, trial {result.trial_number}"
+        if isinstance(result, Selection)
+        else "the ensemble"
+    )
 
 
 def best_trial(results: Results) -> Entry:

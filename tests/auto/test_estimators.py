@@ -44,6 +44,7 @@ def test_scikit_learns_checks(estimator, check):
 @pytest.mark.parametrize("name", families.families(True))
 def test_each_family_learns_replays_and_retrains(name, tmp_path):
     for kind, rows, y in (ReshufflingClassifier, X, Y), (ReshufflingRegressor, F, NUMBERS):
+        rows = np.column_stack([rows, rows[:, :2] > 0.5])  # two discrete columns, to be crossed
         model = kind([name], n_trials=1, storage=tmp_path / "study.log", **COUNTED)
         first = model.fit(rows[:400], y[:400]).predict(rows[400:])
         assert model.score(rows[400:], y[400:]) > 0.65
@@ -55,10 +56,22 @@ def test_each_family_learns_replays_and_retrains(name, tmp_path):
     assert again.score(rows[800:], y[800:]) > 0.6
 
 
+def test_crosses_learn_what_only_two_columns_together_tell():
+    rng = np.random.default_rng(0)
+    rows, effects = rng.integers(20, size=(3000, 2)).astype(float), rng.normal(size=(20, 20))
+    y = effects[tuple(rows.astype(int).T)] + rng.normal(0, 0.1, 3000)
+    model = ReshufflingRegressor(["lightgbm_crosses"], n_trials=1, **COUNTED)
+    assert model.fit(rows[:2500], y[:2500]).score(rows[2500:], y[2500:]) > 0.9
+    alone = [model.predict(row[None])[0] for row in rows[-5:]]
+    np.testing.assert_allclose(alone, model.predict(rows)[-5:], rtol=1e-6)
+    assert np.isfinite(model.predict(np.array([[99, np.nan]]))).all()
+
+
 def test_the_result_explains_itself():
     model = ReshufflingRegressor(n_trials=12, **COUNTED).fit(F[:300], NUMBERS[:300])
     board = model.leaderboard_
-    assert set(board.family) == set(families.families(False)) - {"hist_gradient_boosting"}
+    needless = {"hist_gradient_boosting", "lightgbm_crosses"}  # no column is discrete
+    assert set(board.family) == set(families.families(False)) - needless
     assert (board.trials.sum(), board.weight.sum()) == (12, pytest.approx(1))
     assert board.trials[0] > 1 == board.trials[-1]  # the later trials went to the members' families
     error = np.mean((model.predict(F[300:]) - NUMBERS[300:]) ** 2)
@@ -119,10 +132,12 @@ def test_in_time_order_and_on_sparse_rows():
 
 def test_a_timed_search_on_two_workers_resumes(sqlite):
     model = ReshufflingClassifier(["linear", "forest"], n_trials=4, n_jobs=2, storage=sqlite)
-    first = [trial.params for trial in model.fit(X[:300], Y[:300]).study_.trials]
+    # Two workers can reach for one enqueued trial, which then leaves another waiting.
+    first = [trial.params for trial in model.fit(X[:300], Y[:300]).study_.trials if trial.values]
     loaded = pickle.loads(pickle.dumps(model)).set_params(n_trials=7, n_jobs=None)
-    assert [trial.params for trial in loaded.fit(X[:300], Y[:300]).study_.trials[:4]] == first
-    assert states(loaded.study_) == ["COMPLETE"] * 7
+    later = [trial.params for trial in loaded.fit(X[:300], Y[:300]).study_.trials if trial.values]
+    assert len(first) == sum(params in later for params in first) == 4
+    assert states(loaded.study_).count("COMPLETE") == 7
     assert loaded.score(X[300:], Y[300:]) > 0.85
 
 

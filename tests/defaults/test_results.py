@@ -191,7 +191,7 @@ def test_any_column_can_be_passed_by(name):
     table = frame(
         {"x": X[:40, 0], "other": pd.Series(column, dtype=object) if name == "huge" else column}
     )
-    model = make_pipeline(make_column_transformer(("passthrough", ["x"])), Ridge())
+    model = make_pipeline(make_column_transformer(("passthrough", [0])), Ridge())
     scores = [
         fit(model, {"ridge__alpha": [1.0]}, own, X[:40, 1], n_trials=1, confirm_fits=0).best_score_
         for own in (table, table[["x"]])

@@ -117,11 +117,11 @@ def test_the_worst_models_are_dropped_first():
 class Heavy(DecisionTreeRegressor):
     alive, most = weakref.WeakSet(), 0
 
-    def fit(self, X, y):
+    def fit(self, X, y, sample_weight=None, check_input=True):
         self.ballast_ = np.ones(2**17)
         Heavy.alive.add(self)
         Heavy.most = max(Heavy.most, len(Heavy.alive))
-        return super().fit(X, y)
+        return super().fit(X, y, sample_weight, check_input)
 
 
 @pytest.mark.parametrize(("size", "most"), [(None, 1), (3, 4 + 3 + 1)])

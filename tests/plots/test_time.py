@@ -57,7 +57,7 @@ def test_a_stored_curve_and_stages_are_shown():
     assert trace(figure, "Result").x == (200,)
     assert bars(figure, "by stage") == {"search": 170, "refit": 30}
     assert "170 s search" in figure.to_json()
-    assert "After the first 80 s it improved by 0.05." in notes(figure)
+    assert "From 80 s to the end, it improved by 0.05, so more time may help." in notes(figure)
 
 
 def test_an_objectives_trials_give_the_stages():

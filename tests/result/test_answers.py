@@ -7,8 +7,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from scipy.stats import loguniform
 from sklearn.base import clone
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import VotingClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -54,6 +55,30 @@ def test_evaluate_holds_the_score_on_new_rows(linear, name):
 def test_its_own_scorer_gives_its_own_score(linear):
     found = linear.evaluate("neg_log_loss")
     assert (found.score, found.std_error) == (linear.score, linear.std_error)
+
+
+def test_margins_do_not_flatter():
+    X, y = load_breast_cancer(return_X_y=True)
+    space, gaps = {"C": loguniform(0.1, 1e4), "gamma": loguniform(1e-7, 1e-3)}, []
+    for seed in range(6):
+        train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [340])
+        search = ReshufflingSearchCV(SVC(), space, n_trials=10, ensemble_size=10, random_state=seed)
+        gaps.append(search.fit(X[train], y[train]).best_score_ - search.score(X[test], y[test]))
+    assert np.mean(gaps) < 0.015
+
+
+def test_columns_that_depend_on_each_other_do_not_flatter():
+    """Averaging gains a linear model about what it would from training on the held-out fifth."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 30)) + rng.normal(0, 0.01, (300, 30))
+    y = X[:, 0] / X[:, 0].std() + rng.normal(size=300)
+    options = {"n_trials": 5, "ensemble_size": 5, "scoring": "neg_mean_squared_error"}
+    search = ReshufflingSearchCV(
+        Ridge(), {"alpha": loguniform(1e-9, 1e-8)}, random_state=0, **options
+    )
+    result = search.fit(X, y).ensemble_
+    gain = 1 + result.score / np.mean((result.oob_predictions - y[result.oob_rows]) ** 2)
+    assert gain == pytest.approx(1 - (1 + 30 / 270) / (1 + 30 / 210), abs=0.02)
 
 
 def test_weights_count_in_every_answer():
