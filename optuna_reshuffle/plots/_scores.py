@@ -153,7 +153,7 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
         *(star(winner.trial_number, winner.trial_value, "Winner") for winner in winners),
     ]
     luck = sign * (running[-1] - score)
-    whose = "winner" if isinstance(result, Selection) else "ensemble"
+    whose = "winner" if result is results.winner else "ensemble"
     notes = [
         f"The best value, {number(running[-1])}, is {number(abs(luck), 2)} "
         f"{'better' if luck >= 0 else 'worse'} than the {whose}'s "

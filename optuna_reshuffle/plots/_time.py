@@ -47,9 +47,10 @@ def plot_time(study: Source) -> go.Figure:
             f"The line is the {followed}'s expected score.",
             f"From {number(since, 2)} s to the end, it {change}.",
         ]
+    whose = "the winner" if result is results.winner else "the ensemble"
     figure = frame(
         "Where the time went",
-        [*notes, f"The star is {_words.named(result)}, at {_words.estimate(result)}."],
+        [*notes, f"The star is {whose}, at {_words.estimate(result)}."],
         [line(x, y, "Expected", BLUE, mode="lines+markers"), star(end, result.score, "Result")],
         showlegend=False,
         margin_b=4,

@@ -126,14 +126,6 @@ def front_answer(front: Front) -> str:
     )
 
 
-def named(result: Selection | Summary) -> str:
-    return (
-        f"the winner, trial {result.trial_number}"
-        if isinstance(result, Selection)
-        else "the ensemble"
-    )
-
-
 def best_trial(results: Results) -> Entry:
     return max(results.history.scored(), key=lambda entry: entry.score)
 
@@ -150,10 +142,7 @@ def scores(results: Results) -> list[str]:
         found.append(f"{score(winner.score, error)}: {name} as a finalist (some luck)")
         if selection.gain:
             found.append(f"{score(selection.gain.untuned, error)}: the untuned estimator")
-    return [
-        *found,
-        f"{score(best.value, error)}: the “Best Trial”, {best.number} (luckiest)",
-    ]
+    return [*found, f"{score(best.value, error)}: the “Best Trial”, {best.number} (luckiest)"]
 
 
 def shown_params(results: Results) -> tuple[str, dict[str, Any]]:

@@ -226,6 +226,16 @@ def test_a_given_ensemble_is_recommended_unless_it_is_clearly_worse(search):
     assert answer(plot_summary(search.study_, ensemble=worse)).startswith("Use trial")
 
 
+def test_every_figure_speaks_of_the_recommended_result_and_its_notes(search):
+    study = optuna.create_study(direction="maximize")
+    study.add_trials(search.study_.trials)
+    save_ensemble(study, replace(search.ensemble_, score=1.25, notes=("No better than <b>0.7",)))
+    assert "No better than &#60;b&#62;0.7" in plot_summary(study).layout.title.subtitle.text
+    assert "unconfirmed" not in plot_summary(study).layout.title.text
+    assert "The star is the ensemble, at 1.25" in notes(plot_time(study))
+    assert set(trace(plot_history(study), "Expected").y) == {1.25}
+
+
 def test_a_search_names_its_ensemble_even_where_others_scored_better(search):
     behind, selection = copy.copy(search), search.selection_
     behind.ensemble_ = replace(search.ensemble_, score=0.5)
