@@ -45,6 +45,7 @@ _ONE_HOT = 20  # Only the commonest so many levels of a category get a column of
 _ROWS_PER_LEVEL, _BINS = 50, 255  # Trees need so many rows of a level, and a bin for it.
 _TARGET_CLASSES = 10  # With more classes, target encoding would add too many columns.
 _MOST_FOR_SPLINES = 3_000_000  # Tables of more values get none, as they take nine times the memory.
+_FEW_VALUES = 5000  # Only beyond so many values is single precision's speed worth its rounding.
 _LANDMARKS = 500  # A kernel is computed against at most this many rows, so that it stays quick.
 
 _log, _count = partial(FloatDistribution, log=True), partial(IntDistribution, log=True)
@@ -157,7 +158,8 @@ def for_distances(shape: Shape, model: Any, numbers: str = "squashed") -> Pipeli
     ]
     for name, encoder, columns in _target_encoded(shape, _ONE_HOT):
         parts.append((name, make_pipeline(encoder, StandardScaler()), columns))
-    floats = FunctionTransformer(np.asarray, kw_args={"dtype": np.float32})
+    dtype = np.float32 if shape.n_rows * shape.n_columns > _FEW_VALUES else np.float64
+    floats = FunctionTransformer(np.asarray, kw_args={"dtype": dtype})
     return Pipeline([("encode", ColumnTransformer(parts)), ("floats", floats), ("model", model)])
 
 

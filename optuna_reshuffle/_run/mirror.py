@@ -134,8 +134,10 @@ class Mirror(BaseStorage):
             self._change(trial_id, send, state=state, values=values, datetime_complete=now)
             return True
         with self._lock:  # only the storage knows whether another script has taken a waiting trial
-            taken = self._patiently(send)
-            self._adopt(trial_id)
+            if taken := self._patiently(send):
+                self._adopt(trial_id)
+            else:  # if one of our own threads has it, adopting it again would undo its changes
+                self._patiently(self._read)
         return bool(taken)
 
     @contextlib.contextmanager

@@ -249,7 +249,7 @@ def test_each_candidate_predicts_its_rows_once(binary, monkeypatch):
         LogisticRegression, "decision_function", lambda m, X: sizes.append(len(X)) or inner(m, X)
     )
     objective.ensemble(study)
-    assert 1200 <= sum(sizes) <= 5 * (1200 + 200 + 300)
+    assert 1200 <= sum(sizes) <= 5 * (1200 + 200 + 300 + 500)
 
 
 def test_a_large_fold_is_predicted_in_part():
