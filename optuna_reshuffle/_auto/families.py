@@ -223,6 +223,8 @@ def _catboost(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
         "random_seed": 0,
     }
     fixed |= {"early_stopping_rounds": _patience(rounds, params), "leaf_estimation_iterations": 1}
+    # On few rows or many classes, nearly all its time would go to the bins.
+    fixed["border_count"] = int(np.clip(shape.n_rows / 20 / shape.n_outputs, 32, 254))
     kind = CatBoostClassifier if shape.n_classes else CatBoostRegressor
     return for_trees(shape, kind(iterations=rounds or _MOST_ROUNDS, **fixed, **params))
 
