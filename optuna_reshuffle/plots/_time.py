@@ -37,16 +37,16 @@ def plot_time(study: Source) -> go.Figure:
         clock, curve, end = "Seconds of trials", _estimates(trials), _busy_seconds(trials)
     x, y = np.reshape(curve, (-1, 2)).T
     followed = "ensemble" if times and times.curve else "winner"
-    notes = ["There are too few trials to show whether more time would help."]
+    verdict = "There are too few trials to show whether more time would help."
     if len(earlier := y[x < x.max(initial=0) * 2 / 3]):
         gain, since = results.history.sign * (y[-1] - earlier[-1]), x[len(earlier) - 1]
         change = "did not improve, so more time is unlikely to help"
         if gain > 0:
             change = f"improved by {number(gain, 2)}, so more time may help"
-        notes = [
-            f"The line is the {followed}'s expected score.",
-            f"From {number(since, 2)} s to the end, it {change}.",
-        ]
+        verdict = f"From {number(since, 2)} s to the end, it {change}."
+    # The two ready-made estimators have given a verdict of their own.
+    verdict = next((note for note in result.notes if note.startswith("More time")), verdict)
+    notes = [f"The line is the {followed}'s expected score.", verdict]
     whose = "the winner" if result is results.winner else "the ensemble"
     figure = frame(
         "Where the time went",
