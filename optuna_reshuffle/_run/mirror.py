@@ -73,8 +73,9 @@ class Mirror(BaseStorage):
 
     def get_study_user_attrs(self, study_id: int) -> dict[str, Any]:
         with self._unless_down():
-            if not self._unsent[None]:
-                self._attrs = self._study.user_attrs
+            if not self._unsent[None] and (attrs := self._study.user_attrs) != self._attrs:
+                # Another script's result may name trials that have not been read yet.
+                self._attrs, self._read_at = attrs, -math.inf
         return self._attrs
 
     def get_all_trials(

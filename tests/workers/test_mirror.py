@@ -28,3 +28,13 @@ def test_reaching_for_a_taken_trial_does_not_undo_its_owners_changes(monkeypatch
         monkeypatch.setattr(storage, name, slow(getattr(storage, name)))
     assert not mirror.set_trial_state_values(trial._trial_id, TrialState.RUNNING)
     assert study.trials[0].user_attrs == {"written meanwhile": True}
+
+
+def test_another_scripts_result_comes_with_its_trials():
+    storage = optuna.storages.InMemoryStorage()
+    other = optuna.create_study(study_name="s", storage=storage)
+    study = optuna.load_study(study_name="s", storage=Mirror(storage, "s"))
+    other.optimize(lambda trial: 1, n_trials=1)
+    other.set_user_attr("winner", 0)
+    assert study.user_attrs == {"winner": 0}
+    assert [trial.value for trial in study.trials] == [1]
