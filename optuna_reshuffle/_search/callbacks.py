@@ -65,8 +65,21 @@ class Reporter:
             context = new_context()
         except ValueError:  # more fits than were announced, as after an interruption
             return fit(task)
-        with self._reported(context, self._data.take(task.train)):
-            return fit(replace(task, watch=context.propagate_callback_context))
+        # The report must begin after the model has joined in, or callbacks hear of the fit twice.
+        waiting = [self._reported(context, self._data.take(task.train))]
+
+        def watch(model: Any) -> contextlib.AbstractContextManager[None]:
+            if waiting:
+                stack.enter_context(context.propagate_callback_context(model))
+                stack.enter_context(waiting.pop())
+            return contextlib.nullcontext()
+
+        with contextlib.ExitStack() as stack:
+            try:
+                return fit(replace(task, watch=watch))
+            finally:
+                if waiting:  # it ran in another process, and is reported when it is back
+                    stack.enter_context(waiting.pop())
 
     @property
     def _everything(self) -> Part:

@@ -298,3 +298,14 @@ def test_scikit_learns_callbacks_see_stages_and_fits():
         *[("refit-with-best-params", 90), "end", "end", "teardown"],
     ]
     assert fitted.best_score_ == search(n_trials=2, confirm_fits=4).fit(X, y).best_score_
+
+
+@pytest.mark.skipif(not hasattr(GridSearchCV, "set_callbacks"), reason="needs scikit-learn 1.9")
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_a_callback_that_reaches_the_model_hears_of_each_task_once(n_jobs):
+    from sklearn.callback.tests._utils import MaxIterEstimator, RecordingAutoPropagatedCallback
+
+    log, options = RecordingAutoPropagatedCallback(), {"scoring": "r2", "confirm_fits": 0}
+    fitted = ReshufflingSearchCV(MaxIterEstimator(), {"max_iter": [2]}, n_trials=2, **options)
+    fitted.set_params(n_jobs=n_jobs).set_callbacks(log).fit(X, y)
+    assert log.count_hooks("on_fit_task_begin") == log.count_hooks("on_fit_task_end") >= 5
