@@ -72,7 +72,8 @@ def test_page(page):
 def test_each_public_name_has_an_example_that_runs(name):
     X, y = load_iris(return_X_y=True)
     objective = PUBLIC["ReshufflingObjective"](SVC(), {"C": loguniform(0.01, 100)}, X, y)
-    given = {"X": X, "y": y, "objective": objective, "study": tune(objective, 10), "SVC": SVC}
+    study = tune(objective, 10) if "study" in PUBLIC[name].__doc__ else None
+    given = {"X": X, "y": y, "objective": objective, "study": study, "SVC": SVC}
     given |= {"np": np, "optuna": optuna, "loguniform": loguniform, **PUBLIC}
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, given, name, None, 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
