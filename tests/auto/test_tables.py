@@ -158,7 +158,8 @@ def test_plain_numbers_in_any_container(container):
     [WORDS, pd.Series(WORDS, dtype="category"), SIGNAL > 0, 5 - 3 * SIGNAL, list(1.0 * SIGNAL)],
 )
 def test_any_labels_come_back(labels):
-    blurred = np.where(NOISE > 1, SIGNAL[::-1], SIGNAL)  # on a perfect column, boosters never stop
+    # Some rows get a wrong value, so that the boosters stop early and the test is quick.
+    blurred = np.where(NOISE > 1, SIGNAL[::-1], SIGNAL)
     model = quick(ReshufflingClassifier, ["xgboost", "catboost"]).fit(blurred[:, None], labels)
     assert model.predict(SIGNAL[:, None]).tolist() == np.asarray(labels).tolist()
     assert "fail" not in str(model)
