@@ -36,7 +36,7 @@ def assert_same(found, expected):
     assert [row[1] for row in found] == pytest.approx([row[1] for row in expected], rel=1e-4)
 
 
-@pytest.mark.parametrize("release", ["v0_1_0", "v0_2_0"])
+@pytest.mark.parametrize("release", ["v0_1_0", "v0_2_0", "v0_3_0"])
 def test_every_released_call_still_binds_and_keeps_its_defaults(release):
     now = stored.interface()
     for key, released in json.loads(
