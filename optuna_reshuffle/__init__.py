@@ -1,15 +1,13 @@
 """Tune on a fresh, seeded, replayable split in every Optuna trial."""
 
 from optuna_reshuffle._auto.estimators import ReshufflingClassifier, ReshufflingRegressor
+from optuna_reshuffle._ensemble.answers import Comparison, Evaluation
+from optuna_reshuffle._ensemble.ensemble import Ensemble, Member
 from optuna_reshuffle._migrations import answer_to_old_paths as _answer_to_old_paths
 from optuna_reshuffle._objective.handwritten import select
 from optuna_reshuffle._objective.loop import LoopModel
 from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
-from optuna_reshuffle._result.answers import Comparison, Evaluation
-from optuna_reshuffle._result.ensemble import Ensemble, Member
-from optuna_reshuffle._result.front import Front, FrontPoint, select_front
-from optuna_reshuffle._result.results import Finalist, Gain, Selection
 from optuna_reshuffle._run.splits import trial_splits
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._space.ready import default_space
@@ -18,6 +16,8 @@ from optuna_reshuffle._tuning.convergence import ConvergenceCallback
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.halton import HaltonSampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
+from optuna_reshuffle._winner.front import Front, FrontPoint, select_front
+from optuna_reshuffle._winner.result import Finalist, Gain, Selection
 
 __version__ = "0.3.0"
 

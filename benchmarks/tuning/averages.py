@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from benchmarks.small.metrics import METRICS
-from optuna_reshuffle._result.combine import Calibration
-from optuna_reshuffle._result.judge import Candidate
-from optuna_reshuffle._result.members import out_of_bag, pick
+from optuna_reshuffle._averaging.combine import Calibration
+from optuna_reshuffle._averaging.members import out_of_bag, pick
+from optuna_reshuffle._averaging.scorer import Candidate
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.surrogate import Surrogate
 
@@ -19,24 +19,24 @@ SIZE = 20
 FORWARD_STEPS = 2  # per configuration that there is room for: repeats make weights
 
 
-class Judge:
+class AverageScorer:
     def __init__(self, y, metric):
         self.y, self.metric = y, metric
 
-    def scorer(self, rows):
+    def on(self, rows):
         return partial(METRICS[self.metric], y=self.y[rows])
 
 
-def best(search, candidates, judge, size):
+def best(search, candidates, scorer, size):
     """All fold models of the best configurations."""
     n_folds = len(search.folds)
     return np.argsort(-search.scores.mean(axis=1).repeat(n_folds), kind="stable")[:size].tolist()
 
 
-def forward(search, candidates, judge):
+def forward(search, candidates, scorer):
     """Forward selection of configurations, with replacement, on all out-of-fold predictions."""
     n_folds = len(search.folds)
-    score, room = judge.scorer(np.concatenate([rows for _, rows in search.folds])), SIZE // n_folds
+    score, room = scorer.on(np.concatenate([rows for _, rows in search.folds])), SIZE // n_folds
     own = np.arange(len(candidates)).reshape(-1, n_folds)
     pooled = [np.concatenate([candidates[i].values for i in models]) for models in own]
     chosen = []
@@ -47,9 +47,9 @@ def forward(search, candidates, judge):
     return own[chosen].ravel().tolist()
 
 
-def by_fold(search, candidates, judge):
+def by_fold(search, candidates, scorer):
     """The rule of `objective.ensemble`."""
-    return pick(candidates, np.ones(len(judge.y), dtype=bool), SIZE, judge)
+    return pick(candidates, np.ones(len(scorer.y), dtype=bool), SIZE, scorer)
 
 
 RULES = {
@@ -70,13 +70,13 @@ def comparable(task, out, held_out):
 
 def averages(task, metric, search):
     """Yield each rule's name and its outputs on every row."""
-    outputs, candidates, judge = [], [], Judge(task.y, metric)
+    outputs, candidates, scorer = [], [], AverageScorer(task.y, metric)
     for number, models in enumerate(search.outputs):
         for out, (_, rows) in zip(models, search.folds, strict=True):
             outputs.append(comparable(task, out, rows))
             candidates.append(Candidate(number, rows, outputs[-1][rows]))
     for name, rule in RULES.items():
-        picks = rule(search, candidates, judge)
+        picks = rule(search, candidates, scorer)
         out = np.mean([outputs[i] for i in picks], axis=0)
         if metric == "log_loss":
             rows, values = out_of_bag(candidates, picks)

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._auto.fit import fit_table
 from optuna_reshuffle._auto.table import like
-from optuna_reshuffle._result.results import with_error
 from optuna_reshuffle._search.base import HoldsStudy
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._summary.text import with_error
 from optuna_reshuffle._utils.checks import check_integer
 
 _PLAIN = {"transform_output": "default", "enable_metadata_routing": False}  # As our Pipelines need.

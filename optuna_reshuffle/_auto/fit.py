@@ -23,25 +23,26 @@ from optuna_reshuffle._auto.refit import refit_members
 from optuna_reshuffle._auto.review import Reviews
 from optuna_reshuffle._auto.schedule import Schedule, by_family, first_scores
 from optuna_reshuffle._auto.table import Prepared, as_table, prepare
+from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
+from optuna_reshuffle._ensemble.build import build_ensemble
+from optuna_reshuffle._ensemble.candidates import EnsembleOptions
+from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._ensemble.refit import Refitted
+from optuna_reshuffle._ensemble.stored import save_ensemble
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.task import FitAll, OutOfTime
-from optuna_reshuffle._result.choice import Terms, build_ensemble
-from optuna_reshuffle._result.ensemble import Ensemble
-from optuna_reshuffle._result.notes import NO_BETTER, score_of_constant
-from optuna_reshuffle._result.out_of_bag import FoldModel, OutOfBag
-from optuna_reshuffle._result.refit import Refitted
-from optuna_reshuffle._result.stored import save_ensemble
 from optuna_reshuffle._run.budget import Budget
 from optuna_reshuffle._run.cache import kept_folds
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.mirror import Mirror
-from optuna_reshuffle._run.run import Orders, Run
+from optuna_reshuffle._run.run import Run, RunOptions
 from optuna_reshuffle._run.workers import Limits, Workers
 from optuna_reshuffle._search.fit import budget_of, opened, problem_of
 from optuna_reshuffle._search.progress import Progress
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._study import records, study_records
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._summary.notes import NO_BETTER, score_of_constant
 from optuna_reshuffle._utils.units import number
 
 _RESUMING = 0.3  # Fitting a stored study's models again gets this share of the budget.
@@ -118,7 +119,7 @@ def _search(
         limits = Limits(budget.start + _RESUMING * budget.seconds)
         _load_models(budget, study, partial(workers.run_all, limits=limits))
     reviews = Reviews(budget, settings.ensemble_size, workers.run_all)
-    orders = Orders(
+    orders = RunOptions(
         RandomSampler(settings.seed),
         NopPruner(),
         settings.n_trials,
@@ -143,7 +144,7 @@ def _ensemble(
     # The best trial takes part even if its model must be fitted again, and that is late.
     best = max(history.scored(), key=lambda entry: entry.score)
     among = {entry.number for entry in (best, *history.where(reviews.can_use))}
-    terms = Terms(among, budget.last_moment, last_use=True, diverse=True, front=front)
+    terms = EnsembleOptions(among, budget.last_moment, last_use=True, diverse=True, front=front)
     fit_all = partial(workers.run_all, limits=Limits(local=budget.timed))
     return build_ensemble(budget.problem, study, reviews.size, fit_all, refit, terms)
 
@@ -175,7 +176,7 @@ def _target(table: Any, y: Any, classifying: bool) -> Any:
 def _load_models(budget: Budget, study: Study, fit_all: FitAll) -> None:
     """Fit a resumed study's models again, the stored ensemble's first, until time is up."""
     shares = (study_records.read_ensemble(study) or {}).get("shares", ())
-    members, pool = {share[0] for share in shares}, OutOfBag(budget.problem, fit_all)
+    members, pool = {share[0] for share in shares}, ModelPool(budget.problem, fit_all)
     trials = History.of(study).where(lambda entry: entry.complete and entry.record)
     with contextlib.suppress(OutOfTime):
         for entry in sorted(trials, key=lambda e: (e.number not in members, -e.score)):

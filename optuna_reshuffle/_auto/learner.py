@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from optuna_reshuffle._auto.families import Family
 from optuna_reshuffle._auto.stepwise import TREES, fit_stepwise
 from optuna_reshuffle._auto.table import Shape
+from optuna_reshuffle._averaging.combine import relabelled
 from optuna_reshuffle._fitting.boosters import adapter
 from optuna_reshuffle._fitting.boosters.base import Cutoff
 from optuna_reshuffle._fitting.data import Data, Part
@@ -26,7 +27,6 @@ from optuna_reshuffle._fitting.task import Fitted, OutOfTime, Task
 from optuna_reshuffle._fitting.wrappers import for_numbered_classes, innermost, standing_in
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._result.combine import relabelled
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._utils.seeds import Stream, derive
 

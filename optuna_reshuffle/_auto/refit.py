@@ -9,10 +9,10 @@ import numpy as np
 
 from optuna_reshuffle._auto.families import RATE
 from optuna_reshuffle._auto.learner import FAMILY, key
+from optuna_reshuffle._averaging.pool import FoldModel
+from optuna_reshuffle._ensemble.refit import Refitted
 from optuna_reshuffle._fitting.task import Fitted, Task
 from optuna_reshuffle._resampling.plan import thin
-from optuna_reshuffle._result.out_of_bag import FoldModel
-from optuna_reshuffle._result.refit import Refitted
 from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, ROUNDS_BY_ROWS, Budget
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.workers import Limits, Workers

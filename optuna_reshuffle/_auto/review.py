@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optuna_reshuffle._averaging.pool import ModelPool
+from optuna_reshuffle._ensemble.candidates import EnsembleOptions, choose_members
+from optuna_reshuffle._ensemble.crossfit import CrossFit
+from optuna_reshuffle._ensemble.ensemble import weights_of
 from optuna_reshuffle._fitting.task import FitAll, OutOfTime
-from optuna_reshuffle._result.choice import Terms, choose_members
-from optuna_reshuffle._result.crossfit import CrossFit
-from optuna_reshuffle._result.ensemble import weights_of
-from optuna_reshuffle._result.evidence import loss_of
-from optuna_reshuffle._result.out_of_bag import OutOfBag
 from optuna_reshuffle._run.budget import Budget
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._utils.units import loss_of
 
 _GROWTH = 1.3  # A review is due when the trials have grown by this factor,
 _TIME = 0.04  # but reviews take at most this share of a time budget.
@@ -50,15 +50,18 @@ class Reviews(list[Review]):
         grown = len(trials) >= (_GROWTH * self[-1].n_trials if self else 1)
         if not grown or (budget.timed and self._spent > _TIME * (start - budget.start)):
             return
-        pool, terms = OutOfBag(budget.problem, self._fit_all), Terms(None, budget.end, diverse=True)
-        models, judge, picks, predicted, _ = choose_members(pool, trials, self.size, terms)
+        pool, terms = (
+            ModelPool(budget.problem, self._fit_all),
+            EnsembleOptions(None, budget.end, diverse=True),
+        )
+        models, scorer, picks, predicted, _ = choose_members(pool, trials, self.size, terms)
         self.members = {}
         for i, weight in weights_of(picks).items():
             self.members[models[i].entry] = self.members.get(models[i].entry, 0) + weight
         before, gain = self._predicted or predicted, self[-1].gain if self else 0.0
         rows, old, new = np.intersect1d(before.rows, predicted.rows, return_indices=True)
         with contextlib.suppress(OutOfTime):
-            score = replace(judge, deadline=budget.end).scorer(rows)
+            score = replace(scorer, deadline=budget.end).on(rows)
             now = score(predicted.values[new]) if len(rows) else math.nan
             if math.isfinite(now):
                 gain += float(np.nan_to_num(now - score(before.values[old])))

@@ -15,13 +15,13 @@ from optuna_reshuffle._auto.families import RATE
 from optuna_reshuffle._auto.learner import FAMILY, FamilySpace, key
 from optuna_reshuffle._auto.refit import FASTEST_RATE, refit_seconds
 from optuna_reshuffle._auto.review import Reviews
-from optuna_reshuffle._result.evidence import loss_of
 from optuna_reshuffle._run.budget import Budget, Step
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.workers import Limits
 from optuna_reshuffle._space.encoding import Axis
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.seeds import Stream, derive
+from optuna_reshuffle._utils.units import loss_of
 
 # Trials get at most this many of the table's values and outputs for each second of the budget.
 _VALUES_PER_SECOND = 60_000

@@ -13,16 +13,16 @@ from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.planner import Planner
 from optuna_reshuffle._fitting.task import FoldResult, Task
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._result import stored
-from optuna_reshuffle._result.confirm import Confirmation
-from optuna_reshuffle._result.results import Selection
-from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._run.splits import HOLDOUT, describe
 from optuna_reshuffle._run.workers import Workers
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._winner import stored
+from optuna_reshuffle._winner.confirm import Confirmation
+from optuna_reshuffle._winner.ranking import choose
+from optuna_reshuffle._winner.result import Selection
 
 
 def select(

@@ -11,15 +11,13 @@ from optuna.trial import BaseTrial, FrozenTrial, Trial
 from sklearn import config_context, get_config
 from sklearn.base import is_classifier
 
+from optuna_reshuffle._ensemble.build import build_ensemble, check_ensemble
+from optuna_reshuffle._ensemble.candidates import EnsembleOptions
+from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._ensemble.refit import refit_members
 from optuna_reshuffle._migrations import objective_state
 from optuna_reshuffle._objective.loop import LoopModel, LoopSpace, blank_model
 from optuna_reshuffle._resampling.schemes import Fold
-from optuna_reshuffle._result.choice import Terms, build_ensemble, check_ensemble
-from optuna_reshuffle._result.ensemble import Ensemble
-from optuna_reshuffle._result.front import FrontPoint
-from optuna_reshuffle._result.refit import refit, refit_members
-from optuna_reshuffle._result.results import Finalist, Selection
-from optuna_reshuffle._result.winner import select_winner
 from optuna_reshuffle._run.cache import CACHE_BYTES
 from optuna_reshuffle._run.goals import read_goals
 from optuna_reshuffle._run.problem import Problem
@@ -30,6 +28,10 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.formats import FORMAT
 from optuna_reshuffle._study.history import signs
 from optuna_reshuffle._utils.seeds import root_seed
+from optuna_reshuffle._winner.front import FrontPoint
+from optuna_reshuffle._winner.refit import refit
+from optuna_reshuffle._winner.result import Finalist, Selection
+from optuna_reshuffle._winner.select import select_winner
 
 
 class ReshufflingObjective:
@@ -217,7 +219,9 @@ class ReshufflingObjective:
         problem = self._problem.of_study(study)
         with Workers(problem.evaluator, n_jobs) as workers:
             refitter = partial(refit_members, problem, None, workers.run)
-            return build_ensemble(problem, study, size, workers.run_all, refitter, Terms())
+            return build_ensemble(
+                problem, study, size, workers.run_all, refitter, EnsembleOptions()
+            )
 
     def refit(
         self, choice: Selection | Finalist | FrontPoint | BaseTrial, *, top_k: int = 1

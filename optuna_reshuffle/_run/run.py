@@ -38,7 +38,7 @@ _POLL_SECONDS = 0.5  # Whoever waits for a thread or for another script looks th
 
 
 @dataclass(frozen=True)
-class Orders:
+class RunOptions:
     """Which trials to run, and how.
 
     Attributes:
@@ -83,10 +83,10 @@ class Run:
         mirror: Mirror | None,
         workers: Workers,
         budget: Pace,
-        orders: Orders,
+        options: RunOptions,
     ) -> None:
         self._problem, self._study, self._mirror = problem, study, mirror
-        self._workers, self._budget, self._orders = workers, budget, orders
+        self._workers, self._budget, self._options = workers, budget, options
         self._name = f"{socket.gethostname()}:{uuid.uuid4().hex[:8]}"
         self._lock, self._stopped = threading.RLock(), False
         self._promised = 0  # Trials that threads are about to begin.
@@ -99,7 +99,7 @@ class Run:
             doubtful.append(TrialState.FAIL)
         self._uncounted = {entry.number for entry in history if entry.trial.state in doubtful}
         if history:  # Optuna's seeded samplers would start over with the same points
-            orders.sampler.reseed_rng()
+            options.sampler.reseed_rng()
 
     def run(self) -> None:
         """Run the trials. If nothing has worked by the end, raise the cause."""
@@ -130,11 +130,11 @@ class Run:
         ]
 
     def _work(self) -> None:
-        study, orders = copy.copy(self._study), self._orders  # each copy can be stopped alone
+        study, options = copy.copy(self._study), self._options  # each copy can be stopped alone
         study.sampler = (
-            Unrepeating(orders.sampler, self._untried) if orders.grid else orders.sampler
+            Unrepeating(options.sampler, self._untried) if options.grid else options.sampler
         )
-        study.pruner, step = orders.pruner, None
+        study.pruner, step = options.pruner, None
 
         def objective(trial: Trial) -> Any:
             assert step is not None
@@ -144,14 +144,14 @@ class Run:
         def after(study: Study, trial: FrozenTrial) -> None:
             nonlocal step
             with self._lock:
-                for callback in orders.callbacks:
+                for callback in options.callbacks:
                     callback(study, trial)
             if not (step := self._next_step()):
                 study.stop()
 
         try:
             if step := self._next_step():
-                study.optimize(objective, catch=orders.catch, callbacks=[after])
+                study.optimize(objective, catch=options.catch, callbacks=[after])
         except Exception as error:
             outage = self._mirror and self._mirror.is_outage(error)
             if not outage or History.of(self._study).nothing_worked:
@@ -177,7 +177,7 @@ class Run:
             return step
 
     def _remaining(self) -> float:
-        orders, trials = self._orders, self._study.get_trials(deepcopy=False)
+        options, trials = self._options, self._study.get_trials(deepcopy=False)
         for trial in trials[self._settled :]:
             if not trial.state.is_finished() and trial.number not in self._uncounted:
                 break
@@ -186,24 +186,24 @@ class Run:
                 self._counted + len(self.counted([trial])),
             )
         count = self._counted + len(self.counted(trials[self._settled :]))
-        if count and time.monotonic() >= orders.last_start:
+        if count and time.monotonic() >= options.last_start:
             return 0
-        left = math.inf if orders.n_trials is None else orders.n_trials - count
-        if orders.grid is None:
+        left = math.inf if options.n_trials is None else options.n_trials - count
+        if options.grid is None:
             return left
         waiting = sum(trial.state is TrialState.WAITING for trial in trials[self._settled :])
         return min(left, len(self._untried()) + waiting)
 
     def _untried(self) -> frozenset[Any]:
-        assert self._orders.grid is not None
-        return self._orders.grid.untried(self.counted(self._study.get_trials(deepcopy=False)))
+        assert self._options.grid is not None
+        return self._options.grid.untried(self.counted(self._study.get_trials(deepcopy=False)))
 
     def _trial(self, trial: Trial, step: Step) -> Any:
-        problem, orders, timeout = self._problem, self._orders, self._workers.timeout
+        problem, options, timeout = self._problem, self._options, self._workers.timeout
 
         def fit(task: Task) -> FoldResult:
             nonlocal timeout
-            task = replace(task, train_scores=orders.train_scores)
+            task = replace(task, train_scores=options.train_scores)
             result = self._workers.run(task, step.limits._replace(timeout=timeout))
             timeout -= result.fit_time + result.score_time
             return result
@@ -215,12 +215,12 @@ class Run:
             with self._lock:  # so that each proposal knows of all earlier ones
                 self._promised -= 1
                 proposal = propose(problem, trial, subsample)
-            options = {
+            scoring = {
                 "sign": signs(trial.study)[0],
-                "keep_outputs": orders.keep_outputs,
-                "raises": orders.raises,
+                "keep_outputs": options.keep_outputs,
+                "raises": options.raises,
             }
-            return score(problem, trial, proposal, orders.around_fit(fit), **options)  # type: ignore[arg-type]
+            return score(problem, trial, proposal, options.around_fit(fit), **scoring)  # type: ignore[arg-type]
         except Exception as error:
             # Without a reason it would pass for interrupted, and with `catch` be run for ever.
             if not records.failure(trial) and not isinstance(error, TrialPruned):
@@ -244,4 +244,4 @@ class Run:
 
     @property
     def _last_wait(self) -> float:
-        return min(self._orders.last_start, self._budget.end)
+        return min(self._options.last_start, self._budget.end)

@@ -18,20 +18,19 @@ from optuna.trial import TrialState
 from sklearn.utils import get_tags
 from sklearn.utils.validation import column_or_1d
 
+from optuna_reshuffle._averaging.scorer import check_averaging, seconds_to_choose
+from optuna_reshuffle._ensemble.build import EarlyCheck, build_ensemble, check_ensemble
+from optuna_reshuffle._ensemble.candidates import EnsembleOptions
+from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._ensemble.refit import refit_members
+from optuna_reshuffle._ensemble.stored import save_ensemble
 from optuna_reshuffle._fitting.task import OutOfTime
-from optuna_reshuffle._result.choice import EarlyCheck, Terms, build_ensemble, check_ensemble
-from optuna_reshuffle._result.ensemble import Ensemble
-from optuna_reshuffle._result.judge import check_averaging, seconds_to_choose
-from optuna_reshuffle._result.refit import refit, refit_members, timely_refit
-from optuna_reshuffle._result.results import Selection
-from optuna_reshuffle._result.stored import in_use, save_ensemble, save_in_use
-from optuna_reshuffle._result.winner import confirmation_of, select_winner
 from optuna_reshuffle._run.budget import Budget, shares_of
 from optuna_reshuffle._run.cache import CACHE_BYTES
 from optuna_reshuffle._run.grid import Grid, InOrder
 from optuna_reshuffle._run.mirror import Mirror
 from optuna_reshuffle._run.problem import Problem
-from optuna_reshuffle._run.run import Orders, Run
+from optuna_reshuffle._run.run import Run, RunOptions
 from optuna_reshuffle._run.storage import open_storage
 from optuna_reshuffle._run.thrifty import ThriftySampler
 from optuna_reshuffle._run.workers import Limits, Workers
@@ -43,9 +42,13 @@ from optuna_reshuffle._search.resuming import check_resumable, find_study
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._summary.in_use import in_use, save_in_use
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._winner.refit import refit, timely_refit
+from optuna_reshuffle._winner.result import Selection
+from optuna_reshuffle._winner.select import confirmation_of, select_winner
 
 _TOLERANCE = 1.1  # Users are told if a search takes more than this many times its budget.
 _SHORT_BUDGET = 5  # A budget of fewer seconds cannot afford to wait for a process to start.
@@ -278,7 +281,7 @@ def _pruner(settings: Settings, grid: Grid | None) -> Any:
 
 def _orders(
     settings: Settings, study: Study, workers: Workers, budget: Budget, grid: Grid | None
-) -> Orders:
+) -> RunOptions:
     problem, sampler, n_trials = budget.problem, study.sampler, settings.n_trials
     if settings.study is not None:
         sampler = portable(settings.sampler or sampler)
@@ -298,7 +301,7 @@ def _orders(
         raises = True
     elif settings.exhaustive:  # a grid is tried in full, however many of its first points fail
         raises = False
-    return Orders(
+    return RunOptions(
         sampler,
         _pruner(settings, grid),
         n_trials,
@@ -333,8 +336,8 @@ def _ensemble(settings: Settings, study: Study, workers: Workers, budget: Budget
         workers.run_all, limits=Limits(timeout=_SLACK * workers.timeout, local=budget.timed)
     )
     fit = partial(workers.run, limits=Limits(budget.last_moment))
-    problem, terms = budget.problem, Terms(last_use=True)
+    problem, options = budget.problem, EnsembleOptions(last_use=True)
     if forecast := budget.forecast(study):
-        terms = Terms(forecast.members(), forecast.choice_deadline, last_use=True)
+        options = EnsembleOptions(forecast.members(), forecast.choice_deadline, last_use=True)
     refitter = partial(refit_members, problem, forecast, fit)
-    return build_ensemble(problem, study, settings.ensemble_size, fit_all, refitter, terms)
+    return build_ensemble(problem, study, settings.ensemble_size, fit_all, refitter, options)

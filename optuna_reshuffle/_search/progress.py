@@ -9,10 +9,10 @@ from typing import Any, Self
 import optuna
 from tqdm.auto import tqdm
 
-from optuna_reshuffle._result.results import with_error
-from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._summary.text import with_error
 from optuna_reshuffle._utils.background import every
+from optuna_reshuffle._winner.ranking import choose
 
 _ESTIMATING = 0.03  # This share of the time goes to keeping the estimated score fresh.
 _TICK_SECONDS = 1  # The bar is redrawn this often during a long fit.

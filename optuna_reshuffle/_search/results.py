@@ -18,15 +18,16 @@ from sklearn.metrics import check_scoring
 from optuna_reshuffle._fitting.models import configure, fresh
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._fitting.task import median_rounds
-from optuna_reshuffle._result.refit import fitted_params
-from optuna_reshuffle._result.results import Finalist, Selection, short
 from optuna_reshuffle._run.grid import Grid, rows_in_order
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._search.settings import Settings
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._summary.text import short
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.units import spread
+from optuna_reshuffle._winner.refit import fitted_params
+from optuna_reshuffle._winner.result import Finalist, Selection
 
 Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
 

@@ -41,3 +41,8 @@ def in_full(numbers: str) -> str:
 
 def number(value: float, digits: int = 4) -> str:
     return in_full(f"{value:.{digits}g}")
+
+
+def loss_of(score: float) -> float:
+    """Return the distance to a perfect score, which is 1 for most scorers and 0 for errors."""
+    return 1 - score if 0 < score <= 1 else abs(score)

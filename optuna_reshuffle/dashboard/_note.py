@@ -5,10 +5,10 @@ import re
 from optuna import Study
 from optuna_dashboard import get_note, save_note
 
-from optuna_reshuffle._result.front import Front
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._winner.front import Front
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import one_line
 from optuna_reshuffle.plots._results import Results

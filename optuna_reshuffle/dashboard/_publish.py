@@ -14,13 +14,15 @@ from optuna.trial import FrozenTrial
 from optuna_dashboard import save_plotly_graph_object
 
 from optuna_reshuffle import plots
-from optuna_reshuffle._result import stored
-from optuna_reshuffle._result.ensemble import Ensemble
-from optuna_reshuffle._result.front import select_front
-from optuna_reshuffle._result.results import Selection
+from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._ensemble.stored import save_ensemble
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._summary.in_use import save_in_use
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._winner import stored
+from optuna_reshuffle._winner.front import select_front
+from optuna_reshuffle._winner.result import Selection
 from optuna_reshuffle.dashboard import _note
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import go, message
@@ -189,11 +191,11 @@ def _keep(results: Results, selection: Selection | None, ensemble: Ensemble | No
     """Store results that cost fits, so that later updates from any process show them too."""
     winner = results.winner  # This raises if it is from another study.
     if ensemble is not None and results.ensemble is not None:
-        results.ensemble = stored.save_ensemble(results.study, ensemble)
+        results.ensemble = save_ensemble(results.study, ensemble)
     if selection is not None and winner and is_confirmed(winner):
         stored.keep(results.study, selection)
     if selection or ensemble:
-        stored.save_in_use(results.study, results.in_use)
+        save_in_use(results.study, results.in_use)
 
 
 def _write(study: Study, page: Page) -> None:

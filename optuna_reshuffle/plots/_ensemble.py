@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optuna_reshuffle._result.ensemble import Ensemble
+from optuna_reshuffle._ensemble.ensemble import Ensemble
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, listed, text
 from optuna_reshuffle.plots._results import Results, Source, largest_parts

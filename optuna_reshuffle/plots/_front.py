@@ -7,9 +7,9 @@ from optuna import Study
 
 from optuna_reshuffle._gp.hypervolume import undominated
 from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._result.front import Front, select_front
 from optuna_reshuffle._study.history import History, signs
 from optuna_reshuffle._study.names import Names
+from optuna_reshuffle._winner.front import Front, select_front
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import (
     BLUE,

@@ -10,16 +10,17 @@ from optuna import Study
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from optuna_reshuffle._result import stored
-from optuna_reshuffle._result.ensemble import Ensemble
-from optuna_reshuffle._result.results import Finalist, Selection
-from optuna_reshuffle._result.select import choose
-from optuna_reshuffle._result.stored import InUse, Share, Summary, load_ensemble, summarise
+from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._ensemble.stored import Share, StoredEnsemble, load_ensemble, summarise
 from optuna_reshuffle._space.space import BRANCH
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._study.records import fitted_params
+from optuna_reshuffle._summary.in_use import InUse, in_use, load_in_use
+from optuna_reshuffle._winner import stored
+from optuna_reshuffle._winner.ranking import choose
+from optuna_reshuffle._winner.result import Finalist, Selection
 from optuna_reshuffle.plots._drawing import one_line
 
 _FAMILY = "family"  # The parameter in which a trial of `ReshufflingClassifier` names its family.
@@ -88,7 +89,7 @@ class Results:
         self._summary = None if self._ensemble else load_ensemble(self.study)
         # A search's model says nothing about a result that the caller gives instead of its own.
         own = own_results(source, None, None)
-        model = stored.load_in_use(source) if isinstance(source, Study) else stored.in_use(source)
+        model = load_in_use(source) if isinstance(source, Study) else in_use(source)
         self._in_use = model if self._selection is own[0] and self._ensemble is own[1] else None
         self.history = History.read(self.study, who, allow_constraints=True)
         self.n_trials = len(self.history.informative())
@@ -122,7 +123,7 @@ class Results:
         return None if by_family and unselected and self.ensemble else self.selection
 
     @cached_property
-    def result(self) -> Selection | Summary:
+    def result(self) -> Selection | StoredEnsemble:
         """The result to recommend, whose expected score stands for the study.
 
         Where no search holds a model, the ensemble loses only if it is clearly behind, or older
@@ -146,7 +147,7 @@ class Results:
         return None if self.winner and self.winner.n_trials > model.n_trials > 0 else model
 
     @cached_property
-    def ensemble(self) -> Summary | None:
+    def ensemble(self) -> StoredEnsemble | None:
         summary = summarise(self._ensemble, self.history) if self._ensemble else self._summary
         if summary is not None:
             self._check("ensemble", summary.shares)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optuna_reshuffle._gp.model import Warp
-from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.units import in_full, number
+from optuna_reshuffle._winner.result import Selection
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import (
     BLUE,

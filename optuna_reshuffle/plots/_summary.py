@@ -1,7 +1,7 @@
 """The answer in words, as a figure: the dashboard can replace a figure while a note is edited."""
 
-from optuna_reshuffle._result.ensemble import Ensemble
-from optuna_reshuffle._result.results import Selection
+from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._winner.result import Selection
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import LINE, go, message, one_line, wrapped
 from optuna_reshuffle.plots._results import Results, Source

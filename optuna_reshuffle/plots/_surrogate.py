@@ -8,7 +8,6 @@ from optuna.trial import FrozenTrial
 from optuna_reshuffle._gp.acquisition import ACQUISITIONS
 from optuna_reshuffle._gp.kernels import KERNELS, Array
 from optuna_reshuffle._gp.model import one_blas_thread
-from optuna_reshuffle._result.results import Selection
 from optuna_reshuffle._space.encoding import Axis, Conditions
 from optuna_reshuffle._space.space import BRANCH, is_as_given
 from optuna_reshuffle._study.history import History
@@ -16,6 +15,7 @@ from optuna_reshuffle._study.importance import GPImportanceEvaluator
 from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._utils.checks import check_choice
 from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._winner.result import Selection
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import (
     BLUE,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from optuna_reshuffle._result.select import choose
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._winner.ranking import choose
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, star, text
 from optuna_reshuffle.plots._results import Results, Source, largest_parts

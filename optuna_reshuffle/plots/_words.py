@@ -5,11 +5,12 @@ from typing import Any
 
 from optuna.trial import TrialState
 
-from optuna_reshuffle._result.front import Front
-from optuna_reshuffle._result.results import Selection, formatted
-from optuna_reshuffle._result.stored import Share, Summary
+from optuna_reshuffle._ensemble.stored import Share, StoredEnsemble
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._summary.text import formatted
 from optuna_reshuffle._utils.units import in_full, number
+from optuna_reshuffle._winner.front import Front
+from optuna_reshuffle._winner.result import Selection
 from optuna_reshuffle.plots._results import Results, is_confirmed
 
 
@@ -17,7 +18,7 @@ def score(value: float, error: float) -> str:
     return in_full(formatted(value, error)).removesuffix(".")
 
 
-def estimate(result: Selection | Summary) -> str:
+def estimate(result: Selection | StoredEnsemble) -> str:
     error = f"\xa0±\xa0{number(result.std_error, 2)}" if result.std_error > 0 else ""
     return score(result.score, result.std_error) + error
 
@@ -26,7 +27,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 
 
-def titled(title: str, result: Selection | Summary) -> str:
+def titled(title: str, result: Selection | StoredEnsemble) -> str:
     unconfirmed = isinstance(result, Selection) and not is_confirmed(result)
     return f"{title} (unconfirmed)" if unconfirmed else title
 
@@ -46,7 +47,7 @@ def is_infeasible(entry: Entry) -> bool:
     return entry.complete and not entry.feasible
 
 
-def standing(result: Selection | Summary, results: Results) -> str:
+def standing(result: Selection | StoredEnsemble, results: Results) -> str:
     """Say whether the result is confirmed, and on how many trials it rests."""
     state = "The ensemble was built"
     if isinstance(result, Selection):
@@ -65,7 +66,7 @@ def as_of(n_trials: int, results: Results) -> str:
 def answer(results: Results, metric: str = "") -> str:
     """Name the model to use, which for a search is its own. Only `metric` is a user's text."""
     model, metric = results.in_use, metric or results.metric
-    ensemble = results.result if isinstance(results.result, Summary) else None
+    ensemble = results.result if isinstance(results.result, StoredEnsemble) else None
     if ensemble and not results.winner:
         return _use_ensemble(ensemble, results, metric)
     selection = results.selection
@@ -92,7 +93,7 @@ def answer(results: Results, metric: str = "") -> str:
     return said
 
 
-def _use_ensemble(ensemble: Summary, results: Results, metric: str) -> str:
+def _use_ensemble(ensemble: StoredEnsemble, results: Results, metric: str) -> str:
     when = as_of(ensemble.n_trials, results) if ensemble.n_trials < results.n_trials else ""
     return (
         f"Use the ensemble of {counted(ensemble.n_models, 'model')} "

@@ -10,10 +10,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
 
 from optuna_reshuffle import ReshufflingObjective
+from optuna_reshuffle._averaging.combine import VOTE, Recipe
+from optuna_reshuffle._averaging.metrics import quick_metric
+from optuna_reshuffle._averaging.scorer import AverageScorer, stand_in
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
-from optuna_reshuffle._result.combine import VOTE, Recipe
-from optuna_reshuffle._result.judge import Judge, stand_in
-from optuna_reshuffle._result.quick import quick_metric
 
 NUMBERS = [None, "r2", *(f"neg_{e}_error" for e in ("mean_squared", "root_mean_squared"))]
 LABELS = [None, "accuracy", "balanced_accuracy", "f1_macro"]
@@ -27,14 +27,14 @@ CASES = [
 N = 40
 
 
-def judge_of(scoring, method, n_classes, y, weights=None):
+def scorer_of(scoring, method, n_classes, y, weights=None):
     model = DummyClassifier() if n_classes else DummyRegressor()
     objective = ReshufflingObjective(
         model, {"constant": [0]}, np.zeros((N, 1)), y, scoring=scoring, sample_weight=weights
     )
     problem = objective._problem
     classes = problem.evaluator.sampling.classes
-    return Judge(problem.data, classes, problem.scoring, Recipe(method, [0]))
+    return AverageScorer(problem.data, classes, problem.scoring, Recipe(method, [0]))
 
 
 @pytest.mark.parametrize(("name", "method", "n_classes"), CASES)
@@ -43,23 +43,23 @@ def judge_of(scoring, method, n_classes, y, weights=None):
 def test_it_agrees_with_scikit_learn(name, method, n_classes, seed, weighted, n_rows):
     rng = np.random.default_rng(seed)
     y = np.array(list("dbca"))[np.arange(N) % n_classes] if n_classes else rng.integers(9, size=N)
-    judge = judge_of(name, method, n_classes, y, rng.uniform(0.1, 3, N) if weighted else None)
-    assert quick_metric(judge.scoring, method, n_classes)
+    scorer = scorer_of(name, method, n_classes, y, rng.uniform(0.1, 3, N) if weighted else None)
+    assert quick_metric(scorer.scoring, method, n_classes)
     for rows in np.arange(N), rng.permutation(N)[:n_rows]:
         values = rng.integers(-2, 3, len(rows)) / 2  # many ties
         if method in (PROBABILITIES, VOTE):
             values = rng.multinomial(4, np.full(n_classes, 1 / n_classes), len(rows)) / 4
-        X, truth, metadata = judge.data.take(rows)
-        theirs = judge.scoring.try_score(
-            stand_in(X, method, values, judge.classes), X, truth, metadata
+        X, truth, metadata = scorer.data.take(rows)
+        theirs = scorer.scoring.try_score(
+            stand_in(X, method, values, scorer.classes), X, truth, metadata
         )
         if len(rows) == N or theirs is not None:  # ours may do without a class
-            assert judge.scorer(rows)(values) == pytest.approx(theirs, rel=1e-9, abs=1e-12)
+            assert scorer.on(rows)(values) == pytest.approx(theirs, rel=1e-9, abs=1e-12)
 
 
 def test_one_class_has_no_auc():
-    judge = judge_of("roc_auc", MARGINS, 2, np.arange(N) % 2)
-    assert math.isnan(judge.scorer(np.array([0, 2]))(np.array([0.1, 0.3])))
+    scorer = scorer_of("roc_auc", MARGINS, 2, np.arange(N) % 2)
+    assert math.isnan(scorer.on(np.array([0, 2]))(np.array([0.1, 0.3])))
 
 
 def test_a_users_scorer_of_the_same_name_is_not_replaced():
@@ -70,5 +70,5 @@ def test_a_users_scorer_of_the_same_name_is_not_replaced():
         def __repr__(self):
             return "accuracy"
 
-    judge = judge_of(Halved(), MARGINS, 2, np.arange(N) % 2)
-    assert judge.scorer(np.array([0, 1]))(np.array([-1.0, 1.0])) == 0.5
+    scorer = scorer_of(Halved(), MARGINS, 2, np.arange(N) % 2)
+    assert scorer.on(np.array([0, 1]))(np.array([-1.0, 1.0])) == 0.5

@@ -26,7 +26,7 @@ from optuna_reshuffle import (
     select,
     select_front,
 )
-from optuna_reshuffle._result.stored import load_ensemble, save_ensemble
+from optuna_reshuffle._ensemble.stored import load_ensemble, save_ensemble
 from optuna_reshuffle.plots import (
     plot_ensemble,
     plot_finalists,

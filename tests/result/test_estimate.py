@@ -17,7 +17,7 @@ from optuna_reshuffle import (
     ReshufflingPruner,
     select,
 )
-from optuna_reshuffle._result.estimate import ScoreTable
+from optuna_reshuffle._winner.estimate import ScoreTable
 from optuna_reshuffle.theory import diagnose
 from tests.helpers import C_SPACE, X_SPACE, Bowl, luck, states, tune
 

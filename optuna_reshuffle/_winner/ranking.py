@@ -1,4 +1,4 @@
-"""Choose a study's winner, and estimate its score without the winner's curse."""
+"""Rank a study's trials, and estimate the best one's score without the luck that made it best."""
 
 import numbers
 from collections.abc import Callable, Iterator
@@ -9,18 +9,18 @@ import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
-from optuna_reshuffle._result.confirm import Confirmation, validation_share
-from optuna_reshuffle._result.estimate import from_search, from_table, gain_over
-from optuna_reshuffle._result.feasible import Feasibility, doubts, surveys_within_constraints
-from optuna_reshuffle._result.pruned import with_pruned_scores
-from optuna_reshuffle._result.results import Finalist, Selection
-from optuna_reshuffle._result.shortlist import shortlist, survey_of
 from optuna_reshuffle._space.encoding import Axis
 from optuna_reshuffle._space.space import BRANCH
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.levelling import largest, levelled
 from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._winner.confirm import Confirmation, validation_share
+from optuna_reshuffle._winner.estimate import from_search, from_table, gain_over
+from optuna_reshuffle._winner.feasible import Feasibility, doubts, surveys_within_constraints
+from optuna_reshuffle._winner.pruned import with_pruned_scores
+from optuna_reshuffle._winner.result import Finalist, Selection
+from optuna_reshuffle._winner.shortlist import shortlist, survey_of
 
 NO_SPREAD = "The scores did not vary, which understates the doubt about new data."
 _FINALISTS = 10  # So many finalists are listed without confirmation.

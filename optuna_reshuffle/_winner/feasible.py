@@ -10,13 +10,13 @@ from scipy.special import log_ndtr, ndtri, stdtr
 
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import one_blas_thread
-from optuna_reshuffle._result.results import percent
-from optuna_reshuffle._result.shortlist import Survey, survey_of
 from optuna_reshuffle._study.constraints import LIKELY, Constraint, Slack, constraints_of
 from optuna_reshuffle._study.history import History, Rescored
 from optuna_reshuffle._study.surrogate import Surrogate
+from optuna_reshuffle._summary.text import percent
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.units import unit_of
+from optuna_reshuffle._winner.shortlist import Survey, survey_of
 
 _LEAST_FOR_SURROGATE = 6  # With fewer trials, a model would take every difference for noise.
 _CERTAIN = 30.0  # A value that is taken as exact lies this many standard deviations from its limit.

@@ -8,22 +8,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._resampling.plan import thin
-from optuna_reshuffle._resampling.sources import Rows
-from optuna_reshuffle._result.evidence import loss_of
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._utils.units import loss_of, number
 
 NO_BETTER = "This is no better than a constant"
 _FEW_ROWS = 20  # With fewer rows of a class, even an honest standard error is only a rough guide.
 _CONSTANT_ROWS = 20_000  # A constant prediction is scored on at most this many rows.
 _OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
-
-
-def at_least_sampling_error(problem: Problem, score: float, std_error: float) -> float:
-    least = least_error(problem.scoring.name, score, problem.plan.rows)
-    return float(np.fmax(std_error, least)) if least else std_error
 
 
 def notes_on(
@@ -80,37 +73,3 @@ def score_of_constant(problem: Problem) -> float | None:
                 score = scoring.try_score(constant, X, y, metadata)
             scores[i] += (-math.inf if score is None else score) / len(folds)
     return float(scores.max()) if scores.max() > -math.inf else None
-
-
-def least_error(metric: str | None, score: float, rows: Rows) -> float:
-    """Return the standard error that sampling the rows gives a scorer, or 0 if none is known."""
-    n = rows.n - rows.n_copies
-    if not rows.classifying or rows.labels is None:
-        # For errors that are normally distributed. Heavier tails would only add to it.
-        explained = min(max(score, 0), 1)
-        spread = {
-            "r2": 2 * math.sqrt(explained) * (1 - explained),
-            "neg_mean_squared_error": math.sqrt(2) * -score,
-            "neg_root_mean_squared_error": -score / math.sqrt(2),
-            "neg_mean_absolute_error": math.sqrt(math.pi / 2 - 1) * -score,
-        }
-        return spread.get(metric or "", 0) / math.sqrt(n)
-    counts = np.bincount(rows.labels)
-    if metric == "roc_auc" and len(counts) == 2:  # Hanley and McNeil (1982), the smaller version
-        auc, (few, many) = _off_the_ends(score, counts.min()), sorted(counts.tolist())
-        terms = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2
-        variance = auc * (1 - auc) + (few - 1) * max(terms) + (many - 1) * min(terms)
-        return math.sqrt(variance / few / many)
-    # These are shares of rows, and so vary as a binomial does.
-    balanced = len(counts) ** 2 / float(np.sum(1 / counts))
-    n_judged = {"accuracy": n, "f1_micro": n, "f1_weighted": n, "balanced_accuracy": balanced}
-    n_judged |= {"f1_macro": balanced, "f1": 2 * counts.min() * n / (n - counts.min() or 1)}
-    if metric not in n_judged:
-        return 0
-    share = _off_the_ends(score, n_judged[metric])
-    return math.sqrt(share * (1 - share) / n_judged[metric])
-
-
-def _off_the_ends(share: float, n: float) -> float:
-    """Allow for one mistake, since a perfect score on these rows is no promise for others."""
-    return float(min(max(share, 1 / (n + 2)), 1 - 1 / (n + 2)))

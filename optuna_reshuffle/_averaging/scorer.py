@@ -14,6 +14,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 
+from optuna_reshuffle._averaging.combine import Calibration, Recipe, recipes
+from optuna_reshuffle._averaging.metrics import quick_metric
 from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.models import last_step
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, Outputs, columns_from
@@ -21,8 +23,6 @@ from optuna_reshuffle._fitting.scoring import Scoring, score_name
 from optuna_reshuffle._fitting.task import Fitted, OutOfTime
 from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._result.combine import Calibration, Recipe, recipes
-from optuna_reshuffle._result.quick import quick_metric
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._utils.checks import warn
 
@@ -45,7 +45,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class AverageScorer:
     """Scores the averages of one recipe. After the `deadline` it raises `OutOfTime`."""
 
     data: Data
@@ -56,23 +56,23 @@ class Judge:
     cuts: np.ndarray | None = None  # Each row's threshold between two classes, if not the usual.
 
     @classmethod
-    def of(cls, problem: Problem, outputs: Sequence[Outputs]) -> "Judge | None":
-        """Return the judge of the first recipe that the scorer can score, if there is one."""
+    def of(cls, problem: Problem, outputs: Sequence[Outputs]) -> "AverageScorer | None":
+        """Return the scorer of the first recipe that the user's scorer accepts, if there is one."""
         scorings = problem.scoring.for_averages(), problem.scoring
         for scoring, recipe in itertools.product(scorings, recipes(outputs, of_trials=True)):
-            judge, members = (
+            scorer, members = (
                 cls(problem.data, outputs[0].classes, scoring, recipe),
                 (outputs[i] for i in recipe.members),
             )
-            if any(math.isfinite(judge.scorer(o.rows)(recipe.values(o))) for o in members):
-                return judge
+            if any(math.isfinite(scorer.on(o.rows)(recipe.values(o))) for o in members):
+                return scorer
         return None
 
     @classmethod
     def refusal(cls, problem: Problem, outputs: Outputs) -> str:
         """Return the scorer's error, or its result, for an average of one model."""
-        judge = cls(problem.data, outputs.classes, problem.scoring, next(recipes([outputs])))
-        return judge.why_not(outputs.rows, judge.recipe.values(outputs))
+        scorer = cls(problem.data, outputs.classes, problem.scoring, next(recipes([outputs])))
+        return scorer.why_not(outputs.rows, scorer.recipe.values(outputs))
 
     def why_not(self, rows: Indices, values: np.ndarray) -> str:
         X, y, metadata = self.data.take(rows, rows[:1])
@@ -82,7 +82,7 @@ class Judge:
         except Exception as error:
             return f"{type(error).__name__}: {error}"
 
-    def scorer(self, rows: Indices) -> Callable[[np.ndarray], float]:
+    def on(self, rows: Indices) -> Callable[[np.ndarray], float]:
         """Return a function from averaged values on these rows to their score, or to NaN."""
         cuts = None if self.cuts is None else self.cuts[rows]
         quick = quick_metric(self.scoring, self.recipe.method, len(self.classes))
@@ -116,7 +116,7 @@ class Judge:
         """
         values, offsets = [self.recipe.values(o) for o in outputs], [0.0] * len(outputs)
         if self.recipe.method == MARGINS and values[0].ndim == 1:
-            score, first = self.scorer(outputs[0].rows), values[0]
+            score, first = self.on(outputs[0].rows), values[0]
             if score(first - first.min() + 1) == score(first - first.max() - 1) == score(first):
                 offsets = [float(own.mean()) for own in values]
         return [
@@ -134,7 +134,7 @@ class Judge:
         if name and "log_loss" not in name and "brier" not in name:
             return None
         # A metric of labels or of ranks ignores calibration. Rounding keeps ties as they are.
-        score, exact = self.scorer(rows), values.astype(float).round(6)
+        score, exact = self.on(rows), values.astype(float).round(6)
         if not name and score(exact**0.5 / (exact**0.5).sum(axis=1, keepdims=True)) == score(exact):
             return None
         calibration = self.calibrated_on(rows, values)
@@ -182,7 +182,7 @@ def seconds_to_choose(problem: Problem, size: int) -> Callable[[int], float]:
     recipe, values = Recipe("predict", [0]), rng.random(len(rows))
     if n_classes := len(sampling.classes):
         recipe, values = Recipe(PROBABILITIES, [0]), rng.dirichlet([1] * n_classes, len(rows))
-    score = Judge(problem.data, sampling.classes, problem.scoring, recipe).scorer(rows)
+    score = AverageScorer(problem.data, sampling.classes, problem.scoring, recipe).on(rows)
     call = min(timeit.repeat(lambda: score(np.mean([values] * 3, axis=0)), number=1, repeat=2))
     return lambda n_models: call * (_FIXED_SCORES + (4 + size / 3) * n_models)
 

@@ -11,11 +11,11 @@ from optuna_reshuffle._fitting.task import FitAll, FoldResult, OutOfTime, Task, 
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.plan import Plan, Split, Subsample
 from optuna_reshuffle._resampling.schemes import Fold, Indices
-from optuna_reshuffle._result.estimate import ScoreTable
-from optuna_reshuffle._result.feasible import likeliest, log_chances_on_folds
-from optuna_reshuffle._result.results import Finalist
 from optuna_reshuffle._utils.checks import check_integer, warn
 from optuna_reshuffle._utils.units import rounded
+from optuna_reshuffle._winner.estimate import ScoreTable
+from optuna_reshuffle._winner.feasible import likeliest, log_chances_on_folds
+from optuna_reshuffle._winner.result import Finalist
 
 _LEAST_FOLDS = 5  # Each finalist gets this many folds. More would leave room for fewer finalists.
 _MOST_FINALISTS = 20  # Beyond this many finalists, a larger budget buys more folds.

@@ -18,7 +18,7 @@ from scipy.special import softmax
 from optuna_reshuffle._fitting.outputs import MARGINS
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Codes, Indices
-from optuna_reshuffle._utils.units import root_mean_square, spread
+from optuna_reshuffle._utils.units import loss_of, root_mean_square, spread
 
 # From positions among the out-of-bag rows to a function that scores predictions for those rows.
 Scorer: TypeAlias = Callable[[Indices], Callable[[Array], float]]
@@ -36,7 +36,7 @@ _DRAWS = 5  # The cost of noise, or of one mistake, is averaged over this many d
 _MOST_OF_MARGINS = 0.15
 
 
-class Estimate(NamedTuple):
+class ScoreBySize(NamedTuple):
     """The score of all `n_models` members, and of a single one."""
 
     whole: float
@@ -80,7 +80,7 @@ class Evidence:
     weights: Any
     ordered: bool
 
-    def estimate(self, scorer: Scorer) -> Estimate:
+    def estimate(self, scorer: Scorer) -> ScoreBySize:
         scores = self.fold_scores(scorer, self.values)
         score = self.mean(scores)
         gain = self.gain(scorer, score)
@@ -94,7 +94,7 @@ class Evidence:
         # A choice that follows noise ties the rows' errors together, which no resampling shows.
         bias = np.fmax(self.mean(self.fold_scores(scorer, self.seen)) - score, 0)
         error = math.hypot(error, _SELECTION_BIAS_WEIGHT * bias)
-        return Estimate(score + gain, float(single), self.n_models, error)
+        return ScoreBySize(score + gain, float(single), self.n_models, error)
 
     def fold_scores(self, scorer: Scorer, values: Array) -> Array:
         """Return a score for each fold, or else one for all rows.
@@ -150,11 +150,6 @@ class Evidence:
             mistaken[rng.choice(np.flatnonzero(rare))] = other
             changed.append(score(mistaken))
         yield root_mean_square(np.array(changed) - score(self.values))
-
-
-def loss_of(score: float) -> float:
-    """Return the distance to a perfect score, which is 1 for most scorers and 0 for errors."""
-    return 1 - score if 0 < score <= 1 else abs(score)
 
 
 def bootstrap_error(

@@ -11,9 +11,9 @@ from scipy.special import stdtrit
 from optuna_reshuffle._gp.fit import chance_of_flat
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import one_blas_thread
-from optuna_reshuffle._result.results import Gain
-from optuna_reshuffle._result.shortlist import Survey, measured_records
 from optuna_reshuffle._utils.units import root_mean_square, rounded, spread
+from optuna_reshuffle._winner.result import Gain
+from optuna_reshuffle._winner.shortlist import Survey, measured_records
 
 # A configuration whose folds scatter this many times more than the winner's says nothing about the
 # winner's noise. Lower would leave out some that only seem erratic on five folds.

@@ -8,14 +8,16 @@ import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils import Bunch
 
+from optuna_reshuffle._averaging.combine import behind, combined
+from optuna_reshuffle._ensemble import answers
+from optuna_reshuffle._ensemble.answers import Comparison, Evaluation
+from optuna_reshuffle._ensemble.state import EnsembleState
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._result import answers
-from optuna_reshuffle._result.answers import Basis, Comparison, Evaluation
-from optuna_reshuffle._result.combine import behind, combined
-from optuna_reshuffle._result.notes import NO_BETTER
-from optuna_reshuffle._result.results import short
 from optuna_reshuffle._study.formats import Versioned
+from optuna_reshuffle._summary.html import html_table, listed
+from optuna_reshuffle._summary.notes import NO_BETTER
+from optuna_reshuffle._summary.text import short, with_error
 from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle._utils.units import number
 
@@ -85,7 +87,7 @@ class Ensemble(Versioned):
     n_fits: int
     n_trials: int = 0
     notes: tuple[str, ...] = ()
-    _basis: Basis | None = None
+    _basis: EnsembleState | None = None
 
     def evaluate(self, scoring: Any) -> Evaluation:
         """Estimate the model's score on new data under another scorer.
@@ -149,11 +151,11 @@ class Ensemble(Versioned):
         Example:
             >>> quick = objective.ensemble(study).shrink(3)
         """
-        basis, order = self._known, list(dict.fromkeys(self._known.picks))
+        state, order = self._known, list(dict.fromkeys(self._known.picks))
         if check_integer("size", size, 1) >= len(order):
             return self
-        picks = basis.picks[: basis.picks.index(order[size])]
-        return self._with(replace(basis, picks=picks, n_scored=size), size)
+        picks = state.picks[: state.picks.index(order[size])]
+        return self._with(replace(state, picks=picks, n_scored=size), size)
 
     def importances(self, X: Any, y: Any, *, n_repeats: int = 5) -> Bunch:
         """Return how much the score falls when each column of X is shuffled.
@@ -174,7 +176,7 @@ class Ensemble(Versioned):
         return answers.importances(self._known, X, y, n_repeats)
 
     @property
-    def _known(self) -> Basis:
+    def _known(self) -> EnsembleState:
         if self._basis is None:
             raise ValueError(
                 "Release 0.2.0 did not keep what this needs. Build the ensemble again from its "
@@ -182,20 +184,20 @@ class Ensemble(Versioned):
             )
         return self._basis
 
-    def _with(self, basis: Basis, size: int) -> "Ensemble":
+    def _with(self, state: EnsembleState, size: int) -> "Ensemble":
         members = dict(zip(weights_of(self._known.picks), self.members, strict=True))
-        return assemble(basis, members, size, self.n_fits, self.n_trials, self.notes)
+        return assemble(state, members, size, self.n_fits, self.n_trials, self.notes)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_basis": self._basis and self._basis.plain()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state | {"_basis": state.get("_basis") and Basis.of(state["_basis"])})
+        super().__setstate__(
+            state | {"_basis": state.get("_basis") and EnsembleState.of(state["_basis"])}
+        )
 
     def _repr_html_(self) -> str:
-        from optuna_reshuffle._result.notebook import ensemble_html  # it imports this module
-
-        return ensemble_html(self)
+        return _html(self)
 
     def __repr__(self) -> str:
         lines = [
@@ -217,23 +219,23 @@ def weights_of(picks: list[int]) -> dict[int, float]:
 
 
 def assemble(
-    basis: Basis,
+    state: EnsembleState,
     members: dict[int, Member],
     size: int,
     n_fits: int,
     n_trials: int,
     notes: tuple[str, ...],
 ) -> Ensemble:
-    """Return the ensemble of a basis. `members` are indexed as its picks are."""
-    weights = weights_of(basis.picks)
-    evidence, parts = basis.evidence, [basis.parts[i] for i in weights]
+    """Return the ensemble that a state describes. `members` are indexed as its picks are."""
+    weights = weights_of(state.picks)
+    evidence, parts = state.evidence, [state.parts[i] for i in weights]
     model = combined(
-        evidence.method, basis.classes, parts, list(weights.values()), basis.calibration
+        evidence.method, state.classes, parts, list(weights.values()), state.calibration
     )
-    model = behind(basis.front, model)
-    if basis.threshold is not None:
+    model = behind(state.front, model)
+    if state.threshold is not None:
         model = FixedThresholdClassifier(
-            model, threshold=basis.threshold, response_method=evidence.method
+            model, threshold=state.threshold, response_method=evidence.method
         )
         model.estimator_ = model.estimator
         vars(model).update(
@@ -243,12 +245,12 @@ def assemble(
                 if hasattr(model.estimator, k)
             }
         )
-    score = basis.estimate.of(basis.n_scored)
-    smaller = {n: basis.estimate.of(n) for n in _SIZES if n < basis.n_scored and n < size}
+    score = state.estimate.of(state.n_scored)
+    smaller = {n: state.estimate.of(n) for n in _SIZES if n < state.n_scored and n < size}
     return Ensemble(
         model,
         score,
-        basis.estimate.std_error,
+        state.estimate.std_error,
         tuple(replace(members[i], weight=weight) for i, weight in weights.items()),
         evidence.rows,
         evidence.values,
@@ -256,5 +258,26 @@ def assemble(
         n_fits,
         n_trials,
         notes,
-        basis,
+        state,
+    )
+
+
+def _html(ensemble: Ensemble) -> str:
+    """One row for each trial, since the models of its folds have the same parameters."""
+    trials: dict[int, list[Member]] = {}
+    for member in ensemble.members:
+        trials.setdefault(member.trial_number, []).append(member)
+    weights = {number: round(sum(m.weight for m in own), 9) for number, own in trials.items()}
+    rows = []
+    for trial in sorted(weights, key=lambda trial: -weights[trial])[:_SHOWN]:
+        count, m = len(trials[trial]), trials[trial][0]
+        cells = [f"{weights[trial]:.2f}", str(trial), str(count), m.family]
+        rows.append([*cells, listed(m.params)])
+    estimate = with_error(ensemble.score, ensemble.std_error)
+    return html_table(
+        f"Ensemble of {len(ensemble.members)} models: expected score {estimate}",
+        ["weight", "trial", "models", "family", "parameters"],
+        rows,
+        [f"{len(trials) - _SHOWN} more trials are not shown."] * (len(trials) > _SHOWN)
+        + [*ensemble.notes],
     )

@@ -7,7 +7,8 @@ from typing import Any
 
 from optuna_reshuffle._study.constraints import LIKELY
 from optuna_reshuffle._study.formats import Versioned
-from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._summary.html import html_table, listed
+from optuna_reshuffle._summary.text import aligned, formatted, percent, short, with_error
 from optuna_reshuffle._utils.units import number
 
 _SHOWN = 10  # Only so many finalists are printed.
@@ -152,9 +153,7 @@ class Selection(Versioned):
         return "\n".join([*lines, *(textwrap.fill(note, 100) for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        from optuna_reshuffle._result.notebook import selection_html  # it imports this module
-
-        return selection_html(self)
+        return _html(self)
 
 
 def finalist_table(selection: Selection) -> list[list[str]]:
@@ -184,28 +183,6 @@ def _behind(finalist: Finalist, winner: Finalist) -> str:
     )
 
 
-def aligned(table: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["".join(map(str.rjust, row, (width + 2 for width in widths))) for row in table]
-
-
-def formatted(score: float, error: float) -> str:
-    """Format a score with four significant digits, or as many as its error makes meaningful."""
-    digits = 4
-    if score and error > 0 and math.isfinite(score / error):
-        digits = min(max(digits, math.ceil(math.log10(abs(score) / error)) + 1), 12)
-    return f"{score:#.{digits}g}"
-
-
-def with_error(score: float, error: float, sign: str = " +/- ") -> str:
-    return formatted(score, error) + (f"{sign}{number(error, 2)}" if error > 0 else "")
-
-
-def percent(chance: float) -> str:
-    """Rounded down, so that a chance just short of a limit does not seem to reach it."""
-    return f"{math.floor(100 * chance)}%"
-
-
 def luck(selection: Selection) -> str:
     verdict = "overstates" if selection.optimism >= 0 else "understates"
     return f"The best trial's value {verdict} this score by {number(abs(selection.optimism), 2)}."
@@ -215,5 +192,20 @@ def basis(selection: Selection) -> str:
     return f"{selection.n_fits or 'no'} confirmation fits"
 
 
-def short(value: Any) -> str:
-    return number(value) if isinstance(value, float) else label(value)
+def _html(selection: Selection) -> str:
+    header, *rows = finalist_table(selection)
+    state = "" if selection.finalists[0].fold_scores else " (unconfirmed)"
+    estimate = with_error(selection.score, selection.std_error)
+    hidden = len(selection.finalists) - len(rows)
+    return html_table(
+        f"Selected trial {selection.trial_number}{state}: expected {selection.metric} {estimate}",
+        [*header, "parameters"],
+        [[*row, listed(f.params)] for row, f in zip(rows, selection.finalists, strict=False)],
+        [
+            f"Finalists, after {basis(selection)}"
+            + f"; {hidden} more are not shown" * bool(hidden)
+            + f". {luck(selection)}",
+            *([str(selection.gain)] if selection.gain else []),
+            *selection.notes,
+        ],
+    )

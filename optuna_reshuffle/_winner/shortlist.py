@@ -10,12 +10,12 @@ from scipy.special import ndtri
 
 from optuna_reshuffle._fitting.task import median_rounds
 from optuna_reshuffle._gp.model import Warp, one_blas_thread
-from optuna_reshuffle._result.results import Finalist
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.constraints import LIKELY
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.surrogate import Surrogate
 from optuna_reshuffle._utils.units import rounded, spread
+from optuna_reshuffle._winner.result import Finalist
 
 _LEAST_FOR_SURROGATE = 4  # With fewer trials, plain means are as good as a model.
 _LEAST_TO_TRIM = 10  # With fewer trials, their scores do not show which are outliers.

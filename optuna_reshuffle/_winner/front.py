@@ -12,8 +12,6 @@ from optuna_reshuffle._fitting.task import median_rounds
 from optuna_reshuffle._gp.hypervolume import undominated
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._gp.model import one_blas_thread
-from optuna_reshuffle._result.feasible import Feasibility, doubts
-from optuna_reshuffle._result.results import aligned, short, with_error
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import Entry, History, signs
@@ -21,7 +19,10 @@ from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._study.objectives import Objective, objectives_of
 from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._study.surrogate import Surrogate
+from optuna_reshuffle._summary.html import html_table, listed
+from optuna_reshuffle._summary.text import aligned, short, with_error
 from optuna_reshuffle._utils.units import spread
+from optuna_reshuffle._winner.feasible import Feasibility, doubts
 
 _SHOWN = 12  # Only so many points are printed.
 _WIDTH = 100  # Printed lines have at most this many characters.
@@ -86,9 +87,7 @@ class Front(Versioned):
     n_trials: int = 0
 
     def _repr_html_(self) -> str:
-        from optuna_reshuffle._result.notebook import front_html  # it imports this module
-
-        return front_html(self)
+        return _html(self)
 
     def __repr__(self) -> str:
         count = len(self.points)
@@ -189,4 +188,22 @@ def _point(
         chances.get(entry.number),
         real.params(params, entry.trial),
         dict(entry.params),
+    )
+
+
+def _html(front: Front) -> str:
+    count = len(front.points)
+    shown = [front.points[i] for i in np.linspace(0, count - 1, min(count, _SHOWN), dtype=int)]
+    return html_table(
+        f"Front of {count} among {front.n_trials} trials: expected values",
+        ["trial", *front.names, "parameters"],
+        [
+            [
+                str(p.trial_number),
+                *map(with_error, p.values, p.std_errors),
+                listed(p._shown or p.params),
+            ]
+            for p in shown
+        ],
+        [*([f"{count - _SHOWN} more are not shown."] if count > _SHOWN else []), *front.notes],
     )

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optuna_reshuffle._averaging.members import out_of_bag, panels_of, pick
+from optuna_reshuffle._averaging.scorer import AverageScorer, Candidate
 from optuna_reshuffle._fitting.outputs import distinct
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._result.judge import Candidate, Judge
-from optuna_reshuffle._result.members import out_of_bag, panels_of, pick
 
 _BLOCKS = 3  # The held-out rows are cut into this many blocks, and the choice is repeated for each.
 
@@ -27,18 +27,21 @@ class CrossFit(NamedTuple):
 
 
 def cross_fit(
-    candidates: Sequence[Candidate], members: Sequence[int], judge: Judge | None, plan: Plan
+    candidates: Sequence[Candidate],
+    members: Sequence[int],
+    scorer: AverageScorer | None,
+    plan: Plan,
 ) -> CrossFit:
     """Choose members without a block of rows, and predict that block out of bag; for each block.
 
-    `members` is the choice that was made on all rows. Without a judge, it stands for every block.
+    `members` is the choice that was made on all rows. Without a scorer, it stands for every block.
     """
     folds = [candidates[panel[0]].rows for panel in panels_of(candidates)]
     held_out, fold = distinct(np.concatenate(folds)), np.zeros(plan.rows.n, dtype=np.intp)
     for number, rows in enumerate(folds):
         fold[rows] = number
     final_rows, final = out_of_bag(candidates, members)
-    if calibrated := judge and judge.calibration(final_rows, final):
+    if calibrated := scorer and scorer.calibration(final_rows, final):
         final = calibrated(final)
     blocks, parts = _blocks(held_out, fold, plan), []
     for block in np.unique(blocks[held_out]):
@@ -47,14 +50,16 @@ def cross_fit(
         if plan.traits.ordered and not seen[held_out].any() and np.ptp(blocks[held_out]):
             continue
         picks = (
-            pick(candidates, seen, len(members), judge, plan.traits.in_blocks) if judge else members
+            pick(candidates, seen, len(members), scorer, plan.traits.in_blocks)
+            if scorer
+            else members
         )
         rows, values = out_of_bag(candidates, picks)
         single, known, own = values.copy(), seen[rows], blocks[rows] == block
         for i in reversed(picks):
             single[np.searchsorted(rows, candidates[i].rows)] = candidates[i].values
-        if judge and calibrated and known.any():
-            calibration = judge.calibrated_on(rows[known], values[known])
+        if scorer and calibrated and known.any():
+            calibration = scorer.calibrated_on(rows[known], values[known])
             values, single = calibration(values), calibration(single)
         parts.append((rows[own], values[own], single[own]))
     rows, values, single = map(np.concatenate, zip(*parts, strict=True))

@@ -27,7 +27,7 @@ class FoldModel(NamedTuple):
         return trial_key(self.entry.trial), self.fold
 
 
-class OutOfBag:
+class ModelPool:
     """`n_fits` counts the models that had to be fitted again."""
 
     def __init__(self, problem: Problem, fit_all: FitAll) -> None:

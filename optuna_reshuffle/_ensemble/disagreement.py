@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from optuna_reshuffle._averaging.combine import Calibration, Part
+from optuna_reshuffle._averaging.scorer import AverageScorer
+from optuna_reshuffle._ensemble.crossfit import CrossFit
 from optuna_reshuffle._fitting.data import mixed_rows, take
 from optuna_reshuffle._fitting.outputs import MARGINS
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._resampling.sources import Rows
-from optuna_reshuffle._result.combine import Calibration, Part
-from optuna_reshuffle._result.crossfit import CrossFit
-from optuna_reshuffle._result.judge import Judge
 
 _MADE_UP_ROWS, _REAL_ROWS = 300, 500  # All folds use the made-up rows, but share out the real ones.
 _SOFTENING = 0.01  # Noise acts on the logarithm of probability plus this, which bounds it near 0.
@@ -31,7 +31,7 @@ class Voter(NamedTuple):
 
 def disagreement(
     table: Rows,
-    judge: Judge,
+    scorer: AverageScorer,
     predicted: CrossFit,
     voters: Sequence[Voter],
     calibration: Calibration | None,
@@ -43,7 +43,7 @@ def disagreement(
     rows, folds = predicted.rows[drawn], predicted.folds[drawn]
 
     def predictions(X: Any) -> Array:
-        return np.array([judge.recipe.of(voter.part, X, len(judge.classes)) for voter in voters])
+        return np.array([scorer.recipe.of(voter.part, X, len(scorer.classes)) for voter in voters])
 
     def average(values: Array, weights: Any) -> Array:
         mean = np.einsum("mr...,mr->r...", values, weights / weights.sum(axis=0))
@@ -52,7 +52,7 @@ def disagreement(
     def noise(values: Array, rows: Indices) -> Array:
         """Each prediction is averaged over the members that held out its one of these rows."""
         some = average(values, weights * [np.isin(rows, voter.held_out) for voter in voters])
-        return _scatter(some, average(values, weights), judge.recipe.method)
+        return _scatter(some, average(values, weights), scorer.recipe.method)
 
     real = predictions(take(table.X, rows))
     made_up = predictions(mixed_rows(table.X, table.n, _MADE_UP_ROWS, rng))

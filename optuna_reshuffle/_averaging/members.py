@@ -13,10 +13,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from optuna_reshuffle._averaging.scorer import AverageScorer, Candidate
 from optuna_reshuffle._fitting.outputs import distinct
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._result.judge import Candidate, Judge
 
 
 def panels_of(candidates: Sequence[Candidate]) -> list[list[int]]:
@@ -30,14 +30,14 @@ def pick(
     candidates: Sequence[Candidate],
     seen: NDArray[np.bool_],
     size: int,
-    judge: Judge,
+    scorer: AverageScorer,
     in_blocks: bool = False,
 ) -> list[int]:
     """Return `size` candidates, with repeats, judging by the rows that may be `seen` alone."""
     panels = panels_of(candidates)
     masks = [seen[candidates[panel[0]].rows] for panel in panels]
     scorers = [
-        judge.scorer(candidates[panel[0]].rows[mask]) if mask.any() else lambda values: math.nan
+        scorer.on(candidates[panel[0]].rows[mask]) if mask.any() else lambda values: math.nan
         for panel, mask in zip(panels, masks, strict=True)
     ]
     values: dict[int, Array] = {}

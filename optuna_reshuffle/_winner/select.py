@@ -8,20 +8,21 @@ from functools import partial
 import numpy as np
 from optuna import Study
 
+from optuna_reshuffle._averaging.combine import VOTE, recipes
+from optuna_reshuffle._averaging.members import forward_selection
+from optuna_reshuffle._averaging.scorer import AverageScorer
 from optuna_reshuffle._fitting.outputs import Outputs
 from optuna_reshuffle._fitting.task import FitAll, FoldResult
-from optuna_reshuffle._result import stored
-from optuna_reshuffle._result.combine import VOTE, recipes
-from optuna_reshuffle._result.confirm import Confirmation
-from optuna_reshuffle._result.judge import Judge
-from optuna_reshuffle._result.members import forward_selection
-from optuna_reshuffle._result.notes import at_least_sampling_error, notes_on
-from optuna_reshuffle._result.refit import with_rounds
-from optuna_reshuffle._result.results import Finalist, Selection
-from optuna_reshuffle._result.select import NO_SPREAD, choose
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.levelling import largest_share
+from optuna_reshuffle._summary.notes import notes_on
+from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
+from optuna_reshuffle._winner import stored
+from optuna_reshuffle._winner.confirm import Confirmation
+from optuna_reshuffle._winner.ranking import NO_SPREAD, choose
+from optuna_reshuffle._winner.refit import with_rounds
+from optuna_reshuffle._winner.result import Finalist, Selection
 
 _NEAR_LIMIT = 0.95  # A best round beyond this share of the limit suggests that more would help.
 _MOST_ORDERED = 5  # Finalists after this many are averaged by rank, since they matter little.
@@ -110,7 +111,7 @@ def _order(problem: Problem, results: Sequence[Sequence[FoldResult]]) -> list[in
         for recipe in recipes(outputs) if len(outputs) == len(members) else ():
             if recipe.method == VOTE:  # neither it nor the recipes after it are a plain average
                 break
-            scorer = Judge(problem.data, winner.classes, problem.scoring, recipe).scorer(
+            scorer = AverageScorer(problem.data, winner.classes, problem.scoring, recipe).on(
                 winner.rows
             )
             if not math.isnan(found := scorer(recipe.average(outputs))):

@@ -3,41 +3,32 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 from optuna.trial import BaseTrial, FixedTrial
 
-from optuna_reshuffle._fitting.task import Fit, FitAll, Fitted, OutOfTime, Task, median_rounds
+from optuna_reshuffle._averaging.combine import combined, on_columns, recipes
+from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
+from optuna_reshuffle._averaging.scorer import check_averaging
+from optuna_reshuffle._fitting.task import Fit, FitAll, OutOfTime, Task, median_rounds
 from optuna_reshuffle._resampling.plan import thin
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._result.combine import combined, on_columns, recipes
-from optuna_reshuffle._result.front import FrontPoint
-from optuna_reshuffle._result.judge import check_averaging
-from optuna_reshuffle._result.out_of_bag import FoldModel, OutOfBag
-from optuna_reshuffle._result.results import Finalist, Selection
-from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, ROUNDS_BY_ROWS, Forecast
+from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, Forecast
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._space.space import is_as_given
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.checks import check_integer, warn
 from optuna_reshuffle._utils.seeds import Stream, derive
+from optuna_reshuffle._winner.front import FrontPoint
+from optuna_reshuffle._winner.result import Finalist, Selection
 
 _TRIED_ROWS = 2000  # An average is tried out on this many rows, to see whether the scorer takes it.
 _AIM = 0.9  # A refit aims at this share of the time left, as large tables are slower per row.
 _WORTH_IT = 1.3  # A refit needs this many times the rows of the winner's own model to beat it.
-
-
-class Refitted(NamedTuple):
-    members: dict[int, tuple[dict[str, Any], Fitted]]  # Parameters and model, by place in the list.
-    gain: float  # What the score is expected to gain from their further rows.
-
-
-# Is given an ensemble's members, heaviest first, and refits those that it sees fit to.
-Refitter: TypeAlias = Callable[[Sequence[tuple[FoldModel, Fitted]]], Refitted]
 
 
 def refit(
@@ -105,45 +96,10 @@ def timely_refit(
             warn(_too_short(budget.seconds, "was refitted on", len(rows), n))
         return model, timely
     warn(_too_short(budget.seconds, "is the winning trial's, with", n_own, n))
-    [fitted] = OutOfBag(problem, replay).fitted([FoldModel(winner, 0)])
+    [fitted] = ModelPool(problem, replay).fitted([FoldModel(winner, 0)])
     first = replace(first, params=member_params(problem, winner.trial, 0), rounds=fitted.rounds)
     model = on_columns(problem, fitted)
     return model, replace(selection, finalists=(first, *selection.finalists[1:]))
-
-
-def refit_members(
-    problem: Problem,
-    forecast: Forecast | None,
-    fit: Fit,
-    members: Sequence[tuple[FoldModel, Fitted]],
-) -> Refitted:
-    """Refit the first members on all rows, where they need them and as far as there is time.
-
-    They do if the newest rows have only been validated on, or if more rows clearly help.
-    """
-    gain = math.inf if problem.plan.traits.ordered else forecast.gain_from_rows if forecast else 0
-    refitted, everything = dict[int, Any](), np.arange(problem.plan.rows.n)
-    for place, ((entry, _), own) in enumerate(members if gain else ()):
-        params, rounds = problem.params(entry.trial), own.rounds
-        if rounds:
-            rounds = math.ceil(rounds * (len(everything) / len(own.rows)) ** ROUNDS_BY_ROWS)
-            rounds = min(rounds, problem.learner.round_limit(params) or rounds)
-        if forecast:
-            seconds = (
-                forecast.refit_seconds(entry, forecast.all_rows) * (rounds or 1) / (own.rounds or 1)
-            )
-            spare = _AIM * (forecast.budget.last_moment - time.monotonic()) / max(seconds, 1e-9)
-            if spare < (ENOUGH_ROUNDS if rounds and not refitted else 1):
-                break
-            rounds = rounds and math.ceil(rounds * min(spare, 1))
-        if rounds:
-            params |= problem.learner.without_stopping(params, rounds, own.derived, own.seed)
-        try:
-            result = fit(Task(params, everything, None, own.seed, rounds, number=entry.number))
-        except OutOfTime:
-            break
-        refitted[place] = params, result.fitted
-    return Refitted(refitted, gain)
 
 
 def fitted_params(problem: Problem, trial: BaseTrial, rounds: int | None = None) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Averages of fitted models, which both a winner's finalists and an ensemble use."""

@@ -1,0 +1,219 @@
+"""Make an `Ensemble` from a study: choose its members, score their average, and refit them."""
+
+import contextlib
+import copy
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_reshuffle._averaging.combine import Calibration, Part, behind
+from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
+from optuna_reshuffle._averaging.scorer import AverageScorer, check_averaging
+from optuna_reshuffle._ensemble.candidates import (
+    MANY_ROWS,
+    EnsembleOptions,
+    choose_members,
+    labels_and_groups,
+    scorer_of,
+)
+from optuna_reshuffle._ensemble.crossfit import CrossFit
+from optuna_reshuffle._ensemble.disagreement import Voter, disagreement
+from optuna_reshuffle._ensemble.ensemble import Ensemble, Member, assemble, weights_of
+from optuna_reshuffle._ensemble.refit import Refitter
+from optuna_reshuffle._ensemble.score import Evidence, ScoreBySize
+from optuna_reshuffle._ensemble.state import EnsembleState
+from optuna_reshuffle._fitting.data import fingerprint
+from optuna_reshuffle._fitting.outputs import Outputs
+from optuna_reshuffle._fitting.scoring import optional
+from optuna_reshuffle._fitting.task import FitAll, Fitted, OutOfTime
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._study.history import Entry, History, signs
+from optuna_reshuffle._study.levelling import share_of
+from optuna_reshuffle._summary.notes import notes_on
+from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
+from optuna_reshuffle._utils.checks import check_integer, warn
+from optuna_reshuffle._utils.units import loss_of
+from optuna_reshuffle._winner.feasible import feasible_trials
+from optuna_reshuffle._winner.ranking import NO_SPREAD, choose, fitting_the_space
+from optuna_reshuffle._winner.refit import member_params
+
+_LARGEST = 1000  # An ensemble has at most this many places.
+_NEGLIGIBLE = 0.002  # On many rows, members are dropped while that adds less than this to the loss.
+_FEW_ROWS = 200  # With fewer out-of-bag rows, trials that validated on more give the better score.
+
+
+def check_ensemble(problem: Problem, size: int, name: str = "size") -> None:
+    """Refuse what cannot be ensembled, as far as can be told without a fit."""
+    if check_integer(name, size, 1) > _LARGEST:
+        raise ValueError(f"{name} can be at most {_LARGEST}, got {size}.")
+    check_averaging(problem, "An ensemble")
+    if problem.scoring.is_timed:
+        raise ValueError(
+            "An ensemble is slower than its members, so it cannot serve a study of prediction "
+            "time. Use select(study)."
+        )
+
+
+class EarlyCheck:
+    """A callback that refuses, after the first trial, a scorer that suits no average."""
+
+    def __init__(self, problem: Problem, fit_all: FitAll) -> None:
+        self._pool: ModelPool | None = ModelPool(problem, fit_all)
+
+    def __call__(self, study: Study, trial: FrozenTrial) -> None:
+        if self._pool and (entry := Entry(trial, signs(study)[0])).complete:
+            pool, self._pool = self._pool, None
+            scorer_of(pool, [FoldModel(entry, entry.n_folds - 1)])
+
+
+class _Chosen(NamedTuple):
+    """A member while the ensemble is being built."""
+
+    source: FoldModel
+    outputs: Outputs
+    params: dict[str, Any]
+    fitted: Fitted
+    part: Part
+
+
+def build_ensemble(
+    problem: Problem,
+    study: Study,
+    size: int,
+    fit_all: FitAll,
+    refit: Refitter,
+    options: EnsembleOptions,
+) -> Ensemble:
+    """Choose the members, score their average, and refit those that need it."""
+    history = History.read(study, "ensemble", allow_constraints=True)
+    trials = history.where(lambda entry: options.among is None or entry.number in options.among)
+    trials = feasible_trials(history, fitting_the_space(trials.scored(), problem.params))
+    pool = ModelPool(problem, fit_all)
+    models, scorer, picks, predicted, calibration = choose_members(pool, trials, size, options)
+    if scorer.recipe.caveat:
+        warn(scorer.recipe.caveat)
+
+    def member(source: FoldModel, params: dict[str, Any], fitted: Fitted) -> _Chosen:
+        [outputs], fitted = pool.outputs([source]), fitted if options.last_use else _copied(fitted)
+        part = scorer.recipe.part(problem, fitted, params, outputs)
+        return _Chosen(source, outputs, params, fitted, part)
+
+    scored = [
+        member(source, member_params(problem, source.entry.trial, source.fold), fitted)
+        for source, fitted in zip(models, pool.fitted(models), strict=True)
+    ]
+    scorer.warn_of_own_score(scored[0].fitted, scored[0].outputs.rows)
+    evidence = _evidence(problem, scorer, predicted, scored, picks, calibration)
+    estimate, notes = _estimate(evidence, scorer, problem, trials)
+    if len(unseen := np.setdiff1d(scorer.classes, evidence.y)):
+        notes.append(f"No scored row has the class {unseen[0]!s}, so the score may be too high.")
+    if len(scored[0].outputs.rows) >= MANY_ROWS and not options.diverse:
+        picks = _without_negligible(picks, estimate, len(np.unique(evidence.folds)))
+
+    heaviest, final = list(weights_of(picks)), dict(enumerate(scored))
+    refitted, gain = refit([(scored[i].source, scored[i].fitted) for i in heaviest])
+    for place, (params, fitted) in refitted.items():
+        final[heaviest[place]] = member(scored[heaviest[place]].source, params, fitted)
+    if refitted:
+        notes.append(
+            "Members were refitted on all rows after they were scored, so the score errs low."
+        )
+        if gain > estimate.whole - estimate.of(len(refitted)):  # the others would only dilute them
+            picks = [i for i in picks if heaviest.index(i) in refitted]
+
+    error = at_least_sampling_error(problem, estimate.whole, estimate.std_error)
+    share = 1 if refitted else max(share_of(entry) for entry, _ in models)
+    notes = [*notes_on(problem, history, share, estimate.whole, error), *notes]
+    state = EnsembleState(
+        evidence,
+        estimate._replace(std_error=error),
+        scorer.classes,
+        picks,
+        parts={i: own.part for i, own in final.items()},
+        fold_models={i: (own.part, own.outputs.rows) for i, own in enumerate(scored)},
+        calibration=calibration,
+        scoring=problem.scoring.portable(),
+        table=(problem.plan.rows.n, fingerprint(problem.plan.rows.y), problem.identity["X"]),
+        n_scored=len(heaviest),
+        front=options.front,
+    )
+    members = {i: _public(problem, own, options.front) for i, own in final.items()}
+    counts = pool.n_fits + len(refitted), len(history.informative())
+    return assemble(state, members, size, *counts, (*notes, *[NO_SPREAD] * (error == 0)))
+
+
+def _public(problem: Problem, own: _Chosen, front: Any) -> Member:
+    (entry, fold), model = own.source, problem.learner.unwrapped(own.fitted)
+    family = problem.learner.family(own.params, model)
+    return Member(entry.number, fold, 0, own.params, family, entry.value, behind(front, model))
+
+
+def _evidence(
+    problem: Problem,
+    scorer: AverageScorer,
+    predicted: CrossFit,
+    members: Sequence[_Chosen],
+    picks: Sequence[int],
+    calibration: Calibration | None,
+) -> Evidence:
+    rows, noise = predicted.rows, {}
+    if time.monotonic() < scorer.deadline and not problem.data.pairwise:
+        with problem.data.settings(), optional("measure the members' disagreement"):
+            voters = [
+                Voter(own.part, count, own.outputs.rows)
+                for own, count in zip(members, np.bincount(picks), strict=True)
+            ]
+            noise = disagreement(problem.plan.rows, scorer, predicted, voters, calibration)
+    weighted = "sample_weight" in problem.data.metadata
+    return Evidence(
+        *predicted,
+        scorer.recipe.method,
+        noise,
+        len(members),
+        problem.plan.rows.y[rows],
+        *labels_and_groups(problem, rows),
+        np.asarray(problem.data.metadata["sample_weight"], float)[rows] if weighted else None,
+        problem.plan.traits.ordered,
+    )
+
+
+def _estimate(
+    evidence: Evidence, scorer: AverageScorer, problem: Problem, trials: History
+) -> tuple[ScoreBySize, list[str]]:
+    """Fall back on the best single configuration's score where that is the safer one."""
+    record, n_rows = trials[-1].record, len(evidence.rows)
+    reason = f"The members held out only {n_rows} rows"
+    if not record or n_rows >= min(_FEW_ROWS, record.n_folds * record.n_validation / 2):
+        reason = "time_budget left no time to score averages"
+        with contextlib.suppress(OutOfTime):
+            estimate = evidence.estimate(lambda at: scorer.on(evidence.rows[at]))
+            # On blocks, members were chosen on the neighbours of the rows that score them.
+            gap = (
+                max(estimate.whole - choose(trials).score, 0)
+                if problem.plan.traits.in_blocks
+                else 0
+            )
+            return estimate._replace(whole=estimate.whole - gap, single=estimate.single - gap), []
+    single = choose(trials)
+    note = f"{reason}, so the score is that of the best single configuration."
+    return ScoreBySize(single.score, single.score, 1, single.std_error), [note]
+
+
+def _without_negligible(picks: list[int], estimate: ScoreBySize, n_folds: int) -> list[int]:
+    """Drop the last places for as long as they add next to nothing, since each slows `predict`."""
+    loss = loss_of(estimate.whole)
+    for count in range(n_folds, len(picks), n_folds) if estimate.n_models > 1 else ():
+        if estimate.whole - estimate.of(len(set(picks[:count]))) <= _NEGLIGIBLE * loss:
+            return picks[:count]
+    return picks
+
+
+def _copied(fitted: Fitted) -> Fitted:
+    """Copy a model, so that nothing done to the result reaches a cache that is used again."""
+    with optional("copy a model"):
+        return copy.deepcopy(fitted)
+    return fitted

@@ -1,1 +1,0 @@
-"""From finished trials to a result: one winner, an average of finalists, or an ensemble."""

@@ -1,0 +1,1 @@
+"""One configuration as the result: choosing, confirming and refitting it."""
