@@ -1,5 +1,6 @@
 """Tune on a fresh, seeded, replayable split in every Optuna trial."""
 
+from optuna_reshuffle import _pickled  # noqa: F401
 from optuna_reshuffle._auto.estimators import ReshufflingClassifier, ReshufflingRegressor
 from optuna_reshuffle._ensemble.answers import Comparison, Evaluation
 from optuna_reshuffle._ensemble.ensemble import Ensemble, Member
@@ -12,6 +13,7 @@ from optuna_reshuffle._run.splits import trial_splits
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
 from optuna_reshuffle._space.ready import default_space
 from optuna_reshuffle._study.importance import GPImportanceEvaluator
+from optuna_reshuffle._table.table import Table
 from optuna_reshuffle._tuning.convergence import ConvergenceCallback
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.halton import HaltonSampler
@@ -41,6 +43,7 @@ __all__ = [
     "ReshufflingRegressor",
     "ReshufflingSearchCV",
     "Selection",
+    "Table",
     "default_space",
     "list_splitters",
     "make_splitter",

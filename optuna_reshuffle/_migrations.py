@@ -25,7 +25,7 @@ _OLD_MODULES = """choice objective pruner selection space splits
     _resampling.traits _search.order _selection _selection.ensemble _selection.front
     _selection.results _tuning.stopping _workers _workers.portable _workers.storage"""
 _HOMES = """. ._resampling.schemes ._resampling.registry ._space.space ._fitting.scoring
-    ._search.base .theory"""
+    ._session.holder .theory"""
 _INTERNALS = """Data Evaluator Goals InOrder ModelCache Pace Plan Problem Queries Rows Scoring
     Source ThriftySampler EnsembleCost _draw_copy _draw_scheme _given"""
 _SEARCH_DEFAULTS: dict[str, Any] = {  # Of the arguments that release 0.1.0 did not have.

@@ -1,30 +1,26 @@
 """`ReshufflingClassifier` and `ReshufflingRegressor`."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._auto.fit import fit_table
-from optuna_reshuffle._auto.table import like
-from optuna_reshuffle._search.base import HoldsStudy
-from optuna_reshuffle._search.estimator import ReshufflingSearchCV
-from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._auto.format3 import as_in_fit
+from optuna_reshuffle._session.holder import HoldsStudy
+from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._summary.text import with_error
 from optuna_reshuffle._utils.checks import check_integer
-
-_PLAIN = {"transform_output": "default", "enable_metadata_routing": False}  # As our Pipelines need.
 
 
 class _FromTable(HoldsStudy):
     best_estimator_: Any
     ensemble_: Any
     leaderboard_: Any
-    _columns: tuple[Any, dict[str, str]]  # The empty table and the formats of its dates.
 
     def __init__(
         self,
@@ -37,6 +33,7 @@ class _FromTable(HoldsStudy):
         ensemble_size: int = 20,
         n_jobs: int | None = None,
         storage: Any = None,
+        study_name: str | None = None,
         random_state: Any = None,
         verbose: int | None = None,
     ) -> None:
@@ -48,6 +45,7 @@ class _FromTable(HoldsStudy):
         self.ensemble_size = ensemble_size
         self.n_jobs = n_jobs
         self.storage = storage
+        self.study_name = study_name
         self.random_state = random_state
         self.verbose = verbose
 
@@ -60,24 +58,18 @@ class _FromTable(HoldsStudy):
             sample_weight: One weight for each row, for training and scoring.
             groups: One label for each row. No group is ever on both sides of a split.
         """
-        X = X.collect() if hasattr(X, "collect") else X
         check_integer("ensemble_size", self.ensemble_size, 1)
-        if self.time_budget is None and self.n_trials is None:
+        if self.n_trials is not None:
+            check_integer("n_trials", self.n_trials, 1)
+        elif self.time_budget is None:
             raise ValueError("time_budget=None needs n_trials, or the search never ends.")
         if isinstance(self.scoring, list | tuple | set | dict):
             raise TypeError("scoring must be one scorer. For others, use ensemble_.evaluate.")
-        options = {k: v for k, v in self.get_params(deep=False).items() if k != "estimators"}
+        arguments = {name: getattr(self, name) for name in inspect.signature(_FromTable).parameters}
         if self.verbose is None:
-            options["verbose"] = int(sys.stderr.isatty() or "ipykernel" in sys.modules)
-        blank = (
-            ReshufflingClassifier if isinstance(self, ClassifierMixin) else ReshufflingRegressor
-        )()
-        settings = Settings(ReshufflingSearchCV(blank, {}, **options)._arguments())
-        with config_context(**_PLAIN), np.errstate(over="ignore"):  # huge numbers become missing
-            table = fit_table(self, settings, X, y, groups, sample_weight)
-        self._columns, self.n_features_in_ = (table.empty, table.date_formats), table.empty.shape[1]
-        if (names := list(getattr(X, "columns", ()))) and all(isinstance(n, str) for n in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
+            arguments["verbose"] = int(sys.stderr.isatty() or "ipykernel" in sys.modules)
+        with config_context(transform_output="default", enable_metadata_routing=False):
+            fit_table(self, Settings(arguments), X, y, groups, sample_weight)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -86,10 +78,12 @@ class _FromTable(HoldsStudy):
 
     def _call(self, method: str, X: Any) -> Any:
         check_is_fitted(self, "best_estimator_")
-        with config_context(**_PLAIN), np.errstate(over="ignore"):
-            return getattr(self.best_estimator_, method)(
-                like(X, *self._columns, type(self).__name__)
-            )
+        if "_columns" in vars(self):  # as release 0.3.0 fitted it
+            X = as_in_fit(X, *vars(self)["_columns"])
+        return getattr(self.best_estimator_, method)(X)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"study_name": None} | state)  # release 0.3.0 lacked that argument
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -134,16 +128,17 @@ class ReshufflingClassifier(ClassifierMixin, _FromTable):
         ensemble_size: The most members.
         n_jobs: The number of worker processes, or of Dask's workers. Each fit has one thread.
         storage: As for `ReshufflingSearchCV`. The same table and settings resume their study.
+        study_name: By default derived from the table, the settings and the families.
         random_state: Seeds the splits, the proposals and the models.
         verbose: 1 shows a progress bar, and 2 also Optuna's log. None shows the bar in a terminal
             or a notebook.
 
     Attributes:
-        best_estimator_: The ensemble's model, behind the table's encoding. It loads without this
-            package.
+        best_estimator_: The ensemble's model, a Pipeline whose first step is the `Table`.
         best_score_: Its estimated score on new data.
         ensemble_: The `Ensemble`.
         study_: The Optuna study.
+        columns_: How each column was read, as `Table.columns_` has it.
         leaderboard_: The columns `family`, `trials`, `seconds`, `score` and `weight`. A family's
             score is its best on the first split, which all families share.
 

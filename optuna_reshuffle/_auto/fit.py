@@ -1,190 +1,162 @@
-"""One `fit` from a raw table: prepare it, run trials of several families, and average them."""
+"""One `fit` from a raw table: read it, run trials of several families, and average them."""
 
 import contextlib
+import math
 import time
-import warnings
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from optuna import Study
+from joblib import effective_n_jobs
 from optuna.pruners import NopPruner
-from optuna.samplers import RandomSampler
 from sklearn.base import is_classifier
-from sklearn.metrics import log_loss
-from sklearn.utils import Bunch
-from sklearn.utils.validation import column_or_1d
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils import Bunch, column_or_1d
 
-from optuna_reshuffle._auto.chosen import chosen_families, missing_libraries, suited
-from optuna_reshuffle._auto.learner import FAMILY, FamilySpace, own_params
-from optuna_reshuffle._auto.refit import refit_members
-from optuna_reshuffle._auto.review import Reviews
-from optuna_reshuffle._auto.schedule import Schedule, by_family, first_scores
-from optuna_reshuffle._auto.table import Prepared, as_table, prepare
+from optuna_reshuffle._auto.chosen import choose_families
+from optuna_reshuffle._auto.interim import InterimEnsembles
+from optuna_reshuffle._auto.learner import FAMILY, own_params
+from optuna_reshuffle._auto.schedule import Schedule
+from optuna_reshuffle._auto.space import FAMILIES, FamilySpace, first_scores
 from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
-from optuna_reshuffle._ensemble.build import build_ensemble
 from optuna_reshuffle._ensemble.candidates import EnsembleOptions
 from optuna_reshuffle._ensemble.ensemble import Ensemble
-from optuna_reshuffle._ensemble.refit import Refitted
-from optuna_reshuffle._ensemble.stored import save_ensemble
-from optuna_reshuffle._fitting.data import check_rows
-from optuna_reshuffle._fitting.task import FitAll, OutOfTime
-from optuna_reshuffle._run.budget import Budget
-from optuna_reshuffle._run.cache import kept_folds
+from optuna_reshuffle._families.base import Shape
+from optuna_reshuffle._fitting.task import OutOfTime
+from optuna_reshuffle._resampling.sources import is_fixed
+from optuna_reshuffle._run.budget import Budget, shares_of
+from optuna_reshuffle._run.cache import CACHE_BYTES, kept_folds
 from optuna_reshuffle._run.costs import seconds_of
-from optuna_reshuffle._run.mirror import Mirror
-from optuna_reshuffle._run.run import Run, RunOptions
-from optuna_reshuffle._run.workers import Limits, Workers
-from optuna_reshuffle._search.fit import budget_of, opened, problem_of
-from optuna_reshuffle._search.progress import Progress
-from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._run.run import RunOptions
+from optuna_reshuffle._session.resuming import Naming
+from optuna_reshuffle._session.session import Session
+from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._study import records, study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._summary.notes import NO_BETTER, score_of_constant
+from optuna_reshuffle._table.cells import as_table
+from optuna_reshuffle._table.table import Table, fitted_table, keeps_places, levels_of, notes_of
+from optuna_reshuffle._table.target import check_same_order, read_target
+from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.units import number
 
 _RESUMING = 0.3  # Fitting a stored study's models again gets this share of the budget.
 
 
-class LogLoss:
-    """scikit-learn's `"neg_log_loss"`, but also for rows among which some class is missing."""
+def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weights: Any) -> None:
+    """Set the model's fitted attributes."""
+    start = time.monotonic()
+    check_same_order(X, y=y, sample_weight=weights, groups=groups)
+    X = as_table(X, least_rows=2)
+    target, y = read_target(X, y, is_classifier(model))
+    table, matrix = fitted_table(X)
+    shape = Shape.of(matrix, levels_of(table), target)
+    options = {"keeps_places": keeps_places(table), "weighted": weights is not None}
+    families, notes = choose_families(settings.estimators, shape, **options)
+    space = FamilySpace(families, shape)
+    default = settings.scoring is None or settings.scoring == str(target.scoring)
+    scoring = target.scoring if default else settings.scoring
+    problem = _problem(settings, space, scoring, matrix, y, groups, weights)
 
-    standard_name = "neg_log_loss"
-
-    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        options = {"labels": model.classes_, "sample_weight": sample_weight}
-        return -float(log_loss(y, model.predict_proba(X), **options))
-
-    def __repr__(self) -> str:
-        return self.standard_name
-
-
-def fit_table(
-    model: Any, settings: Settings, X: Any, y: Any, groups: Any, weights: Any
-) -> Prepared:
-    """Set the model's attributes that come from the study. Return the table without its matrix."""
-    start, classifying = time.monotonic(), is_classifier(model)
-    families = chosen_families(model.estimators, classifying)
-    X = as_table(X, fitting=True)
-    y = _target(X, y, classifying)
-    if weights is not None and (np.min(np.asarray(weights)) < 0 or not np.asarray(weights).any()):
-        raise ValueError("A sample weight is negative, or every weight is zero.")
-    table = prepare(X, len(np.unique(y)) if classifying else 0)
-    settings.space = FamilySpace(suited(families, table.shape, weights is not None), table.shape)
-    if settings.scoring is None or settings.scoring == "neg_log_loss":
-        settings.scoring = LogLoss() if classifying else "neg_mean_squared_error"
-    params = {} if weights is None else {"sample_weight": weights}
-    with warnings.catch_warnings():  # there is no argument here to confirm fixed splits with
-        warnings.filterwarnings("ignore", "cv=.* cannot be reshuffled")
-        budget = budget_of(settings, problem_of(settings, table.matrix, y, groups, params), start)
-
-    progress = Progress(settings.verbose, start, settings.time_budget, of_winner=False)
-    with (
-        opened(model, settings, budget, None, params) as (study, mirror, workers, budget),
-        progress,
-    ):
-        reviews = _search(settings, study, mirror, workers, budget, progress)
-        result = _ensemble(study, workers, budget, reviews, table.front, progress)
-        history = History.of(study)
-        model.leaderboard_ = _leaderboard(history, result, settings.space)
-        notes = [
-            *table.notes,
-            *_failures(history),
-            *missing_libraries() * (model.estimators is None),
-        ]
-        result = _explained(result, score_of_constant(budget.problem), [*notes, reviews.advice()])
-        model.ensemble_, model.best_estimator_, model.best_score_ = (
-            result,
-            result.model,
-            result.score,
-        )
-        progress.stage("done", result)
-        save_ensemble(study, result)
-        curve = [(r.seconds, result.score + r.gain - reviews[-1].gain) for r in reviews]
-        study_records.write_times(study, progress.seconds, curve)
-    return table._replace(matrix=None)
+    seconds = float(settings.time_budget or math.inf)
+    shares = shares_of(None, problem.plan, timed=seconds < math.inf)
+    n_workers = effective_n_jobs(settings.n_jobs)
+    budget = Budget(problem, start, seconds, shares, settings.n_trials, n_workers, 0, 0)
+    session = Session(model, settings, budget)
+    naming = Naming(type(model).__name__, space.identity, (scoring, settings.seed), {})
+    with session.open(naming, NopPruner(), of_winner=False):
+        _run_stages(session, space, table, [*notes_of(table), *notes])
 
 
-def _search(
-    settings: Settings,
-    study: Study,
-    mirror: Mirror | None,
-    workers: Workers,
-    budget: Budget,
-    progress: Progress,
-) -> Reviews:
-    if budget.timed:
-        limits = Limits(budget.start + _RESUMING * budget.seconds)
-        _load_models(budget, study, partial(workers.run_all, limits=limits))
-    reviews = Reviews(budget, settings.ensemble_size, workers.run_all)
-    orders = RunOptions(
-        RandomSampler(settings.seed),
-        NopPruner(),
-        settings.n_trials,
-        callbacks=[partial(progress.follow, settings.n_trials)],
-        keep_outputs=True,
+def _problem(
+    settings: Settings, space: FamilySpace, scoring: Any, X: Any, y: Any, groups: Any, weights: Any
+) -> Problem:
+    if weights is not None:
+        weights = np.asarray(weights, dtype=float)
+        weights = column_or_1d(weights) if weights.ndim else np.full(len(y), weights)
+        if weights.min() < 0 or not weights.any():
+            raise ValueError("A sample weight is negative, or every weight is zero.")
+    return Problem(
+        space.shape.target.pick(DummyClassifier(), DummyRegressor()),  # it only names the task
+        space,
+        X,
+        y,
+        cv=settings.cv,
+        default_cv="rotating",
+        scoring=scoring,
+        reshuffle=not is_fixed(settings.cv),
+        seed=settings.seed,
+        groups=groups,
+        sample_weight=weights,
+        fit_params=None,
+        metric=None,
+        early_stopping="inner",
+        cache_bytes=CACHE_BYTES,
     )
-    Run(
-        budget.problem, study, mirror, workers, Schedule(budget, settings.space, reviews), orders
-    ).run()
-    return reviews
 
 
-def _ensemble(
-    study: Study, workers: Workers, budget: Budget, reviews: Reviews, front: Any, progress: Progress
-) -> Ensemble:
-    def refit(members: Sequence[Any]) -> Refitted:
-        progress.stage("refit")
-        return refit_members(budget, workers, members)
+def _run_stages(session: Session, space: FamilySpace, table: Table, notes: list[str]) -> None:
+    model, settings, budget = session.owner, session.settings, session.budget
+    if not History.of(session.study):
+        _mention_earlier_study(session)
+    elif budget.timed:
+        _load_models(session)
+    interim = InterimEnsembles(budget, settings.ensemble_size, session.workers.run_all)
+    schedule = Schedule(budget, space, interim)
+    options = RunOptions(schedule.sampler, NopPruner(), settings.n_trials, keep_outputs=True)
+    session.run_trials(schedule, options, settings.n_trials)
 
-    progress.stage("ensemble")
-    history = History.of(study)
+    history = History.of(session.study)
     # The best trial takes part even if its model must be fitted again, and that is late.
     best = max(history.scored(), key=lambda entry: entry.score)
-    among = {entry.number for entry in (best, *history.where(reviews.can_use))}
-    terms = EnsembleOptions(among, budget.last_moment, last_use=True, diverse=True, front=front)
-    fit_all = partial(workers.run_all, limits=Limits(local=budget.timed))
-    return build_ensemble(budget.problem, study, reviews.size, fit_all, refit, terms)
+    among = {entry.number for entry in (best, *history.where(interim.can_use))}
+    choice = EnsembleOptions(among, budget.last_moment, last_use=True, diverse=True, table=table)
+    result = session.build_ensemble(choice, schedule.refits)
+
+    notes = [*notes, *_failures(history), interim.advice()]
+    model.leaderboard_, model.columns_ = _leaderboard(history, result, space), table.columns_
+    vars(model).update({name: value for name, value in vars(table).items() if name.endswith("in_")})
+    curve = [(point.seconds, result.score + point.gain - interim[-1].gain) for point in interim]
+    session.save(_explained(result, score_of_constant(budget.problem), notes), curve)
 
 
-def _target(table: Any, y: Any, classifying: bool) -> Any:
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    name = f"The target {y.name!r}" if getattr(y, "name", None) else "The target"
-    if np.asarray(y).ndim != 1:
-        y = column_or_1d(y, warn=True)
-    try:
-        y = check_rows(table, y, None, classifying=True).y  # classes may not be missing
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-    if not classifying:
-        with contextlib.suppress(ValueError, TypeError):
-            if y.dtype.kind not in "mM":
-                return y.astype(float)
-        raise ValueError(f"{name} must hold numbers. For labels, use ReshufflingClassifier.")
-    if y.dtype == object and not isinstance(y[0], str):
-        raise ValueError(f"Unknown label type: {type(y[0]).__name__}. Pass y.astype(str).")
-    if y.dtype.kind == "f" and (y % 1).any():
-        raise ValueError("Unknown label type: continuous. For numbers, use ReshufflingRegressor.")
-    if len(np.unique(y)) < 2:
-        raise ValueError(f"{name} has only one class, so there is nothing to learn.")
-    return y
+def _mention_earlier_study(session: Session) -> None:
+    """Say so if the storage has a study of this target whose families have changed since."""
+    if session.storage is None or session.settings.study_name:
+        return
+    now = study_records.read_setup(session.study) or {}
+    for other in session.storage.get_all_studies():
+        setup = other.user_attrs.get(study_records.SETUP)
+        ours = other.study_name.startswith(f"{type(session.owner).__name__}-")
+        if (
+            ours
+            and isinstance(setup, dict)
+            and setup.get("y") == now["y"]
+            and FAMILIES not in setup
+        ):
+            return warn(
+                f"Study {other.study_name!r} is from release 0.3.0, whose trials cannot be "
+                f"replayed. It stays as it is, and {session.study.study_name!r} begins beside it."
+            )
 
 
-def _load_models(budget: Budget, study: Study, fit_all: FitAll) -> None:
+def _load_models(session: Session) -> None:
     """Fit a resumed study's models again, the stored ensemble's first, until time is up."""
-    shares = (study_records.read_ensemble(study) or {}).get("shares", ())
-    members, pool = {share[0] for share in shares}, ModelPool(budget.problem, fit_all)
-    trials = History.of(study).where(lambda entry: entry.complete and entry.record)
+    budget, shares = (
+        session.budget,
+        (study_records.read_ensemble(session.study) or {}).get("shares"),
+    )
+    members = {share[0] for share in shares or ()}
+    pool = ModelPool(budget.problem, session.fit_all(budget.start + _RESUMING * budget.seconds))
+    trials = History.of(session.study).where(lambda entry: entry.complete and entry.record)
     with contextlib.suppress(OutOfTime):
         for entry in sorted(trials, key=lambda e: (e.number not in members, -e.score)):
             pool.outputs([FoldModel(entry, fold) for fold in kept_folds(entry.n_folds)])
 
 
 def _leaderboard(history: History, result: Ensemble, space: FamilySpace) -> Bunch:
-    trials, rows = by_family(history.informative(), space), []
+    trials, rows = space.by_family(history.informative()), []
     scores = {name: entry.score for name, entry in first_scores(trials).items()}
     for name, own in ((name, own) for name, own in trials.items() if own):
         seconds = sum(seconds_of(entry, entry.n_folds) or 0 for entry in own)

@@ -1,7 +1,7 @@
-"""Decide which family runs next, with which parameters, on how many rows, and for how long.
+"""Decide which family runs next, on which split, on how many rows, and for how long.
 
 Every family first gets one trial, all on the same split. After that, time goes to the families in
-proportion to their weights in the ensemble so far, and parameters are drawn near its members'.
+proportion to their weights in the ensemble so far.
 """
 
 import math
@@ -11,53 +11,58 @@ from typing import Any
 import numpy as np
 from optuna import Study
 
-from optuna_reshuffle._auto.families import RATE
-from optuna_reshuffle._auto.learner import FAMILY, FamilySpace, key
-from optuna_reshuffle._auto.refit import FASTEST_RATE, refit_seconds
-from optuna_reshuffle._auto.review import Reviews
+from optuna_reshuffle._auto.interim import InterimEnsembles
+from optuna_reshuffle._auto.learner import FAMILY, key
+from optuna_reshuffle._auto.refit import FASTEST_RATE, FamilyRefitPlan
+from optuna_reshuffle._auto.sampler import FamilySampler
+from optuna_reshuffle._auto.space import ByFamily, FamilySpace, first_scores
+from optuna_reshuffle._families.base import RATE
 from optuna_reshuffle._run.budget import Budget, Step
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.workers import Limits
-from optuna_reshuffle._space.encoding import Axis
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle._utils.seeds import Stream, derive
 from optuna_reshuffle._utils.units import loss_of
 
 # Trials get at most this many of the table's values and outputs for each second of the budget.
 _VALUES_PER_SECOND = 60_000
 _FIRST_ROUND = 0.4  # For this share of the budget, families that have not been tried come first.
-_ONE_TRIAL = 0.11  # This share of the budget ends a trial's training.
-# Refitting the members gets at most this share of the budget, or if trials have only part of the
-# rows, the second.
-_REFIT, _REFIT_OF_LARGE = 0.4, 0.65
-_REFIT_DOUBT = 1.5  # The final members may take this many times as long as those so far.
-_CHOICE = 0.03  # This share is kept for choosing the members.
-# A family's weight is raised by the first number if it scores nearly as well as the best, and
-# otherwise by the second.
-_RIVAL_WEIGHT, _LEAST_WEIGHT = 0.15, 0.01
-# Nearly is within this share of the loss, plus the second number over the root of the rows.
-_NEARLY, _NOISE = 0.02, 3
-# If this family's flexible start stops within so many rounds, its smooth one follows. If that is
-# better, the table is noisy, and the other families begin with their smooth starts.
-_PROBE, _FEW_ROUNDS = "lightgbm", 150
+_ONE_TRIAL = 0.11  # A trial's training is cut off after this share of the budget.
+_REFIT = 0.4  # Refitting the members gets at most this share of the budget,
+_REFIT_OF_LARGE = 0.65  # or this share if the trials have only part of the rows.
+_REFIT_DOUBT = 1.5  # The final members may take this many times as long to refit as those so far.
+_CHOICE = 0.03  # This share of the budget is kept for choosing the members.
+# A family competes if its loss is within _NEARLY + _NOISE / sqrt(rows) of the best, as a share.
+_NEARLY = 0.02
+_NOISE = 3
+_RIVAL_WEIGHT = 0.15  # A family that competes gets time as if it had this much more weight.
+_LEAST_WEIGHT = 0.01  # Any other gets this much.
+# If the probing family's flexible start stops within so many rounds, its smooth one follows. If
+# that is better, the table is noisy, and the other families begin with their smooth starts.
+_FEW_ROUNDS = 150
 _PER_SPLIT = 3  # The best family has this many trials on a split before it opens the next.
-_STEP = 0.15  # New parameters typically lie this share of their range from a member's.
 _FAILURES = 2  # A family is given up after this many failures without a success.
 
 
 class Schedule:
-    """Takes the place of the `Budget` in a `Run`."""
+    """The `Pace` of the table estimators.
 
-    def __init__(self, budget: Budget, space: FamilySpace, reviews: Reviews) -> None:
-        self._budget, self._space, self._reviews, self.end = budget, space, reviews, budget.end
-        shape = space.shape
+    Attributes:
+        refits: The plan for the members' refits, whose time is kept back.
+    """
+
+    def __init__(self, budget: Budget, space: FamilySpace, interim: InterimEnsembles) -> None:
+        self._budget, self._space, self._interim, self.end = budget, space, interim, budget.end
+        problem, shape = budget.problem, space.shape
         # Many classes add less than their number, since each one's trees are simpler.
-        self._values = budget.problem.plan.fold_sizes[0] * shape.n_columns * shape.n_outputs**0.5
+        self._values = problem.plan.fold_sizes[0] * shape.n_columns * shape.target.n_outputs**0.5
         if shape.sparse:
-            self._values *= budget.problem.data.rows.X.nnz / shape.n_rows / shape.n_columns
+            self._values *= problem.data.rows.X.nnz / shape.n_rows / shape.n_columns
         most = _VALUES_PER_SECOND * budget.seconds
-        self._share = max((s for s in budget.shares if s * self._values <= most), default=0)
-        self._share = self._share or budget.shares[0]
+        affordable = (share for share in budget.shares if share * self._values <= most)
+        self._share = max(affordable, default=budget.shares[0])
+        self._probe = next((name for name, f in space.families.items() if f.probes), "")
+        self.sampler = FamilySampler(problem.plan.seed)
+        self.refits = FamilyRefitPlan(budget, space.families, self._share)
 
     def share(self, step: Step, number: int) -> float | None:
         return None if min(self._budget.shares) == 1 else step.share
@@ -65,20 +70,19 @@ class Schedule:
     def next_step(self, study: Study) -> Step | None:
         """Enqueue the next trial and return its limits, or None if there is to be none."""
         budget, history = self._budget, History.of(study)
-        trials = by_family(history, self._space)
-        done = history.where(self._reviews.can_use)
-        self._reviews.update(done)
+        trials, done = self._space.by_family(history), history.where(self._interim.can_use)
+        self._interim.update(done)
         allowance = _ONE_TRIAL * budget.seconds
-        left = self._left(done) if done else math.inf
-        if budget.timed and (left <= 0 or self._reviews.exhausted):
+        left = self._left() if done and budget.timed else math.inf
+        if budget.timed and (left <= 0 or self._interim.exhausted):
             return None
         if (family := self._next_family(trials, left)) is None:
             return None
-        rng = np.random.default_rng(derive(budget.problem.plan.seed, Stream.PROPOSAL, len(history)))
         number, opens = self._split(family, trials)
-        params = self._params(family, trials, rng, safe=opens)
-        if budget.timed and done and (rate := key(family, RATE)) in params:
-            params[rate] = max(params[rate], self._least_rate(family, done, allowance))
+        params = self._params(family, trials, len(history), safe=opens)
+        if budget.timed and self._space.families[family].boosts and key(family, RATE) in params:
+            rate = key(family, RATE)
+            params[rate] = max(params[rate], _least_rate(family, done, allowance))
         split = budget.problem.plan.for_trial(number)
         study.enqueue_trial({FAMILY: family} | params, {"split_seed": split.seed})
         if not done:  # a late model beats none
@@ -87,21 +91,18 @@ class Schedule:
         deadline = time.monotonic() + left + allowance / 2
         return Step(self._share, limits=Limits(min(deadline, budget.end), boosting_seconds=seconds))
 
-    def _left(self, done: History) -> float:
+    def _left(self) -> float:
         """Return the seconds that are left for trials."""
-        budget = self._budget
-        if not budget.timed:
-            return math.inf
-        needed = sum(refit_seconds(budget.problem, entry) for entry in self._reviews.members)
+        budget, needed = self._budget, sum(map(self.refits.seconds, self._interim.members))
         most = (_REFIT if self._share == 1 else _REFIT_OF_LARGE) * budget.seconds
         reserve = min(_REFIT_DOUBT * needed / budget.n_workers, most) + _CHOICE * budget.seconds
         return budget.end - time.monotonic() - reserve
 
-    def _next_family(self, trials: dict[str, list[Entry]], left: float) -> str | None:
+    def _next_family(self, trials: ByFamily, left: float) -> str | None:
         """Return a family that is due, or else the one with the most weight for its time."""
-        budget, families, probes = self._budget, self._space.families, trials.get(_PROBE, [])
+        budget, families, probes = self._budget, self._space.families, trials.get(self._probe, [])
         if len(probes) == 1 and _stopped_soon(probes[0]):
-            return _PROBE
+            return self._probe
         allowance = _ONE_TRIAL * budget.seconds
         untried = [
             name
@@ -123,20 +124,20 @@ class Schedule:
                 merits[name] = weights[name] / (each * (len(entries) + 1))
         return max(merits, key=merits.__getitem__, default=None)
 
-    def _weights(self, trials: dict[str, list[Entry]]) -> dict[str, float]:
-        """Return each family's weight in the ensemble, as if it had had every split."""
+    def _weights(self, trials: ByFamily) -> dict[str, float]:
+        """Return each family's weight in the ensemble, scaled up if it has had fewer splits."""
         splits = {
             name: {entry.record.fold_key for entry in entries if entry.complete and entry.record}
             for name, entries in trials.items()
         }
         rivals, count = _rivals(trials), max(map(len, splits.values()))
         weights = {name: _RIVAL_WEIGHT if name in rivals else _LEAST_WEIGHT for name in trials}
-        for entry, weight in self._reviews.members.items():
+        for entry, weight in self._interim.members.items():
             name = entry.params[FAMILY]
             weights[name] += weight * count / len(splits[name])
         return weights
 
-    def _split(self, family: str, trials: dict[str, list[Entry]]) -> tuple[int, bool]:
+    def _split(self, family: str, trials: ByFamily) -> tuple[int, bool]:
         """Return the number of the next trial's split, and whether it is the first trial there.
 
         Members are chosen on each split alone, so a split needs several trials, and good ones.
@@ -151,70 +152,23 @@ class Schedule:
         later = max(len(trials[family]) - len(self._space.families[family].starts[1:]), 0)
         return later % max(math.ceil(len(trials[best]) / _PER_SPLIT), 1), False
 
-    def _params(
-        self, family: str, trials: dict[str, list[Entry]], rng: Any, safe: bool
-    ) -> dict[str, Any]:
-        """Return a start, or parameters near a member's, or if `safe` the heaviest member's own.
-
-        What is left out here, the sampler draws at random.
-        """
-        own, starts, probes = (
-            trials[family],
-            self._space.families[family].starts,
-            trials.get(_PROBE, []),
-        )
-        if len(own) < len(starts):
-            noisy = len(probes) > 1 and probes[1].score > probes[0].score
-            for start in starts[::-1] if noisy else starts:
-                params = {key(family, name): value for name, value in start.items()}
-                if not any(_has(entry, params) for entry in own):
-                    return params
-        weights = {e: w for e, w in self._reviews.members.items() if e.params[FAMILY] == family}
-        if not weights and (best := first_scores(trials).get(family)):
-            weights = {best: 1}
-        if not weights:
-            return {}
-        if safe:
-            return dict(max(weights, key=weights.__getitem__).params)
-        chances = np.array(list(weights.values())) / sum(weights.values())
-        parent, params = list(weights)[rng.choice(len(weights), p=chances)].trial, {}
-        for name in sorted(parent.params.keys() - {FAMILY}):
-            axis, value = Axis(parent.distributions[name]), parent.params[name]
-            if not axis.n_choices:
-                params[name] = axis.param(
-                    float(axis.to_unit(np.array(value)) + rng.normal(0, _STEP))
-                )
-            elif rng.random() > 2 * _STEP:
-                params[name] = value
-        return params
-
-    def _least_rate(self, family: str, done: History, allowance: float) -> float:
-        """Return the lowest rate at which a booster is expected to converge in its time."""
-        boosters = [e for e in done if key(e.params[FAMILY], RATE) in e.params]
-        alike = [entry for entry in boosters if entry.params[FAMILY] == family] or boosters[:1]
-        if not alike or not self._space.families[family].boosts:
-            return 0
-        return min(float(np.median(list(map(_seconds_at_rate_1, alike)))) / allowance, FASTEST_RATE)
+    def _params(self, family: str, trials: ByFamily, number: int, safe: bool) -> dict[str, Any]:
+        """Return a start, or parameters near a member's, or if `safe` the heaviest member's own."""
+        starts = self._space.families[family].starts_for(self._space.shape.target)
+        probes = trials.get(self._probe, [])
+        if len(probes) > 1 and probes[1].score > probes[0].score:  # the table is noisy
+            starts.reverse()
+        if start := self.sampler.untried_start(family, starts, trials[family]):
+            return start
+        members = {e: w for e, w in self._interim.members.items() if e.params[FAMILY] == family}
+        if not members and (best := first_scores(trials).get(family)):
+            members = {best: 1}
+        if members and safe:
+            return dict(max(members, key=members.__getitem__).params)
+        return self.sampler.near(members, number) if members else {}
 
 
-def by_family(history: History, space: FamilySpace) -> dict[str, list[Entry]]:
-    """A trial that is waiting or has just begun has only the parameters that were enqueued."""
-    trials: dict[str, list[Entry]] = {name: [] for name in space.families}
-    for entry in history:
-        if family := entry.trial.system_attrs.get("fixed_params", entry.params).get(FAMILY):
-            trials[family].append(entry)
-    return trials
-
-
-def first_scores(trials: dict[str, list[Entry]]) -> dict[str, Entry]:
-    """Return each family's best trial on the first split, which they all share."""
-    scored = [entry for own in trials.values() for entry in own if entry.complete and entry.record]
-    first = min(scored, key=lambda entry: entry.number).record if scored else None
-    shared = [e for e in scored if e.record and first and e.record.fold_key == first.fold_key]
-    return {entry.params[FAMILY]: entry for entry in sorted(shared, key=lambda entry: entry.score)}
-
-
-def _rivals(trials: dict[str, list[Entry]]) -> set[str]:
+def _rivals(trials: ByFamily) -> set[str]:
     """Return the families that score nearly as well as the best."""
     entries = first_scores(trials)
     best = max(entries.values(), key=lambda entry: entry.score, default=None)
@@ -234,10 +188,12 @@ def _stopped_soon(entry: Entry) -> bool:
     return bool(record and not any(record.cut_off) and max(record.rounds or [0]) < _FEW_ROUNDS)
 
 
-def _has(entry: Entry, params: dict[str, Any]) -> bool:
-    """Whether a trial was given these parameters, apart from a rate that time may have raised."""
-    given = entry.trial.system_attrs.get("fixed_params", {})
-    return all(given.get(name) == value for name, value in params.items() if RATE not in name)
+def _least_rate(family: str, done: History, allowance: float) -> float:
+    """Return the lowest rate at which a booster is expected to converge in its time."""
+    boosters = [e for e in done if isinstance(e.params.get(key(e.params[FAMILY], RATE)), float)]
+    if not (alike := [e for e in boosters if e.params[FAMILY] == family] or boosters[:1]):
+        return 0
+    return min(float(np.median(list(map(_seconds_at_rate_1, alike)))) / allowance, FASTEST_RATE)
 
 
 def _seconds_at_rate_1(entry: Entry) -> float:

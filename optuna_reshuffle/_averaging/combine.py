@@ -8,6 +8,7 @@ by a `Stacking` estimator with a fixed last layer: adding margins, averaging sev
 recalibrating a vote. Such layers are linear models whose coefficients we set, and never fit.
 """
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,12 +30,13 @@ from sklearn.ensemble import (
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Bunch
 
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, SOFT_METHODS, Outputs
 from optuna_reshuffle._fitting.task import Fitted
+from optuna_reshuffle._fitting.weighted import WeightedPipeline
 from optuna_reshuffle._run.problem import Problem
 
 VOTE = "vote"
@@ -214,9 +216,10 @@ def relabelled(model: Any, own: np.ndarray, classes: np.ndarray) -> Any:
     return vote
 
 
-def behind(front: Any, model: Any) -> Any:
-    """Return the model behind a fitted transformer, if there is one."""
-    return model if front is None else Pipeline([("table", front), ("model", model)])
+def behind(table: Any, model: Any) -> Any:
+    """Return the model behind its own copy of a fitted table, which training it again changes."""
+    steps = [("table", copy.copy(table)), ("model", model)]
+    return model if table is None else WeightedPipeline(steps)
 
 
 def on_columns(problem: Problem, fitted: Fitted) -> Any:

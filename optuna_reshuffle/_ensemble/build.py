@@ -139,17 +139,17 @@ def build_ensemble(
         scoring=problem.scoring.portable(),
         table=(problem.plan.rows.n, fingerprint(problem.plan.rows.y), problem.identity["X"]),
         n_scored=len(heaviest),
-        front=options.front,
+        front=options.table,
     )
-    members = {i: _public(problem, own, options.front) for i, own in final.items()}
+    members = {i: _public(problem, own, options.table) for i, own in final.items()}
     counts = pool.n_fits + len(refitted), len(history.informative())
     return assemble(state, members, size, *counts, (*notes, *[NO_SPREAD] * (error == 0)))
 
 
-def _public(problem: Problem, own: _Chosen, front: Any) -> Member:
+def _public(problem: Problem, own: _Chosen, table: Any) -> Member:
     (entry, fold), model = own.source, problem.learner.unwrapped(own.fitted)
     family = problem.learner.family(own.params, model)
-    return Member(entry.number, fold, 0, own.params, family, entry.value, behind(front, model))
+    return Member(entry.number, fold, 0, own.params, family, entry.value, behind(table, model))
 
 
 def _evidence(

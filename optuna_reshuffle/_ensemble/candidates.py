@@ -39,14 +39,14 @@ class EnsembleOptions:
         deadline: The `time.monotonic()` at which scoring is given up, and the best trials taken.
         last_use: The cache is about to be dropped, so the members need not be copied out of it.
         diverse: The trials are of several families, so even weak ones may help.
-        front: A fitted transformer that has made the problem's X, and belongs in the model.
+        table: The fitted `Table` that has made the problem's X, and belongs in the model.
     """
 
     among: Collection[int] | None = None
     deadline: float = math.inf
     last_use: bool = False
     diverse: bool = False
-    front: Any = None
+    table: Any = None
 
 
 def choose_members(

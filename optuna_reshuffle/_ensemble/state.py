@@ -27,7 +27,7 @@ class EnsembleState:
         scoring: The scorer's name, or a pickle of it, or None if it has neither.
         table: The number of rows, and hashes of y and of X.
         n_scored: The score is that of this many members.
-        front: A fitted transformer that all members share, or None.
+        front: The fitted `Table` that all members share, or None.
         threshold: Where `predict` tells two classes apart.
         cuts: For each out-of-bag row, the threshold that was chosen without it.
     """

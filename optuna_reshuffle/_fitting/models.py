@@ -205,8 +205,12 @@ def _missing_seeds(part: Any, seed: int, model: Any) -> dict[str, Any]:
     if _takes_unset_seed(params.get("score_func")):  # mutual information adds noise
         seeds["score_func"] = partial(params["score_func"], random_state=seed)
     # From scikit-learn 1.9 on, a TargetEncoder can be seeded only through its splitter.
-    encoder = isinstance(part, TargetEncoder) and params["random_state"] == "deprecated"
-    if encoder and params["shuffle"] and not hasattr(params["cv"], "split"):
+    encoder = isinstance(part, TargetEncoder) and params.get("random_state", "deprecated")
+    if (
+        encoder == "deprecated"
+        and params.get("shuffle", True)
+        and not hasattr(params["cv"], "split")
+    ):
         stratify = is_classifier(model) and params["target_type"] != "continuous"
         if not hasattr(params["cv"], "__iter__"):
             splitter = StratifiedKFold if stratify else KFold

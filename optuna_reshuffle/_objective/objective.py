@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from optuna_reshuffle._ensemble.build import build_ensemble, check_ensemble
 from optuna_reshuffle._ensemble.candidates import EnsembleOptions
 from optuna_reshuffle._ensemble.ensemble import Ensemble
-from optuna_reshuffle._ensemble.refit import refit_members
+from optuna_reshuffle._ensemble.refit import RefitPlan, refit_members
 from optuna_reshuffle._migrations import objective_state
 from optuna_reshuffle._objective.loop import LoopModel, LoopSpace, blank_model
 from optuna_reshuffle._resampling.schemes import Fold
@@ -218,7 +218,7 @@ class ReshufflingObjective:
         check_ensemble(self._problem, size)
         problem = self._problem.of_study(study)
         with Workers(problem.evaluator, n_jobs) as workers:
-            refitter = partial(refit_members, problem, None, workers.run)
+            refitter = partial(refit_members, RefitPlan(problem), workers)
             return build_ensemble(
                 problem, study, size, workers.run_all, refitter, EnsembleOptions()
             )

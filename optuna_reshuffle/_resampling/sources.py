@@ -47,6 +47,17 @@ class Source:
     shuffles: bool = False  # The splits are known to ignore the order of the rows.
 
 
+def is_fixed(cv: Any) -> bool:
+    """Whether it is a list of folds, or a scikit-learn splitter that does not shuffle."""
+    if isinstance(cv, str | None):
+        return False
+    return not _shuffles(cv) if hasattr(cv, "split") else isinstance(cv, Iterable)
+
+
+def _shuffles(splitter: Any) -> bool:
+    return hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)
+
+
 def make_source(cv: Any, rows: Rows, reshuffle: bool) -> Source:
     cv = named_splitter(cv)
     if isinstance(cv, Source):
@@ -55,7 +66,7 @@ def make_source(cv: Any, rows: Rows, reshuffle: bool) -> Source:
         return _from_registry(cv, rows)
     labels = rows.labels if rows.classifying else None
     if hasattr(cv, "split"):
-        shuffles = hasattr(cv, "random_state") and getattr(cv, "shuffle", True)
+        shuffles = _shuffles(cv)
         keep_seed = not reshuffle and isinstance(
             getattr(cv, "random_state", None), numbers.Integral
         )

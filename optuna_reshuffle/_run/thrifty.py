@@ -45,14 +45,19 @@ class ThriftySampler(BaseSampler):
     """Start with a cheap configuration, then propose what promises most within the allowance."""
 
     def __init__(self, budget: Budget, seed: int) -> None:
-        self._budget, self._seed, self._halton = budget, seed, HaltonSampler(seed=seed)
+        self._budget: Any = budget
+        self._seed, self._halton = seed, HaltonSampler(seed=seed)
         self._cheap = budget.problem.space.cheap
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The budget holds the data, and ends with its `fit`. A copy draws Halton points."""
+        return vars(self) | {"_budget": None}
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         history = History.of(study)
-        ready = self._budget.forecast(study) and not self._untried(history)
+        ready = self._budget and self._budget.forecast(study) and not self._untried(history)
         return history.informative().space if ready else {}
 
     def sample_relative(

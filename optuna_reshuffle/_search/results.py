@@ -20,7 +20,7 @@ from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._fitting.task import median_rounds
 from optuna_reshuffle._run.grid import Grid, rows_in_order
 from optuna_reshuffle._run.problem import Problem
-from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._search.settings import SearchSettings
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._summary.text import short
@@ -37,7 +37,7 @@ class _TrialsFailed(FitFailedWarning, UserWarning):
 
 
 def report(
-    search: Any, settings: Settings, problem: Problem, study: Study, covered: Grid | None
+    search: Any, settings: SearchSettings, problem: Problem, study: Study, covered: Grid | None
 ) -> Selection:
     """Set the attributes that need no further fit, and return the selection to refit."""
     selection: Selection = search.selection_
@@ -78,7 +78,7 @@ def show_rounds(search: Any, selection: Selection) -> None:
         search.selection_ = replace(search.selection_, finalists=finalists)
 
 
-def _finished(study: Study, settings: Settings, covered: Grid | None) -> History:
+def _finished(study: Study, settings: SearchSettings, covered: Grid | None) -> History:
     """Return the trials that get a row, and warn of those that are missing or have failed."""
     history = History.read(study, "ReshufflingSearchCV")
     trials = history.where(lambda entry: entry.complete or entry.pruned or entry.failed)

@@ -4,7 +4,6 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -12,12 +11,11 @@ from optuna import Study
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils import check_random_state
 
 from optuna_reshuffle._fitting.scoring import IfNamed
-from optuna_reshuffle._search.password import Url, has_password
+from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._study import records
-from optuna_reshuffle._utils.checks import check_integer, check_positive, nearest
+from optuna_reshuffle._utils.checks import check_integer, nearest
 
 AUTO = "auto"
 _N_TRIALS = _CONFIRM_FITS = 50
@@ -28,7 +26,6 @@ _IN_THE_NAME = """estimator space param_grid param_distributions cv reshuffle sc
 _WITHOUT_EFFECT_ON_SCORES = """n_trials n_iter timeout trial_timeout time_budget confirm_fits top_k
     ensemble_size baseline sampler pruner storage study study_name n_jobs pre_dispatch verbose
     callbacks catch error_score return_train_score"""
-_KINDS = {"sampler": BaseSampler, "pruner": BasePruner, "study_name": str, "study": Study}
 P = ParamSpec("P")
 
 _HALVING = 'Pass subsample="auto" or time_budget=, and trials grow from few rows to all.'
@@ -45,13 +42,12 @@ _INSTEAD = {
 }
 
 
-class Settings(SimpleNamespace):
+class SearchSettings(Settings):
     """Has every argument. `space` and `n_trials` also stand for their other spellings.
 
     Attributes:
         exhaustive: Whether every point of the space is to be tried once.
         metric: The name of the optimised score, where there may be several.
-        seed: The integer that `random_state` stands for.
     """
 
     space: Any
@@ -60,7 +56,7 @@ class Settings(SimpleNamespace):
     catch: Any
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
-        super().__init__(**arguments)
+        super().__init__(arguments)
         self._names = list(arguments)
         if _is_auto(self.confirm_fits):  # an ensemble is made of the trials' own models
             self.confirm_fits = 0 if self.ensemble_size and not self.baseline else _CONFIRM_FITS
@@ -69,7 +65,7 @@ class Settings(SimpleNamespace):
         self._check_refit()
         self.exhaustive = self.param_grid is not None
         self.space, self.n_trials = self._space(), self._n_trials()
-        self.metric, self.seed = metric_of(self.scoring, self.refit), self._seed()
+        self.metric = metric_of(self.scoring, self.refit)
 
     def further(self) -> dict[str, Any]:
         """Return the settings that may change a trial's score, and that a study's name lacks."""
@@ -115,13 +111,6 @@ class Settings(SimpleNamespace):
             count += sum(t.state.is_finished() and not records.interrupted(t) for t in trials)
         return count
 
-    def _seed(self) -> int:
-        if self.random_state is None and (self.storage is not None or self.study is not None):
-            return 0
-        if isinstance(self.random_state, numbers.Integral):
-            return check_integer("random_state", self.random_state, 0)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
-
     def _check_numbers(self) -> None:
         for name in ("n_trials", "n_iter", "ensemble_size"):
             if getattr(self, name) is not None and not (
@@ -130,36 +119,17 @@ class Settings(SimpleNamespace):
                 check_integer(name, getattr(self, name), 1)
         check_integer("confirm_fits", self.confirm_fits, 0)
         check_integer("top_k", self.top_k, 1)
-        if not isinstance(self.verbose, bool):
-            check_integer("verbose", self.verbose, 0)
-        for name in ("time_budget", "trial_timeout"):
-            if getattr(self, name) is not None:
-                check_positive(name, getattr(self, name))
         if self.timeout is not None and not (
             isinstance(self.timeout, numbers.Real) and float(self.timeout) > 0
         ):
             raise ValueError(f"timeout must be a positive number of seconds, got {self.timeout!r}.")
-        if self.n_jobs is not None and (
-            not isinstance(self.n_jobs, numbers.Integral) or not self.n_jobs
-        ):
-            raise ValueError(
-                f"n_jobs must be None or an integer other than 0, got {self.n_jobs!r}."
-            )
         if not isinstance(self.error_score, numbers.Real) and self.error_score != "raise":
             raise ValueError(f'error_score must be "raise" or a number, got {self.error_score!r}.')
 
     def _check_objects(self) -> None:
-        for name, kind in _KINDS.items():
-            if not isinstance(getattr(self, name), kind | None):
-                found = type(getattr(self, name)).__name__  # a value might be a URL with a password
-                raise TypeError(f"{name} must be None or a {kind.__name__}, got a {found}.")
+        self.check_kinds(sampler=BaseSampler, pruner=BasePruner, study=Study)
         if self.study is not None and (self.storage is not None or self.study_name):
             raise ValueError("A study has its own storage and study_name. Pass it, or those.")
-        if has_password(self.storage) and "://" not in self.storage:
-            raise ValueError(
-                f"storage={Url(self.storage)!r} looks like a mistyped database URL, as it lacks "
-                "'://'. Begin a file's name with './'."
-            )
         if self.return_train_score not in (True, False):
             raise ValueError(
                 f"return_train_score must be True or False, got {self.return_train_score!r}."

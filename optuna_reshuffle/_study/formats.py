@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Versioned:

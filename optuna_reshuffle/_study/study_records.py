@@ -23,7 +23,7 @@ SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is
 TOGETHER = "kept together"  # in the set-up, where splits keep copies or neighbours on one side
 TIMES = "reshuffle_times"
 MODEL = "reshuffle_model"
-_SETUP = "reshuffle_setup"
+SETUP = "reshuffle_setup"
 _PUBLISHED = "reshuffle_dashboard"
 
 
@@ -73,14 +73,14 @@ def details(study: Study) -> object:
 
 def read_setup(study: Study) -> dict[str, Any] | None:
     attrs = study.user_attrs
-    if _SETUP not in attrs:
+    if SETUP not in attrs:
         return None
-    setup, owner = attrs[_SETUP], f"Study {study.study_name!r}"
+    setup, owner = attrs[SETUP], f"Study {study.study_name!r}"
     if not isinstance(setup, dict):
-        raise ValueError(f"{owner} has a damaged or foreign attribute {_SETUP!r}: {setup!r}.")
+        raise ValueError(f"{owner} has a damaged or foreign attribute {SETUP!r}: {setup!r}.")
     check_format(owner, setup.get("format"))
     if missing := {"rows", "y", "groups", "scheme"} - setup.keys():
-        raise ValueError(f"{owner} has a damaged attribute {_SETUP!r}: it lacks {sorted(missing)}.")
+        raise ValueError(f"{owner} has a damaged attribute {SETUP!r}: it lacks {sorted(missing)}.")
     return setup
 
 
@@ -89,7 +89,7 @@ def together(setup: Mapping[str, Any] | None) -> Together | None:
     if setup is None:
         return None
     if not list_of(lambda kind: kind in (COPIES, NEIGHBOURS))(kinds := setup.get(TOGETHER, [])):
-        raise ValueError(f"The study has a damaged attribute {_SETUP!r}: {TOGETHER} is {kinds!r}.")
+        raise ValueError(f"The study has a damaged attribute {SETUP!r}: {TOGETHER} is {kinds!r}.")
     return frozenset(kinds)
 
 
@@ -106,7 +106,7 @@ def check_setup(study: Study, setup: Mapping[str, Any], *, claim: bool) -> int:
     stored = read_setup(study)
     if stored is None:
         if claim:
-            study.set_user_attr(_SETUP, {"format": FORMAT, **setup})
+            study.set_user_attr(SETUP, {"format": FORMAT, **setup})
         return FORMAT
     differences = [
         f"{key} (stored {stored[key]!r}, now {value!r})"

@@ -27,7 +27,7 @@ from optuna_reshuffle._winner.front import FrontPoint
 from optuna_reshuffle._winner.result import Finalist, Selection
 
 _TRIED_ROWS = 2000  # An average is tried out on this many rows, to see whether the scorer takes it.
-_AIM = 0.9  # A refit aims at this share of the time left, as large tables are slower per row.
+AIM = 0.9  # A refit aims at this share of the time left, as large tables are slower per row.
 _WORTH_IT = 1.3  # A refit needs this many times the rows of the winner's own model to beat it.
 
 
@@ -83,7 +83,7 @@ def timely_refit(
     winner, first = trials[selection.trial_number], selection.finalists[0]
     n_own = winner.record.n_train if winner.record else 0
     now = time.monotonic()  # if the search has left nothing, some overtime beats no refit
-    left = max(_AIM * (budget.end - now), (budget.last_moment - now) / 2)
+    left = max(AIM * (budget.end - now), (budget.last_moment - now) / 2)
     each = max(forecast.refit_seconds(winner, forecast.all_rows), 1e-9)
     top_k = max(min(top_k, len(selection.finalists), int(left / each)), 1)
     share, factor = _affordable(forecast, winner, left / top_k, n_own)

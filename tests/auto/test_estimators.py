@@ -1,6 +1,7 @@
 """`ReshufflingClassifier` and `ReshufflingRegressor`, on clean numbers."""
 
 import pickle
+import re
 import sys
 import warnings
 
@@ -18,7 +19,8 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor
-from optuna_reshuffle._auto import families, review
+from optuna_reshuffle._auto import interim
+from optuna_reshuffle._families import all_families
 from tests.helpers import states
 
 X, Y = make_classification(1500, 6, n_informative=4, n_classes=3, class_sep=2, random_state=0)
@@ -41,7 +43,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", families.families(True))
+@pytest.mark.parametrize("name", all_families())
 def test_each_family_learns_replays_and_retrains(name, tmp_path):
     for kind, rows, y in (ReshufflingClassifier, X, Y), (ReshufflingRegressor, F, NUMBERS):
         rows = np.column_stack([rows, rows[:, :2] > 0.5])  # two discrete columns, to be crossed
@@ -50,7 +52,8 @@ def test_each_family_learns_replays_and_retrains(name, tmp_path):
         assert model.score(rows[400:], y[400:]) > 0.65
         # It resumes, which fits the stored trial again and warns of any other score.
         np.testing.assert_array_equal(model.fit(rows[:400], y[:400]).predict(rows[400:]), first)
-        assert b"optuna" not in pickle.dumps(model.best_estimator_)
+        paths = set(re.findall(rb"optuna_reshuffle[\w.]*", pickle.dumps(model)))
+        assert paths == {b"optuna_reshuffle", b"optuna_reshuffle._pickled"}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         again = clone(model.best_estimator_).fit(rows[400:800], y[400:800])
     assert again.score(rows[800:], y[800:]) > 0.6
@@ -71,7 +74,7 @@ def test_the_result_explains_itself():
     model = ReshufflingRegressor(n_trials=12, **COUNTED).fit(F[:300], NUMBERS[:300])
     board = model.leaderboard_
     needless = {"hist_gradient_boosting", "lightgbm_crosses"}  # no column is discrete
-    assert set(board.family) == set(families.families(False)) - needless
+    assert set(board.family) == set(all_families()) - needless
     assert (board.trials.sum(), board.weight.sum()) == (12, pytest.approx(1))
     assert board.trials[0] > 1 == board.trials[-1]  # the later trials went to the members' families
     error = np.mean((model.predict(F[300:]) - NUMBERS[300:]) ** 2)
@@ -142,7 +145,7 @@ def test_a_timed_search_on_two_workers_resumes(sqlite):
 
 
 def test_it_ends_once_more_time_has_stopped_helping(monkeypatch):
-    monkeypatch.setattr(review, "_MANY_TRIALS", 20)
+    monkeypatch.setattr(interim, "_MANY_TRIALS", 20)
     model = ReshufflingRegressor([(Ridge(), {})], time_budget=600, random_state=0)
     model.fit(F[:200], NUMBERS[:200])
     assert len(model.study_.trials) < 200

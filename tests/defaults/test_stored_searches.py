@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from optuna_reshuffle import ReshufflingSearchCV
-from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._search.settings import SearchSettings
 from tests.helpers import X_SPACE, Bowl, luck
 from tests.released import stored_v0_2_0 as released
 from tests.workers.conftest import postgres, server  # noqa: F401
@@ -53,8 +53,8 @@ def test_a_subsampled_study_of_the_last_release_is_told_apart(tmp_path):
 def test_an_argument_that_nobody_thought_of_tells_studies_apart():
     parameters = inspect.signature(ReshufflingSearchCV).parameters.items()
     arguments = {name: p.default for name, p in parameters} | {"space": X_SPACE}
-    assert Settings(arguments).further() == {}
-    assert Settings(arguments | {"novelty": 3}).further() == {"novelty": 3}
+    assert SearchSettings(arguments).further() == {}
+    assert SearchSettings(arguments | {"novelty": 3}).further() == {"novelty": 3}
 
 
 @pytest.mark.parametrize(

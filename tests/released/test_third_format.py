@@ -129,3 +129,11 @@ def test_an_objectives_ensemble_answers():
     ensemble, (accuracy, probabilities) = load("ensemble"), EXPECTED["results/ensemble"]
     assert ensemble.evaluate("accuracy").score == pytest.approx(accuracy)
     assert_close(predictions(ensemble.model, X), probabilities)
+
+
+def test_a_table_begins_a_new_study_beside_the_old_one_and_says_so(storage):
+    name, _, trials = EXPECTED["searches/regressor"]
+    with pytest.warns(UserWarning, match=f"{name!r} is from release 0.3.0"):
+        model = stored.table_estimator("regressor", storage=storage, n_trials=1)
+    assert model.study_.study_name != name
+    assert_same(outcomes(stored_study(name, storage)), trials)

@@ -12,10 +12,9 @@ import itertools
 import math
 import random
 import statistics
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from optuna import Study
 from optuna.distributions import BaseDistribution, FloatDistribution
@@ -27,7 +26,7 @@ from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.trial import replay
 from optuna_reshuffle._run.workers import Limits, Workers
-from optuna_reshuffle._search.settings import Settings
+from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._space import finite
 from optuna_reshuffle._space.finite import Probe
 from optuna_reshuffle._space.space import Space
@@ -36,6 +35,7 @@ from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.levelling import share_of
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._utils.silence import silenced
 
 _ROUNDING = 1e-5  # A smaller relative gap between two scores is rounding, as on another processor.
 # Below this relative gap a named study only warns, since a new library can cause it.
@@ -49,15 +49,23 @@ _DEPTH = 8  # Objects are searched this deep for their arguments, since they may
 _WALKS = 12  # A space function is called this often, to meet most of its branches.
 
 
+class Naming(NamedTuple):
+    """What a study is named after, beyond its data and splits, if the user gives it no name."""
+
+    prefix: str
+    estimator: Any
+    parts: tuple[Any, ...]
+    further: Mapping[str, Any]  # Settings that tell studies apart without changing the name.
+
+
 def find_study(
-    create: Callable[..., Study], settings: Settings, budget: Budget, fit_params: dict[str, Any]
+    create: Callable[..., Study], settings: Settings, budget: Budget, naming: Naming
 ) -> Study:
     """Return the study of this very search: the first of `name`, `name-2`, ... that fits it."""
-    problem, estimator = budget.problem, settings.estimator
-    parts = settings.space, settings.scoring, fit_params, settings.seed
-    name = study_name(estimator, problem.identity, *parts)
+    problem, (prefix, estimator, parts, further) = budget.problem, naming
+    name = f"{prefix}-{_digest(_content([estimator, problem.identity, *parts]))}"
     earlier = details(problem.space, {}, estimator, *parts)  # as formats 1 and 2 stored it
-    latest, change = details(problem.space, settings.further(), estimator, *parts), None
+    latest, change = details(problem.space, further, estimator, *parts), None
     for count in itertools.count(1):
         study = create(study_name=name if count == 1 else f"{name}-{count}")
         problem = budget.problem.of_study(study, claim=True)
@@ -167,7 +175,7 @@ def _new_score(problem: Problem, entry: Entry, timeout: float) -> float | None:
     for _ in range(_REPLAYS):
         with (
             Workers(problem.evaluator, 1, timeout=timeout) as workers,
-            warnings.catch_warnings(action="ignore"),
+            silenced(),
         ):
             fit = functools.partial(workers.run, limits=Limits(timeout=timeout))
             scores.append(replay(problem, entry.trial, fit))
@@ -177,9 +185,8 @@ def _new_score(problem: Problem, entry: Entry, timeout: float) -> float | None:
     return statistics.fmean(scores)
 
 
-def study_name(estimator: Any, *parts: Any) -> str:
-    digest = hashlib.sha256(repr(_content([estimator, *parts])).encode("utf-8", "surrogatepass"))
-    return f"{type(estimator).__name__}-{digest.hexdigest()[:12]}"
+def _digest(content: Any) -> str:
+    return hashlib.sha256(repr(content).encode("utf-8", "surrogatepass")).hexdigest()[:12]
 
 
 def _content(value: Any) -> Any:
@@ -222,7 +229,7 @@ def details(space: Space, further: Mapping[str, Any], *parts: Any) -> str:
     """
     walks = list(_walks(space)) if space.function else []
     found = _content(walks), list(_arguments([parts, walks], _DEPTH)), *_content(further)
-    return hashlib.sha256(repr(found).encode("utf-8", "surrogatepass")).hexdigest()[:12]
+    return _digest(found)
 
 
 def _walks(space: Space) -> Iterator[Any]:

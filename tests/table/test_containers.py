@@ -14,6 +14,7 @@ from sklearn.base import clone
 
 from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor
 from tests.helpers import python
+from tests.table.quick import quick
 
 N, RNG = 300, np.random.default_rng(0)
 SIGNAL = RNG.integers(3, size=N)
@@ -49,11 +50,6 @@ COLUMNS = {
     "mixed objects": [["a", 1, 2.5][s] for s in SIGNAL],
 }
 USELESS = {"id": [f"c{i}" for i in range(N)], "constant": 1, "empty": None, "noise": NOISE}
-
-
-def quick(kind=ReshufflingRegressor, families=("lightgbm", "linear"), **options):
-    options = {"time_budget": None, "n_trials": len(families), "random_state": 0} | options
-    return kind(list(families), **options)
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -92,18 +88,19 @@ def test_the_same_values_in_another_form_give_the_same_predictions(everything, c
 
 def test_new_levels_are_taken_and_missing_columns_are_named(everything):
     X, model = everything
-    assert set(model.predict(X.assign(strings="new", category="new"))) <= set(WORDS)
+    with pytest.warns(UserWarning, match="did not see"):
+        assert set(model.predict(X.assign(strings="new", category="new"))) <= set(WORDS)
     with pytest.raises(ValueError, match=r"lacks the columns \['dates', 'noise'\]"):
         model.predict(X.drop(columns=["dates", "noise"]))
 
 
-def test_the_model_retrains_and_loads_without_this_package(everything, tmp_path):
+def test_the_model_retrains_and_loads_in_a_new_process(everything, tmp_path):
     X = everything[0][["strings", "category", "free text", "dates as text", "durations", "noise"]]
     model = quick(ReshufflingClassifier).fit(X, WORDS)
     assert clone(model.best_estimator_).fit(X[:200], WORDS[:200]).score(X[200:], WORDS[200:]) == 1
     (tmp_path / "model").write_bytes(pickle.dumps((model.best_estimator_, X[:3])))
     code = (
-        "import pickle, sys; sys.modules['optuna'] = sys.modules['optuna_reshuffle'] = None;"
+        "import pickle, sys;"
         "model, X = pickle.load(open(sys.argv[1], 'rb')); print(*model.predict(X))"
     )
     assert python("-c", code, tmp_path / "model").communicate()[0].split() == list(WORDS[:3])
@@ -175,8 +172,9 @@ def test_twenty_rows_with_a_class_of_one():
 
 
 def test_an_unused_column_is_named(everything):
-    assert [note for note in everything[1].ensemble_.notes if "column" in note] == [
-        "The column 'id' was not used: its values look like identifiers."
+    assert [note for note in everything[1].ensemble_.notes if "not used" in note] == [
+        "The column 'id' was not used: its values look like identifiers.",
+        "The column 'empty' was not used: it is empty.",
     ]
 
 

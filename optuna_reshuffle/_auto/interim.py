@@ -1,4 +1,4 @@
-"""Look at the ensemble while the search runs: who is in it, and whether it still improves."""
+"""Choose an ensemble now and then while trials run, to see who is in it and if it improves."""
 
 import contextlib
 import math
@@ -17,21 +17,22 @@ from optuna_reshuffle._run.budget import Budget
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.units import loss_of
 
-_GROWTH = 1.3  # A review is due when the trials have grown by this factor,
-_TIME = 0.04  # but reviews take at most this share of a time budget.
-# Time has stopped helping once the second half of at least so many trials has saved less than this
-# share of the loss.
-_MANY_TRIALS, _NEGLIGIBLE = 150, 0.001
+_GROWTH = 1.3  # The ensemble is chosen again when the trials have grown by this factor,
+_TIME = 0.04  # but that takes at most this share of a time budget.
+_MANY_TRIALS = 150  # From this many trials on, the search ends once time has stopped helping.
+_NEGLIGIBLE = (
+    0.001  # It has if the later half of the trials saved less than this share of the loss.
+)
 
 
-class Review(NamedTuple):
+class Checkpoint(NamedTuple):
     seconds: float
     n_trials: int
-    gain: float  # How much the score has risen since the first review.
+    gain: float  # How much the score has risen since the first checkpoint.
 
 
-class Reviews(list[Review]):
-    """`members` are the trials of the latest review's ensemble, with their weights."""
+class InterimEnsembles(list[Checkpoint]):
+    """`members` are the trials of the latest ensemble, with their weights."""
 
     def __init__(self, budget: Budget, size: int, fit_all: FitAll) -> None:
         super().__init__()
@@ -67,12 +68,12 @@ class Reviews(list[Review]):
                 gain += float(np.nan_to_num(now - score(before.values[old])))
                 self._loss = loss_of(now)
         self._predicted, self._spent = predicted, self._spent + time.monotonic() - start
-        self.append(Review(time.monotonic() - budget.start, len(trials), gain))
+        self.append(Checkpoint(time.monotonic() - budget.start, len(trials), gain))
 
     @property
     def lately(self) -> float | None:
         """The share of the loss that the second half of the trials has saved, if that is known."""
-        earlier = [review for review in self if 2 * review.n_trials <= self[-1].n_trials]
+        earlier = [point for point in self if 2 * point.n_trials <= self[-1].n_trials]
         return (self[-1].gain - earlier[-1].gain) / (self._loss or math.inf) if earlier else None
 
     @property

@@ -1,0 +1,40 @@
+"""Extra trees and random forests."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn import ensemble
+from sklearn.pipeline import Pipeline
+
+from optuna_reshuffle._families.base import Family, Shape, count_range, log_range
+from optuna_reshuffle._families.features import for_trees
+
+_TREES = 100
+_STEP = 10  # The clock is read after every so many trees.
+
+
+def _build(shape: Shape, rounds: int | None, splits: str, **params: Any) -> Pipeline:
+    kinds = ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor
+    if splits == "best":
+        kinds = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
+        params["max_samples"] = 0.6
+    params["criterion"] = shape.target.pick("entropy", "squared_error")
+    return for_trees(shape, shape.target.pick(*kinds)(rounds or _TREES, **params), impute=True)
+
+
+def _steps(model: Any, X: Any, y: Any, arguments: Any) -> Iterator[tuple[int, Any]]:
+    for done in [*range(_STEP, model.n_estimators, _STEP), model.n_estimators]:
+        model.set_params(warm_start=True, n_estimators=done).fit(X, y, **arguments)
+        yield done, model.set_params(warm_start=False)
+
+
+_RANGES = {
+    "splits": (["random", "best"], "random", "best"),
+    "max_features": (log_range(0.1, 1), 0.7, 0.2),
+    "min_samples_split": (count_range(3, 100), 3, 10),
+}
+FAMILIES = (
+    Family.of(
+        "forest", _build, _RANGES, version=1, turn=6, cost=3, steps=_steps, stops_early=False
+    ),
+)

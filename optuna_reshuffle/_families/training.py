@@ -1,0 +1,69 @@
+"""Train a family's model until its loss stops falling, or its time is up."""
+
+import copy
+import math
+from typing import Any
+
+from optuna_reshuffle._families.base import Family, Steps
+from optuna_reshuffle._fitting.boosters import adapter
+from optuna_reshuffle._fitting.boosters.base import Cutoff, Patience
+from optuna_reshuffle._fitting.data import Part
+from optuna_reshuffle._fitting.models import library
+from optuna_reshuffle._fitting.rules import LATEST
+from optuna_reshuffle._fitting.stopping import Criterion, find_booster, fit_stopping
+from optuna_reshuffle._fitting.task import Task
+from optuna_reshuffle._fitting.wrappers import arriving, innermost, standing_in
+from optuna_reshuffle._table.target import Target
+
+_PATIENCE = 8  # Training stops after this many epochs or rounds without a gain.
+
+
+def needs_stopping_rows(family: Family, model: Any) -> bool:
+    return family.stops_early if family.steps else bool(find_booster(model, {}, LATEST))
+
+
+def train(
+    family: Family, target: Target, model: Any, rows: Part, stop: Part | None, task: Task
+) -> tuple[int | None, int | None]:
+    """Fit the model in place. Return its rounds, and the round at which time cut it off."""
+    X, y, metadata = rows
+    cutoff, rounds = Cutoff(task.boosting_seconds, task.seconds, task.cut_off), None
+    if family.steps:
+        cutoff = Cutoff(math.inf, min(task.boosting_seconds, task.seconds), task.cut_off)
+        rounds = _in_steps(family.steps, target, model, rows, stop, cutoff)
+    elif stop:
+        weights = stop[2].get("sample_weight")
+        criterion = Criterion(target.stopping_score, weights, None, True, False)
+        rounds = fit_stopping(model, rows, stop, criterion, LATEST, cutoff)[1]
+    elif library(innermost(model)):
+        with standing_in(model) as (shell, stand_in):
+            shell.fit(X, y, **metadata)
+            booster = adapter(stand_in.booster, dict(stand_in.arguments_), LATEST)
+            assert booster is not None
+            if task.rounds:
+                booster.fix_rounds(task.rounds)
+            booster.fit(stand_in.X_, stand_in.y_, lambda done, _: cutoff.after(done))
+        rounds = cutoff.reached or booster.round_limit()
+    else:
+        model.fit(X, y, **metadata)
+    return rounds, cutoff.reached
+
+
+def _in_steps(
+    steps: Steps, target: Target, model: Any, rows: Part, stop: Part | None, cutoff: Cutoff
+) -> int:
+    """Return the rounds of the step that is kept: the best on the `stop` rows, or else the last."""
+    with standing_in(model) as (shell, stand_in):
+        shell.fit(*rows[:2], **rows[2])
+        held = stop and (*arriving(shell, *stop[:2]), stop[2].get("sample_weight"))
+        patience, best = Patience(_PATIENCE, 0), None
+        for done, fitted in steps(stand_in.booster, stand_in.X_, stand_in.y_, stand_in.arguments_):
+            over = patience.over(done, -target.loss(fitted, *held) if held else done)
+            if patience.best == done:
+                best = copy.deepcopy(fitted) if held else fitted
+            if over or cutoff.after(done):
+                break
+        if best is None:
+            raise ValueError("The model's predictions are not finite.")
+        stand_in.booster = best
+    return patience.best

@@ -1,0 +1,171 @@
+"""What every kind of column has in common, and what those that measure something share."""
+
+import re
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import bdtrc
+
+from optuna_reshuffle._gp.kernels import Array
+from optuna_reshuffle._table.cells import BLANKS, Cells, Mask
+from optuna_reshuffle._utils.checks import warn
+
+FEW_LEVELS = 40  # A column with up to this many distinct values can always be a category.
+STRAY_SHARE = 0.02  # Up to this share of a column's cells may be slips, such as a stray word.
+
+# What people write where they have no number or date.
+_NO_VALUE = re.compile(r"[-\u2013\u2014?.*]+|[-+]?inf(inity)?|unknown|missing|n\.a\.?|#\S+[!?]")
+_SIGNIFICANCE = 0.001  # New rows are remarked on if chance would give them less often than this.
+_MISTYPED = 1e-4  # This share of new cells may be mistyped numbers before that is an error.
+_SCALE_ROWS = 20_000  # A column's scale is taken from this many rows.
+_USUAL_SPREADS = 1e-3, 1e12  # Outside these, libraries' absolute tolerances would blur a column.
+_KEPT_APART = 0.9  # `float32` must keep this share of a column's distinct values apart.
+_LARGEST = 1e18  # Values are clipped here, so that their squares still fit into `float32`.
+
+
+class Column:
+    """How one column is read. A subclass is one kind of column.
+
+    Pickles hold `kind` and the attributes, so these are plain data and keep their names.
+
+    Attributes:
+        format: How its values were written, in words.
+        notes: What the user should know of how it was read. Each follows "The column 'name'".
+        outputs: What each of its features adds to its name.
+        n_levels: If its first feature holds the codes of categories, their number.
+        unreadable: The share of the cells in `fit` that held something else.
+    """
+
+    kind: ClassVar[str]
+    outputs: tuple[str, ...] = ("",)
+    n_levels, unreadable = 0, 0.0
+
+    def __init__(self, name: str) -> None:
+        self.name, self.format, self.notes = name, "", list[str]()
+
+    @classmethod
+    def suits(cls, cells: Cells) -> bool:
+        """Whether the column is of this kind, given that it is of no earlier one."""
+        raise NotImplementedError
+
+    def fit(self, cells: Cells) -> list[Any]:
+        """Decide the format, and return the features, each with one number for every row."""
+        raise NotImplementedError
+
+    def transform(self, cells: Cells) -> list[Any]:
+        """Return the features of new rows. Raise where they could be read in two ways."""
+        raise NotImplementedError
+
+
+class Measure(Column):
+    """A column whose every cell is one number: an amount, or the seconds of a date or duration.
+
+    Attributes:
+        shift: This is taken from the numbers, where `float32` would blur them otherwise.
+        factor: They are then multiplied by this, where they are tiny or huge.
+        ranked: If even that would blur them, they become their ranks among these values.
+    """
+
+    shift, factor = 0.0, 1.0
+    ranked: Array | None = None
+
+    def decide(self, cells: Cells) -> None:
+        """Set the format."""
+
+    def typed(self, cells: Cells) -> Array | None:
+        """Return each row's number if the column has this kind's own type, and otherwise None."""
+        raise NotImplementedError
+
+    def written(self, cells: Cells) -> Array:
+        """Return the number of each distinct value, or NaN where it has none."""
+        raise NotImplementedError
+
+    def features(self, numbers: Array) -> list[Any]:
+        return [self.scaled(numbers)]
+
+    def fit(self, cells: Cells) -> list[Any]:
+        self.decide(cells)
+        numbers, lost = self.read(cells)
+        if lost is not None:
+            self.unreadable = cells.n_rows(lost) / len(numbers)
+            self.notes.append(self._loss(cells, lost))
+        self.fit_scale(numbers)
+        return self.features(numbers)
+
+    def transform(self, cells: Cells) -> list[Any]:
+        numbers, lost = self.read(cells)
+        if lost is not None:
+            # A cell with digits holds a value, in a form that we would otherwise drop unnoticed.
+            misread = lost & cells.where(re.compile(r"\d").search)
+            if far_more(cells, misread, max(2 * self.unreadable, _MISTYPED)):
+                how = f" ({self.format})" if self.format else ""
+                raise cells.error(
+                    f"holds {cells.example(misread)}, which is no {self.kind} as in fit{how}. "
+                    "Write it as it was written there, or leave the cell empty."
+                )
+            if far_more(cells, lost, 2 * self.unreadable):
+                warn(f"The column {self.name!r} {self._loss(cells, lost)}")
+        return self.features(numbers)
+
+    def read(self, cells: Cells) -> tuple[Array, Mask | None]:
+        """Return each row's number, and which distinct values have none, if any."""
+        if (numbers := self.typed(cells)) is not None:
+            return numbers, None
+        numbers = self.written(cells)
+        lost = np.isnan(numbers)
+        lost[lost] = [cells.texts[i] not in BLANKS for i in np.flatnonzero(lost)]
+        return cells.per_row(numbers), lost if lost.any() else None
+
+    def fit_scale(self, numbers: Array) -> None:
+        distinct = np.unique(numbers[:: len(numbers) // _SCALE_ROWS + 1])
+        if len(distinct := distinct[~np.isnan(distinct)]) < 2:
+            return
+        spread = distinct[-1 - len(distinct) // 10] / 2 - distinct[len(distinct) // 10] / 2
+        self.factor = float(usual_factor(spread))
+        if self._blurs(distinct):
+            self.shift = float(distinct[len(distinct) // 2])
+            if self._blurs(distinct) and not (distinct % 1).any():  # codes in distant runs
+                self.ranked = distinct
+
+    def scaled(self, numbers: Array) -> Any:
+        if self.ranked is not None:
+            return np.interp(numbers, self.ranked, np.arange(len(self.ranked))).astype(np.float32)
+        with np.errstate(over="ignore"):
+            numbers = (numbers - self.shift) * self.factor
+        return np.clip(numbers, -_LARGEST, _LARGEST, out=numbers).astype(np.float32)
+
+    def _blurs(self, distinct: Array) -> bool:
+        kept = np.count_nonzero(np.diff(self.scaled(distinct))) + 1
+        return bool(kept < _KEPT_APART * len(distinct))
+
+    def _loss(self, cells: Cells, lost: Mask) -> str:
+        return (
+            f"has no {self.kind} in {cells.n_rows(lost)} of {len(cells.values)} cells, such as "
+            f"{cells.example(lost)}. They count as missing."
+        )
+
+
+def usual_factor(spreads: Any) -> Any:
+    """Return 1 for usual spreads, and for others the power of two that brings them near 1."""
+    usual = (_USUAL_SPREADS[0] < spreads) & (spreads < _USUAL_SPREADS[1])
+    return np.ldexp(1.0, np.where(usual, 0, -np.frexp(spreads)[1].clip(-1000)))
+
+
+def _has_no_value(cells: Cells) -> Mask:
+    """Return which distinct values are a way of writing that there is none."""
+    return cells.where(lambda text: text in BLANKS or _NO_VALUE.fullmatch(text))
+
+
+def mostly(cells: Cells, readable: Mask) -> bool:
+    """Whether the other values are slips: in a few rows, or a few words beside many numbers."""
+    stray = ~readable & ~_has_no_value(cells)
+    n_read, n_stray = cells.n_rows(readable), cells.n_rows(stray)
+    few_rows = n_stray <= max(STRAY_SHARE * n_read, 1)
+    few_words = readable.sum() > max(FEW_LEVELS, 10 * stray.sum())
+    return bool(n_read > n_stray and (few_rows or few_words))
+
+
+def far_more(cells: Cells, which: Mask, usual: float) -> bool:
+    """Whether these values fill more rows than chance explains, given their usual share."""
+    count = cells.n_rows(which)
+    return bool(count and bdtrc(count - 1, len(cells.values), min(usual, 1)) < _SIGNIFICANCE)
