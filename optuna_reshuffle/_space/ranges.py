@@ -1,7 +1,8 @@
-"""Version 1 of the ready-made spaces; docs/spaces.md credits their sources.
+"""The ready-made spaces, before `adapt` fits them to the data. docs/spaces.md credits the sources.
 
-Stored studies depend on these ranges. `revised` changes some of them for version 2.
-Each function gets an estimator's parameters, and returns those that apply to it as configured.
+Each function gets an estimator's parameters, and returns the ranges that apply to it as configured.
+Stored studies depend on these ranges and their order. To change one, add a version to
+`ready.VERSIONS`, and keep the old range in a patch like `version1`.
 """
 
 import math
@@ -39,8 +40,11 @@ _RATE = _log(0.03, 0.4, cheap=0.3)  # Lower rates would need thousands of rounds
 _LEAVES = _count(4, 512, cheap=24)  # The upper end is for tables of millions of rows.
 _PENALTY = _log(1e-3, 100)
 MOST_ROUNDS = Range([2000])  # This limit bounds the time of a fit that never stops early.
-_PATIENCE = Range([30])  # A booster stops after this many rounds without a gain.
+PATIENCE = Range([30])  # A booster stops after this many rounds without a gain.
 ROUNDS = _count(20, 500, cheap=20)  # Boosters that cannot stop early search their rounds instead.
+# A positive value for any of these parameters switches a booster's early stopping on.
+_SWITCHES = """early_stopping_rounds early_stopping_round early_stopping n_iter_no_change
+    od_wait od_pval use_best_model eval_fraction"""
 
 
 def _given(params: Params, names: str) -> list[str]:
@@ -57,10 +61,21 @@ def _more_iterations(params: Params, default: int, limit: int) -> Ranges:
     return {"max_iter": Range([limit])} if params.get("max_iter") == default else {}
 
 
-def has_stopping_callback(params: Params) -> bool:
+def _has_stopping_callback(params: Params) -> bool:
     """Whether XGBoost's early-stopping callback is set. Stored studies did not count subclasses."""
     module = sys.modules.get("xgboost.callback")  # Without XGBoost loaded, there can be none.
     return module is not None and module.EarlyStopping in map(type, params.get("callbacks") or ())
+
+
+def _set_to_stop(params: Params) -> bool:
+    """Whether the user has switched a booster's early stopping on."""
+    if params.get("od_type") == "Iter" or _has_stopping_callback(params):
+        return True
+    return any((params.get(name) or 0) > 0 for name in _SWITCHES.split())
+
+
+def xgboost_has_patience(params: Params) -> bool:
+    return params.get("early_stopping_rounds") is not None or _has_stopping_callback(params)
 
 
 def _xgboost(params: Params) -> Ranges:
@@ -71,12 +86,15 @@ def _xgboost(params: Params) -> Ranges:
     }
     if params.get("booster") != "gblinear":
         ranges |= _xgboost_trees(params) | {"colsample_bytree": _share(0.4, cheap=0.6)}
-    stops = params.get("booster") not in ("dart", "gblinear")
+    can_stop = params.get("booster") not in ("dart", "gblinear")
+    dropout = params.get("rate_drop") or params.get("one_drop")  # It rescales the earlier trees.
+    add_patience = can_stop and not dropout and not xgboost_has_patience(params)
     if params.get("n_estimators") is None:
+        stops = add_patience or (can_stop and _set_to_stop(params))
         ranges["n_estimators"] = MOST_ROUNDS if stops else ROUNDS
-    if stops and params.get("early_stopping_rounds") is None and not has_stopping_callback(params):
-        ranges["early_stopping_rounds"] = _PATIENCE
-    return ranges
+    if add_patience:
+        ranges["early_stopping_rounds"] = PATIENCE
+    return _with_any_depth(ranges, params)
 
 
 def _xgboost_trees(params: Params) -> Ranges:
@@ -87,7 +105,18 @@ def _xgboost_trees(params: Params) -> Ranges:
 
 
 def _xgboost_forest(params: Params) -> Ranges:
-    return _xgboost_trees(params) | {"colsample_bynode": _log(0.1, 1, cheap=0.2)}
+    ranges = _xgboost_trees(params) | {"colsample_bynode": _log(0.1, 1, cheap=0.2)}
+    return _with_any_depth(ranges, params)
+
+
+def _with_any_depth(ranges: Ranges, params: Params) -> Ranges:
+    """Lift XGBoost's default depth of 6 where leaves are searched, since it allows only 64."""
+    limited = "max_leaves" in ranges and params.get("max_depth") is None
+    return ranges | ({"max_depth": Range([0])} if limited else {})
+
+
+def lightgbm_kind(params: Params) -> object:
+    return params.get(_alias(params, "boosting boost boosting_type"))
 
 
 def _lightgbm(params: Params) -> Ranges:
@@ -104,22 +133,30 @@ def _lightgbm(params: Params) -> Ranges:
         name("reg_alpha", "lambda_l1 l1_regularization"): _log(1e-3, 10),
         name("reg_lambda", "lambda_l2 lambda l2_regularization"): _PENALTY,
     }
-    kind = params.get(_alias(params, "boosting boost boosting_type"))
-    if kind in ("rf", "random_forest"):
-        return ranges
-    ranges["learning_rate"] = _RATE
-    if "goss" not in (kind, params.get("data_sample_strategy")):
-        ranges[name("subsample", "bagging_fraction sub_row bagging")] = _share(0.7)
-        if not params.get(frequency := name("subsample_freq", "bagging_freq")):
-            ranges[frequency] = Range([1])
-    rounds = "num_iterations num_iteration n_iter num_tree num_trees num_round num_rounds nrounds"
-    if params.get("n_estimators") == 100 and not _given(
-        params, f"{rounds} num_boost_round max_iter"
-    ):
-        ranges["n_estimators"] = ROUNDS if kind == "dart" else MOST_ROUNDS
+    kind = lightgbm_kind(params)
+    if kind not in ("rf", "random_forest"):
+        ranges["learning_rate"] = _RATE
+        if "goss" not in (kind, params.get("data_sample_strategy")):
+            ranges[name("subsample", "bagging_fraction sub_row bagging")] = _share(0.7)
+            if not params.get(frequency := name("subsample_freq", "bagging_freq")):
+                ranges[frequency] = Range([1])
+        ranges |= _lightgbm_rounds(params, can_stop=kind != "dart")
+    if callable(params.get("objective")):  # LightGBM then fails if it filters out every column.
+        ranges["feature_pre_filter"] = Range([False])
+    return ranges
+
+
+def _lightgbm_rounds(params: Params, can_stop: bool) -> Ranges:
     patience = "early_stopping_round early_stopping_rounds early_stopping n_iter_no_change"
-    if kind != "dart" and not _given(params, patience):
-        ranges["early_stopping_round"] = _PATIENCE
+    rounds = """num_iterations num_iteration n_iter num_tree num_trees num_round num_rounds nrounds
+        num_boost_round max_iter"""
+    ranges = {}
+    add_patience = can_stop and not _given(params, patience)
+    if params.get("n_estimators") == 100 and not _given(params, rounds):
+        stops = add_patience or (can_stop and _set_to_stop(params))
+        ranges["n_estimators"] = MOST_ROUNDS if stops else ROUNDS
+    if add_patience:
+        ranges["early_stopping_round"] = PATIENCE
     return ranges
 
 
@@ -134,10 +171,11 @@ def _catboost(params: Params) -> Ranges:
         ranges[_alias(params, "rsm colsample_bylevel")] = _share(0.4, cheap=0.6)
     if params.get("cat_features") is not None:
         ranges["max_ctr_complexity"] = Range(IntDistribution(1, 4), 1)
+    add_patience = not _given(params, "early_stopping_rounds od_wait od_pval od_type")
     if not _given(params, "iterations n_estimators num_boost_round num_trees"):
-        ranges["iterations"] = MOST_ROUNDS
-    if not _given(params, "early_stopping_rounds od_wait od_pval od_type"):
-        ranges["early_stopping_rounds"] = _PATIENCE
+        ranges["iterations"] = MOST_ROUNDS if add_patience or _set_to_stop(params) else ROUNDS
+    if add_patience:
+        ranges["early_stopping_rounds"] = PATIENCE
     return ranges
 
 
@@ -149,10 +187,12 @@ def _histogram_boosting(params: Params) -> Ranges:
         "max_features": _share(0.4),
         "l2_regularization": _PENALTY,
     }
+    stopping = params.get("early_stopping")
     if params.get("max_iter") == 100:
-        ranges["max_iter"] = MOST_ROUNDS if params.get("early_stopping") else ROUNDS
-    if params.get("early_stopping") == "auto":
-        ranges["early_stopping"] = Range([True])
+        ranges["max_iter"] = MOST_ROUNDS if stopping and stopping != "auto" else ROUNDS
+    if stopping == "auto":
+        # Its own stopping follows the loss, on rows drawn without regard to groups or rare classes.
+        ranges["early_stopping"] = Range([False])
     return ranges
 
 

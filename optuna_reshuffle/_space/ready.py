@@ -11,9 +11,10 @@ from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._space import ranges
+from optuna_reshuffle._space.adapt import DataFacts, adapt, fits_as_given
 from optuna_reshuffle._space.finite import Probe
-from optuna_reshuffle._space.revised import Table, fits_as_given, revise
 from optuna_reshuffle._space.space import AS_GIVEN, Space, is_as_given
+from optuna_reshuffle._space.version1 import as_version_1
 
 VERSIONS = (1, 2)
 # Skip the estimator as given after this many enqueued trials, since each check reads the study.
@@ -41,7 +42,7 @@ def default_space(estimator: Any) -> dict[str, Any]:
         ['C', 'gamma']
         >>> space["class_weight"] = [None, "balanced"]
     """
-    found = _ranges(estimator, max(VERSIONS), Table())
+    found = _ranges(estimator, max(VERSIONS), DataFacts())
     return {name: copy.copy(r.values) for name, r in found.items()}
 
 
@@ -61,11 +62,11 @@ class ReadySpace(Space):
         plan: Plan | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        table = Table(plan, metadata)
-        found = _ranges(estimator, version or max(VERSIONS), table)
-        self.version = version or next(v for v in VERSIONS if _ranges(estimator, v, table) == found)
+        facts = DataFacts(plan, metadata)
+        found = _ranges(estimator, version or max(VERSIONS), facts)
+        self.version = version or next(v for v in VERSIONS if _ranges(estimator, v, facts) == found)
         _, family, params = _last_step(estimator)
-        self._as_given = fits_as_given(family[1], params, table)
+        self._as_given = fits_as_given(family[1], params, facts)
         super().__init__({name: r.values for name, r in found.items()})
         self.cheap = {
             name: self._branches[0][name].stored(r.cheap)
@@ -129,11 +130,14 @@ def _last_step(estimator: Any) -> tuple[str, tuple[str, str], ranges.Params]:
     return prefix, key, model.get_params(deep=False) if hasattr(model, "get_params") else {}
 
 
-def _ranges(estimator: Any, version: int, table: Table) -> ranges.Ranges:
+def _ranges(estimator: Any, version: int, facts: DataFacts) -> ranges.Ranges:
     prefix, key, params = _last_step(estimator)
     family = ranges.FAMILIES.get(key)
     if family and (found := family(params)):
-        found = found if version == 1 else revise(found, key[1], params, table)
+        if version == 1:
+            found = as_version_1(found, key[1], params)
+        else:
+            found = adapt(found, key[1], params, facts)
         return {prefix + name: entry for name, entry in found.items()}
     raise ValueError(
         f"There is no ready-made space for {key[1]}"

@@ -23,8 +23,8 @@ from xgboost.callback import EarlyStopping
 from optuna_reshuffle import GPEISampler, ReshufflingObjective, ReshufflingSearchCV, default_space
 from optuna_reshuffle._run import problem
 from optuna_reshuffle._space import ready
+from optuna_reshuffle._space.adapt import DataFacts
 from optuna_reshuffle._space.ready import ReadySpace
-from optuna_reshuffle._space.revised import Table
 from tests.helpers import states, tune
 
 QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
@@ -61,7 +61,7 @@ ESTIMATORS = [
 def test_released_versions_never_change():
     def contents(version):
         # Stored studies depend on these. To change a range, add a version.
-        found = [ready._ranges(estimator, version, Table()) for estimator in ESTIMATORS]
+        found = [ready._ranges(estimator, version, DataFacts()) for estimator in ESTIMATORS]
         return [
             [
                 (name, sorted(vars(v).items()) if isinstance(v, BaseDistribution) else v, cheap)

@@ -1,4 +1,4 @@
-"""Version 2 of the ready-made spaces: version 1, without the points that fail or do nothing.
+"""Adapt the ready-made spaces to the data: to few rows, a rare class and sample weights.
 
 Stored studies depend on these rules. To change one, add a version to `ready.VERSIONS`.
 """
@@ -13,21 +13,11 @@ from optuna.distributions import FloatDistribution, IntDistribution
 
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._space.ranges import (
-    MOST_ROUNDS,
-    ROUNDS,
-    Params,
-    Range,
-    Ranges,
-    has_stopping_callback,
-)
+from optuna_reshuffle._space.ranges import Params, Range, Ranges
 
 _PROBES = 16  # Limits that depend on the folds are taken from this many trials' folds.
 # Search up to this share of the largest feasible nu, since the solver fails near it.
 _NU_MARGIN = 0.8
-_BOOSTERS = ("XGB", "LGBM", "CatBoost")
-_SWITCHES = """early_stopping_rounds early_stopping_round early_stopping n_iter_no_change
-    od_wait od_pval use_best_model eval_fraction"""
 # By class: the parameters that the estimator compares with sums of sample weights. `C` multiplies
 # the weights instead. The other estimators rescale the weights themselves.
 _IN_WEIGHTS = {
@@ -39,8 +29,8 @@ _IN_WEIGHTS = {
 }
 
 
-class Table:
-    """What ranges depend on in the data. Without a plan, nothing is known about it."""
+class DataFacts:
+    """The facts about the data that ranges depend on. Without a plan, none is known."""
 
     def __init__(self, plan: Plan | None = None, metadata: Mapping[str, Any] | None = None) -> None:
         given = [v for k, v in (metadata or {}).items() if k.rpartition("__")[2] == "sample_weight"]
@@ -72,33 +62,27 @@ class Table:
                 yield from (train for train, _ in split.folds)
 
 
-def revise(first: Ranges, family: str, params: Params, table: Table) -> Ranges:
-    """Return the ranges of version 2. `family` is the name of the class that chose `first`."""
-    ranges = dict(first)
-    if family.startswith("HistGradientBoosting") and "early_stopping" in ranges:
-        # Its own stopping follows the loss, on rows drawn without regard to groups or rare classes.
-        ranges["early_stopping"] = Range([False])
-        ranges = _searching_rounds(ranges)
-    if family.startswith(_BOOSTERS):
-        ranges = _booster(ranges, params)
-    if "max_samples" in ranges and (table.may_have_weights or _weighs_classes(params)):
+def adapt(usual: Ranges, family: str, params: Params, facts: DataFacts) -> Ranges:
+    """Return the ranges for these data. `family` is the name of the class that chose `usual`."""
+    ranges = dict(usual)
+    if "max_samples" in ranges and (facts.may_have_weights or _weighs_classes(params)):
         del ranges["max_samples"]  # it is a share of the sum of the weights, not of the rows
-    if "n_neighbors" in ranges and table.fewest_rows < ranges["n_neighbors"].values.high:
-        most = int(table.fewest_rows)
+    if "n_neighbors" in ranges and facts.fewest_rows < ranges["n_neighbors"].values.high:
+        most = int(facts.fewest_rows)
         ranges["n_neighbors"] = Range(IntDistribution(1, most, log=True), min(5, most))
-    if family == "NuSVC" and (most_nu := _NU_MARGIN * table.most_nu) < ranges["nu"].values.high:
+    if family == "NuSVC" and (most_nu := _NU_MARGIN * facts.most_nu) < ranges["nu"].values.high:
         ranges["nu"] = Range(FloatDistribution(min(0.05, most_nu / 10), most_nu))
-    if table.mean_weight != 1:
-        ranges |= _in_units_of_weight(ranges, family, params, table.mean_weight)
+    if facts.mean_weight != 1:
+        ranges |= _in_units_of_weight(ranges, family, params, facts.mean_weight)
     return ranges
 
 
-def fits_as_given(family: str, params: Params, table: Table) -> bool:
+def fits_as_given(family: str, params: Params, facts: DataFacts) -> bool:
     """Whether the estimator can be fitted without any value from the space."""
     if family == "NuSVC":
-        return bool(params["nu"] < table.most_nu)
+        return bool(params["nu"] < facts.most_nu)
     if family.startswith("KNeighbors"):
-        return bool((params["n_neighbors"] or 0) <= table.fewest_rows)
+        return bool((params["n_neighbors"] or 0) <= facts.fewest_rows)
     kinds = {params.get(name) for name in ("boosting", "boost", "boosting_type")}
     if kinds & {"rf", "random_forest"}:
         # LightGBM's forest must leave out some rows or columns.
@@ -106,23 +90,6 @@ def fits_as_given(family: str, params: Params, table: Table) -> bool:
         bags = params.get("subsample_freq") or params.get("bagging_freq")
         return any((params.get(name) or 1) < 1 for name in shares.split()[: 5 if bags else 3])
     return True
-
-
-def _booster(ranges: Ranges, params: Params) -> Ranges:
-    if "max_leaves" in ranges and params.get("max_depth") is None:
-        ranges["max_depth"] = Range([0])  # no limit: XGBoost's default of 6 allows only 64 leaves
-    if "num_leaves" in ranges and callable(params.get("objective")):
-        ranges["feature_pre_filter"] = Range([False])  # LightGBM fails if it filters out all
-    if params.get("rate_drop") or params.get("one_drop"):  # dropout rescales the earlier trees
-        ranges.pop("early_stopping_rounds", None)
-    switched_on = params.get("od_type") == "Iter" or has_stopping_callback(params)
-    if switched_on or any(n in ranges or (params.get(n) or 0) > 0 for n in _SWITCHES.split()):
-        return ranges
-    return _searching_rounds(ranges)
-
-
-def _searching_rounds(ranges: Ranges) -> Ranges:
-    return {name: ROUNDS if entry is MOST_ROUNDS else entry for name, entry in ranges.items()}
 
 
 def _weighs_classes(params: Params) -> bool:
