@@ -1,13 +1,30 @@
 """A result as a compact HTML table, for notebooks."""
 
-import html
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from optuna_reshuffle._utils.labels import label
 from optuna_reshuffle._utils.units import number
 
 _LONGEST_VALUE = 60
+# The table sets no colours, so that the notebook's theme applies. Its last column holds words, and
+# the others numbers. The classes keep MathJax 2 and 3 from reading a name's dollar signs as LaTeX.
+_TABLE = """
+{%- macro row(tag, cells) %}
+  <tr>
+    {% for cell in cells[:-1] %}<{{ tag }} style="white-space:nowrap">{{ cell }}</{{ tag }}>
+    {% endfor %}<{{ tag }} style="text-align:left">{{ cells[-1] }}</{{ tag }}>
+  </tr>
+{%- endmacro -%}
+<div class="tex2jax_ignore mathjax_ignore">
+  <p><b>{{ title }}</b></p>
+  <table>
+    <thead>{{ row("th", header) }}</thead>
+    <tbody>{% for cells in rows %}{{ row("td", cells) }}{% endfor %}</tbody>
+  </table>{% for note in notes %}
+  <p>{{ note }}</p>{% endfor %}
+</div>"""
 
 
 def listed(params: Mapping[str, Any]) -> str:
@@ -21,21 +38,12 @@ def listed(params: Mapping[str, Any]) -> str:
 def html_table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[str]], notes: Iterable[str]
 ) -> str:
-    """No colours, so that the notebook's theme applies."""
-
-    def row(tag: str, cells: Sequence[str]) -> str:
-        *numbers, words = map(_text, cells)
-        right = "".join(f'<{tag} style="white-space:nowrap">{cell}</{tag}>' for cell in numbers)
-        return f'<tr>{right}<{tag} style="text-align:left">{words}</{tag}></tr>'
-
-    return (
-        # These classes keep MathJax 2 and 3 from reading a name's dollar signs as LaTeX.
-        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{_text(title)}</b></p>'
-        f"<table><thead>{row('th', header)}</thead>"
-        f"<tbody>{''.join(row('td', cells) for cells in rows)}</tbody></table>"
-        f"{''.join(f'<p>{_text(note)}</p>' for note in notes)}</div>"
-    )
+    page: str = _template().render(title=title, header=header, rows=rows, notes=notes)
+    return page.replace(" +/- ", " ± ")
 
 
-def _text(words: str) -> str:
-    return html.escape(words).replace(" +/- ", " ± ")
+@cache
+def _template() -> Any:
+    import jinja2  # Only notebooks need it, so it is kept out of the package's import time.
+
+    return jinja2.Template(_TABLE, autoescape=True)
