@@ -134,7 +134,8 @@ def test_the_figures_of_an_earlier_release_are_redrawn_or_blanked():
     publish(study)
     assert "3. Old" not in "".join(figures(storage).values())
     assert "Finalists, best first" in figures(storage)["finalists"]
-    assert "no untuned baseline" in figures(storage)["gain"]
+    for name in names[1:]:
+        assert f"Call plot_{name} " in figures(storage)[name]
 
 
 def test_confirmed_results_stay_while_the_study_goes_on():

@@ -38,10 +38,8 @@ _PLOTS: dict[str, Callable[[Results], go.Figure]] = {
     "ensemble": plots.plot_ensemble,
     "finalists": plots.plot_finalists,
     "surrogate": plots.plot_surrogate,
-    # The next two are redrawn only in a study to which release 0.2.0 added them.
-    "importances": plots.plot_importances,
-    "gain": plots.plot_gain,
 }
+_RETIRED = ("importances", "gain")  # Release 0.2.0 published these figures too.
 
 
 def publish(
@@ -136,11 +134,15 @@ class Page(NamedTuple):
 def _figures(
     results: Results, replay: Replay | None, param: str | None, drawn: Collection[str]
 ) -> dict[str, go.Figure]:
-    """The dashboard cannot delete a figure, so those in `drawn` are redrawn if they can be."""
+    """The dashboard cannot delete a figure, so those in `drawn` are redrawn or blanked."""
     names = ["summary", "history", "time", *drawn]
     names += ["ensemble"] if results.ensemble else []
     names += ["finalists"] if results.winner and is_confirmed(results.winner) else []
-    figures = {}
+    figures = {
+        name: message("No longer published", f"Call plot_{name} to see this figure.")
+        for name in _RETIRED
+        if name in drawn
+    }
     if replay is not None:
         figures["splits"] = plots.plot_splits(results.study, replay)
     if param is not None:
