@@ -15,13 +15,14 @@ from sklearn.metrics import get_scorer_names
 from optuna_reshuffle._fitting.scoring import neg_predict_time, standard_name
 from optuna_reshuffle._study.formats import check_format
 
+# The modules that pickles name, and their parents, which a pickle needs if it is the first import.
 _OLD_MODULES = """choice objective pruner selection space splits
     evaluation evaluation.data evaluation.evaluator evaluation.scoring
     resampling resampling.plan resampling.registry resampling.schemes resampling.sources
     samplers samplers.gpei samplers.halton samplers.stopping search search.estimator
-    theory.diagnosis theory.regret theory.simulation theory.variance
+    theory.diagnosis theory.regret theory.simulation theory._simulation theory.variance
     _budget _budget.pace _budget.sampler _fitting.class_order _fitting.evaluator _fitting.queries
-    _objective.cache _objective.goals _objective.problem _resampling.sources _resampling.subsample
+    _objective.cache _objective.goals _objective.problem _objective.splits _resampling.sources
     _resampling.traits _search.order _selection _selection.ensemble _selection.front
     _selection.results _tuning.stopping _workers _workers.portable _workers.storage"""
 _HOMES = """. ._resampling.schemes ._resampling.registry ._space.space ._fitting.scoring
@@ -138,7 +139,5 @@ def answer_to_old_paths() -> None:
     """Call this once all modules are imported, since some old paths are still in use."""
     for old in _OLD_MODULES.split():
         path = f"{__package__}.{old}"
-        if path not in sys.modules:
-            sys.modules[path] = types.ModuleType(path)
-            vars(sys.modules[path])["__path__"] = []
-        vars(sys.modules[path])["__getattr__"] = _find
+        module = sys.modules.setdefault(path, types.ModuleType(path))
+        vars(module)["__getattr__"] = _find
