@@ -11,7 +11,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from optuna_reshuffle import ReshufflingObjective
-from optuna_reshuffle._fitting.data import fingerprint
+from optuna_reshuffle._fitting.data import fingerprint, take, with_column
 from tests.helpers import C_SPACE, tune
 
 INDEX = np.random.default_rng(0).permutation(120) + 1000
@@ -72,3 +72,15 @@ def test_fingerprints_see_values_not_containers():
     assert fingerprint([np.zeros((2, 2)), np.ones(3)]) != fingerprint(
         [np.zeros((2, 2)), np.ones(4)]
     )
+
+
+def test_dates_with_a_time_zone_keep_their_fingerprint():
+    dates = pd.DataFrame({"when": pd.to_datetime(["2020-01-01"]).tz_localize("CET")})
+    assert fingerprint(dates) == "18c0c664f3ed3a3d"
+
+
+def test_columns_of_one_name_are_told_apart_by_position():
+    values, rows = np.arange(6).reshape(3, 2), np.array([2, 0, 1])
+    frame = pd.DataFrame(values, columns=["a", "a"])
+    assert fingerprint(take(frame, rows)) == fingerprint(values[rows])
+    assert with_column(frame, 1, rows).to_numpy().tolist() == [[0, 5], [2, 1], [4, 3]]
