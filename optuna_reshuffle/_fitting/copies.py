@@ -24,15 +24,16 @@ from optuna_reshuffle._resampling.sources import Rows
 Hashes = NDArray[np.uint64]
 
 _BANDS = 8  # Columns are compared in this many runs, which bounds the time and the memory.
-_MOST_SETS = 20_000  # Chance is worked out for at most this many sets of equal rows.
+_MOST_SETS = 20_000  # The equals expected by chance are computed for at most this many sets.
 _SLACK = 3  # Related columns make rows equal more often than predicted, so allow this factor.
 # Copies are assumed if chance gives so many equal rows with a lower probability than this.
 _SIGNIFICANCE = 1e-4
-_UNUSUAL = 0.01  # A row is unusual if chance gives it fewer equals than this.
+_UNUSUAL = 0.01  # A row is unusual if it is expected to have fewer equals than this by chance.
 _DISPUTED = 0.13  # Copies disagree on their class at most this share as often as any two rows do.
-_MANY_TARGETS = 0.9  # Where two rows' targets differ more often than this, equal ones are telling.
+# If two random rows differ in their target more often than this, skip the test of `_DISPUTED`.
+_MANY_TARGETS = 0.9
 _FEW_ROWS = 10  # A table with fewer distinct rows is taken for a list of categories.
-_MANY_VALUES = 100  # So is a table of one column with fewer values than this.
+_MANY_VALUES = 100  # A single column with fewer values than this is taken for categories too.
 
 
 class Copies:
@@ -62,10 +63,11 @@ class Copies:
         asked = np.union1d(largest, np.arange(len(largest)))
         first, sizes = self._first[asked], self._sizes[asked]
         expected = _expected_equals(bands, self._features, first, sizes, len(self._sizes))
-        blank = self._features[first] == 0  # all zero or missing, which is nobody's copy
+        blank = self._features[first] == 0  # Rows of only zeros or gaps never count as copies.
         self._by_chance = np.zeros(len(self._sizes))
         self._by_chance[asked] = np.where(blank, sizes, _SLACK * expected)
-        # Equal features that often come with another class name a category, such as a shop.
+        # If rows with equal features often differ in class, they are a category, such as a shop,
+        # and not copies.
         surprising = np.flatnonzero(sizes - 1 > self._by_chance[asked])
         own, alike = sizes[surprising], _sharing(self._features, first[surprising])
         unlike = 1 - _sharing(target, first).mean() / rows.n  # the chance of another target
@@ -108,13 +110,14 @@ def _expected_equals(
 ) -> NDArray[np.float64]:
     """Return for these rows the most equals that any of a few models of chance predicts."""
     n = len(features)
-    # All bands are independent, unless one is as good as an id, which no chance repeats.
+    # First model: all bands are independent. In a band that acts as an id, a row's own set does not
+    # count as chance.
     expected = np.full(len(rows), float(n))
     for band in bands:
         n_values = np.count_nonzero(np.diff(np.sort(band))) + 1
         is_id = n_values > max(0.9 * n_sets, _MANY_VALUES * (len(bands) == 1))
         expected *= (_sharing(band, rows) - is_id * sizes) / n
-    # The two sides of a cut are independent, whatever goes on within each.
+    # Further models: cut the bands in two, and take only the two sides as independent.
     both = _sharing(features, rows)
     for left in accumulate(bands[:-1]):
         only_left, only_right = _sharing(left, rows) - both, _sharing(features - left, rows) - both

@@ -209,7 +209,7 @@ def _array(name: str, values: Any, n: int) -> NDArray[Any]:
 
 
 def _as_given(values: Any, array: NDArray[Any], keep_column: bool = False) -> Any:
-    """Return the user's container, without two things that estimators stumble over."""
+    """Return the user's container, with a single column flattened and object numbers converted."""
     if array.ndim == 1 and len(getattr(values, "shape", ())) == 2 and not keep_column:
         if hasattr(values, "iloc"):
             values = values.iloc[:, 0]
@@ -257,7 +257,7 @@ def is_gap(value: Any) -> bool:
 
 
 def fingerprint(values: Any) -> str | None:
-    """Studies store the result, so it must never change for the same values."""
+    """Hash the values. Studies store the result, so it must never change for the same values."""
     if values is None:
         return None
     digest = hashlib.sha256()
@@ -306,8 +306,8 @@ def _canonical(column: Any) -> bytes | memoryview:
         except ValueError:
             return "\0".join(texts).encode("utf-8", "surrogatepass")
     numbers = column.astype("<f8")
-    numbers += 0.0  # one zero
-    numbers[np.isnan(numbers)] = np.nan  # and one NaN
+    numbers += 0.0  # -0.0 becomes 0.0
+    numbers[np.isnan(numbers)] = np.nan  # all NaNs get the same bits
     return memoryview(numbers)
 
 

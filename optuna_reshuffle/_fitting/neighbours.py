@@ -21,11 +21,12 @@ from optuna_reshuffle._gp.kernels import Array, squared_distances
 from optuna_reshuffle._resampling.schemes import Indices, encode
 from optuna_reshuffle._resampling.sources import Rows
 
-# Only so many runs of three rows, columns and look-ups are examined, which bounds the time.
-_MOST_RUNS, _MOST_COLUMNS, _MOST_LOOKUPS = 7000, 200, 500
+_MOST_RUNS = 7000  # At most this many runs of three rows are examined, which bounds the time.
+_MOST_COLUMNS = 200  # At most this many columns, or classes, are examined.
+_MOST_LOOKUPS = 500  # At most this many rows are looked up by their nearest neighbour.
 _STANDARD_ERRORS = 3.3  # An effect must be this clear. Chance reaches it once in 2,000 tables.
-_LEAST_CORRELATION = 0.05  # Below this, neighbours hardly flatter a score.
-_LEAST_GAIN = 1 / 6  # Looking up neighbours must gain this share of the correlation in accuracy.
+_LEAST_CORRELATION = 0.05  # A weaker correlation between neighbours hardly biases a score.
+_LEAST_GAIN = 1 / 6  # Neighbours must raise 1-NN's accuracy by this share of the correlation.
 _SORTED = 0.9  # A target counts as sorted if this share of its steps go in one direction.
 _TREND_DEGREE = 8  # The simple model may follow a curve of this degree through the table.
 _DATE = re.compile(r"(datetime\.\w+\(|Timestamp\(|Period\()?'?\d{4}\D")
@@ -55,7 +56,7 @@ def neighbours_depend(rows: Rows, order: Indices) -> bool:
 
 
 def _runs(rows: Rows, order: Indices, step: int) -> Indices:
-    """Return a sample of three rows in a row, as (runs, 3)."""
+    """Return a sample of runs, each three row numbers that are `step` apart, as (runs, 3)."""
     starts = np.arange(max(len(order) - 2 * step, 0))
     if rows.groups is not None:
         starts = starts[rows.groups[order[starts]] != rows.groups[order[starts + step]]]
@@ -86,7 +87,8 @@ def _depend(rows: Rows, runs: Indices, *, has_clock: bool, is_sorted: bool) -> b
         found = _correlation(first, second, least=5 * _LEAST_CORRELATION)
     else:
         found = _correlation(first, second, least=_LEAST_CORRELATION)
-    # Rows that are sorted by class are alike too, but their features do not give that away.
+    # Sorting by class makes neighbours' errors alike too. That leaks nothing unless their features
+    # are also alike, which the look-up tests.
     return found > 0 and (labels is None or _gain_of_look_up(table, labels) > _LEAST_GAIN * found)
 
 

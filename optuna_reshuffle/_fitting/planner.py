@@ -28,7 +28,7 @@ from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import root_seed
 
 _BLOCKS = 5  # Dependent rows are cut into this many blocks.
-_FOLDS_CHECKED = 20  # So many folds of a user's splitter are checked for parted copies.
+_FOLDS_CHECKED = 20  # This many folds of a user's splitter are checked for separated copies.
 
 
 class Planner:
@@ -65,7 +65,7 @@ class Planner:
         return frozenset([COPIES] * self._copies.exist + [NEIGHBOURS] * neighbours)
 
     def warn_if_copies_are_parted(self) -> None:
-        """A user's own splitter is obeyed, so there a warning is all that can be done."""
+        """Warn if the user's own splitter separates copies. Its splits are never changed."""
         plan = self.plan()
         if self._built_in or not plan.holds_out or not self._copies.exist:
             return

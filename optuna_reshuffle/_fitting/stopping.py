@@ -23,7 +23,7 @@ from optuna_reshuffle._fitting.wrappers import (
 
 Stopped = tuple[Any, int]  # a fitted model and its best number of rounds
 
-_SPACING = 8  # The scorer judges an eighth more rounds each time, since each call is slow.
+_SPACING = 8  # The scorer is slow, so the rounds between its calls grow to 1/8 of those done.
 _GROWTH = 3  # If the score still gains, the booster is trained again for this many times as long.
 
 

@@ -32,7 +32,7 @@ SCEPTICAL = Prior(length=(0.45, 0.7), signal=(0.7, 1.5), noise_penalty=0.3)
 _CHOICE = (1.5, 0.8)  # This is the prior of a categorical parameter's length scale.
 _OFFSET = (0.1, 2.0)  # This is the prior of the variance in difficulty between folds.
 _TILT = (0.03, 1.5)  # This is the prior of the variance by which a fold favours a region.
-_MEASURED_WIDTH = 0.6  # The fitted noise differs from the measured by about this log factor.
+_MEASURED_WIDTH = 0.6  # The prior's standard deviation of log(fitted noise / measured noise).
 # The Gamma prior on noise has this small shape, so that exact scores can be fitted without noise.
 _NOISE_SHAPE = 0.05
 _LOG_FLOOR = float(np.log(1e-6))  # No noise variance is fitted below this.

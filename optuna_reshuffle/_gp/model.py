@@ -22,7 +22,8 @@ from threadpoolctl import ThreadpoolController
 
 from optuna_reshuffle._gp.kernels import KERNELS, Array, squared_distances
 
-# Scores are compressed from this many times (best - median) below the median.
+# The knee, below which scores are compressed, lies this many times (best - median) under the
+# median.
 _KNEE_WIDTHS = 3.0
 _FLOOR_WIDTHS = 1e3  # Scores this many widths below the knee all count as equally bad.
 _blas_lock = threading.RLock()

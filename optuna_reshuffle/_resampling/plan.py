@@ -23,12 +23,13 @@ _PROBES = 16  # Try this many seeds to learn what a scheme can do.
 _ATTEMPTS = 400  # Try this many seeds for a split with every class; ample if one probe found one.
 _CONFIRMATION_FOLDS = 5  # Finalists get this many folds, unless the scheme has its own number.
 _RARE_ROWS = 200  # A precise score needs this many rows of the rarest class.
-_BOTH, _TRAIN = (0, 1), (0,)  # These are the sides of a fold that must hold every class.
+_BOTH = (0, 1)  # Both sides of a fold must hold every class.
+_TRAIN = (0,)  # Only the training side must.
 _PER_CLASS = 10  # A subsample keeps at least this many rows of each class.
-_LEAST_GROUPS = 5  # It keeps at least this many groups, so that early stopping can hold some out.
+_LEAST_GROUPS = 5  # A subsample keeps this many groups, so that early stopping can hold some out.
 # A subsample validates on this many rows, however many it trains on, so that scores compare.
 _VALIDATION_ROWS = 10_000
-_FOR_RARE_CLASSES = 5  # With a rare class, it validates on up to this many times as many.
+_FOR_RARE_CLASSES = 5  # A rare class raises `_VALIDATION_ROWS` by at most this factor.
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Plan:
             copies_together=bool(rows.n_copies),
         )
         self.description = f"{source.name}, {'reshuffled' if self.traits.reshuffled else 'fixed'}"
-        # Require every class on both sides of a fold, or on as many as some seed can manage.
+        # Require every class on both sides of a fold. If no seed manages that, require it only in
+        # training, or else not at all.
         self._sides = next(
             sides
             for sides in (_BOTH, _TRAIN, ())
@@ -229,7 +231,7 @@ class Plan:
             raise ValueError(f"cv={name} gave two results for one seed, so it cannot be replayed.")
         seen = set()
         for seed in range(_PROBES):
-            # The order of folds, and of rows within a fold, is no variety.
+            # Folds that differ only in their order, or in that of their rows, count as equal.
             seen.add(frozenset(hash(np.sort(rows).tobytes()) for _, rows in compact(draw(seed))))
             if len(seen) > _PROBES // 2:
                 return True

@@ -34,7 +34,7 @@ class Traits:
 
     @property
     def samples_rows(self) -> bool:
-        """Whether trials validate on different samples of rows, so that fold noise is theirs."""
+        """Whether trials validate on different rows, so that each has its own sampling noise."""
         return self.in_turns or (self.reshuffled and not self.partition)
 
     @property

@@ -207,7 +207,7 @@ def _deal_groups(
     groups = _bundle(rng, labels, groups, max(_MOST_BUNDLES, len(shares)))
     weights = _group_weights(labels, groups)
     starts, n_groups = weights.indptr.tolist(), weights.shape[0]
-    # Large groups first gives balance; blurring that order gives partitions that really differ.
+    # Dealing large groups first balances the parts. Noise in that order makes seeds differ.
     blur = 0.05 + rng.random_sample(n_groups) ** 2
     order = np.argsort(-np.maximum.reduceat(weights.data, starts[:-1]) * blur, kind="stable")
     names = rng.permutation(len(shares))

@@ -61,7 +61,7 @@ class Axis:
 
 
 def _log(values: Array) -> Array:
-    """An enqueued value may lie anywhere, even where a logarithm is undefined."""
+    """Return logarithms, clipped since an enqueued value may be zero or negative."""
     return np.asarray(np.log(np.maximum(values, 1e-300)))
 
 

@@ -33,7 +33,7 @@ _SHARES = np.linspace(_TAIL, 1 - _TAIL, 64)
 
 @dataclass(frozen=True)
 class _Dimension:
-    """What Optuna samples, and what stands behind it: labelled objects or quantiles."""
+    """One parameter: the distribution that Optuna samples, and how its draws become values."""
 
     distribution: BaseDistribution
     objects: Mapping[Any, Any] | None = None
@@ -155,7 +155,7 @@ class Space:
         }
 
     def examples(self) -> Iterator[dict[str, Any]]:
-        """Yield, for checks before the first fit, every name with every object that has names."""
+        """Yield example parameters that cover every name and nested estimator, for early checks."""
         for branch in self._branches:
             steps = {
                 name: found

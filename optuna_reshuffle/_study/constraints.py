@@ -13,15 +13,15 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History, Rescored
 from optuna_reshuffle._study.surrogate import Surrogate
 
-LIKELY = 0.9  # A configuration counts as feasible from this chance of meeting all constraints.
-# Only this many first values set a constraint's scale, since later ones crowd at the boundary.
+LIKELY = 0.9  # A configuration counts as feasible if its chance is at least this.
+# A constraint's scale comes from this many first values, since later ones crowd at the boundary.
 _N_EARLY = 10
 # Model a constraint on a log scale if an early value exceeds this many times their median.
 _LOG_SCALE_RATIO = 20
 
 
 class Constraint:
-    """The trials that tested one constraint. Their score is the slack: feasible from zero up.
+    """The trials that tested one constraint. Their score is the slack, which is feasible if >= 0.
 
     Attributes:
         verdicts: Whether the values say only which trials are feasible, and not by how much.
@@ -39,12 +39,12 @@ class Constraint:
         typical = float(np.median(sizes)) if sizes.size else 1.0
         low, high = finite.min(initial=-typical), finite.max(initial=typical)
         values = np.clip(given, low, high)
-        # Zero is feasible, but a model would give it even odds.
+        # A value of zero is feasible, but a model would give it even odds, so move it inside.
         if floored := finite.size > 0 and finite.min() == 0 and (finite == 0).sum() > 1:
             values[values == 0] = low  # Values like max(0, excess) hide how feasible they are.
         elif (finite == np.round(finite)).all():
             values -= 0.5
-        # Where the first values span decades, the few near zero would be lost among the others.
+        # Use a log-like scale if early values span decades, or those near zero would look alike.
         early = np.sort(sizes[:_N_EARLY])
         if len(early) > 2 and early[-1] > _LOG_SCALE_RATIO * np.median(early):
             values = np.arcsinh(values / early[0])
@@ -82,7 +82,7 @@ class Slack:
         return np.asarray((mean - self._zero) / np.hypot(std, self._data_error))
 
     def prospect(self, x: Array) -> Array:
-        """Like `margin`, but beyond the slack from which many trials would show it feasible."""
+        """Like `margin`, but measured from the least slack that many trials could show feasible."""
         mean, std = self.posterior.predict(x)
         return np.asarray((mean - self._zero - ndtri(LIKELY) * self._data_error) / std)
 

@@ -35,12 +35,12 @@ class Entry:
 
     @cached_property
     def constraints(self) -> dict[str, float]:
-        """Feasible if none is above zero. A failed trial's may be left from an earlier attempt."""
+        """The constraints' values, feasible if <= 0. A failed trial's may be an earlier try's."""
         return records.constraints(self.trial) if self.complete or self.pruned else {}
 
     @property
     def configuration(self) -> str:
-        """The same for trials with equal parameters."""
+        """A key that is equal for trials with equal parameters."""
         return repr(sorted(self.params.items()))
 
     @property
@@ -66,7 +66,7 @@ class Entry:
 
     @property
     def curve(self) -> list[float]:
-        """What it reported to the pruner, signed."""
+        """The values that it reported to the pruner, signed so that higher is better."""
         return [self.sign * value for _, value in sorted(self.trial.intermediate_values.items())]
 
 
@@ -76,7 +76,7 @@ class Rescored(Entry):
     def __init__(self, entry: Entry, score: float) -> None:
         vars(self).update(vars(entry), n_folds=entry.n_folds, observed=score)
         self.sign, self.value, self.score, self.pruned = 1, score, score, False
-        # The folds are the same, but the noise that was measured on them is another score's.
+        # Keep the folds but drop the measured noise, which belongs to the original score.
         record = entry.record
         measured = record is not None and record.std_error is not None
         self.record = replace(record, std_error=None) if record and measured else record

@@ -69,7 +69,7 @@ def _target_history(study: Study, target: Callable[[FrozenTrial], float] | None)
         return history.where(lambda entry: math.isfinite(entry.observed))
     pairs = [(entry, float(target(entry.trial))) for entry in history if entry.complete]
     pairs = [(entry, value) for entry, value in pairs if math.isfinite(value)]
-    # A target has no direction. Its longer tail is taken for the bad one, which is compressed.
+    # A custom target has no direction, so its longer tail is treated as the bad one.
     low, middle, high = np.quantile([value for _, value in pairs] or [0], [0, 0.5, 1])
     sign = -1 if high - middle > middle - low else 1
     return History((Rescored(entry, sign * value) for entry, value in pairs), 1)

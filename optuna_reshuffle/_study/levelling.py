@@ -44,14 +44,14 @@ def share_of(entry: Entry) -> float:
 
 
 def largest_share(history: History) -> float:
-    """Return the most that a complete trial trained on, or 0 if none is complete."""
+    """Return the largest share of a fold that a complete trial trained on, or 0 if none did."""
     return max((share_of(entry) for entry in history if entry.complete), default=0)
 
 
 def largest(history: History, within: float = 2) -> History:
-    """Leave out the trials with under a `within`-th of the most rows, unless they scored best.
+    """Keep the trials with at least 1/`within` of the most rows, and smaller ones that beat them.
 
-    More rows would only have helped such a trial.
+    A smaller trial that scores better would only have gained from more rows.
     """
     most = largest_share(history)
     best = max((e.score for e in history if share_of(e) * within >= most), default=math.inf)
@@ -91,7 +91,7 @@ def _learning_curve(history: History) -> tuple[Any, float] | None:
         return None
     ratios = np.minimum(shares / shares[known].max(), 1)
     lack = ratios**-_CURVE - 1
-    # The latest of each size, which bounds the time.
+    # Use only the latest 50 trials of each size, which bounds the time.
     rows = np.concatenate([np.flatnonzero(known & (shares == s))[-50:] for s in np.unique(shares)])
     encoding, y = Encoding(history.space), np.array([history[i].observed for i in rows])
     x = encoding.features(encoding.points([history[i].params for i in rows]))

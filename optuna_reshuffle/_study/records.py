@@ -64,7 +64,7 @@ class Record:
 
     @property
     def fold_key(self) -> object:
-        """The same for trials whose scores share the luck of their validation rows."""
+        """A key that is equal for trials that validated on the same rows."""
         return self.seed % TURNS if self.traits.in_blocks else self.hash
 
     def cut_off_in(self, fold: int) -> int | None:
@@ -200,7 +200,7 @@ def write_split(
         "split_hash": split.hash,
         "n_train": len(train),
         "n_validation": len(validation),
-        # Last, so that neither a reader nor a crash ever meets half a record.
+        # Written last, so that a reader ignores a record that is only half written.
         "split_format": format,
     }
     _write(trial, attrs)

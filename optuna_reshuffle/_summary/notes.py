@@ -22,7 +22,7 @@ _OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_prec
 def notes_on(
     problem: Problem, history: History, share: float, score: float, std_error: float
 ) -> Iterator[str]:
-    """`share` is how much of a fold's training rows the scored models had."""
+    """Return notes on a score. `share` is the part of a fold's training rows that models used."""
     rows = problem.plan.rows
     yield from problem.planner.notes(problem.plan)
     counts = np.bincount(rows.labels if rows.classifying and rows.labels is not None else [0])

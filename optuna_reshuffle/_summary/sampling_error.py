@@ -43,5 +43,5 @@ def least_error(metric: str | None, score: float, rows: Rows) -> float:
 
 
 def _off_the_ends(share: float, n: float) -> float:
-    """Allow for one mistake, since a perfect score on these rows is no promise for others."""
+    """Keep a share away from 0 and 1, since a perfect score would get an error of zero."""
     return float(min(max(share, 1 / (n + 2)), 1 - 1 / (n + 2)))

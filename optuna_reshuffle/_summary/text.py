@@ -25,7 +25,7 @@ def with_error(score: float, error: float, sign: str = " +/- ") -> str:
 
 
 def percent(chance: float) -> str:
-    """Rounded down, so that a chance just short of a limit does not seem to reach it."""
+    """Format a chance, rounded down so that one just short of a limit does not seem to reach it."""
     return f"{math.floor(100 * chance)}%"
 
 

@@ -79,8 +79,8 @@ def expected_gain(surrogate: Surrogate, noise: float) -> float:
     variance = (noise / surrogate.warp.unit) ** 2
 
     def acquisition(mean: Array, std: Array, best: float) -> Array:
-        # Count only how far one noisy score can move the mean. Otherwise the doubt about the best
-        # configuration's own score would pass for room to improve.
+        # Use only the spread by which one noisy score can move the mean. Otherwise uncertainty
+        # about the best configuration's own score would look like room to improve.
         return log_expected_improvement(mean, std**2 / np.sqrt(std**2 + variance), best)
 
     rng = np.random.default_rng(len(surrogate.points))

@@ -20,9 +20,10 @@ _STEPS = (0.4, 0.2, 0.07, 0.02)
 # Skip refining once the noise exceeds this share of the scores' spread, since the exact place of
 # the peak is then a matter of chance.
 _MOST_NOISE_TO_REFINE = 0.15
-# Repeat a point of a discrete space if its acquisition beats that of all new points by the margin,
-# unless the noise is so small a share of the scores' spread that a repeat tells nothing new.
-_REPEAT_MARGIN, _LEAST_NOISE_TO_REPEAT = 2.0, 0.01
+# In a discrete space, repeat a point if its acquisition beats that of all new points by this much.
+_REPEAT_MARGIN = 2.0
+# With noise below this share of the scores' spread, a repeat would tell nothing new.
+_LEAST_NOISE_TO_REPEAT = 0.01
 
 
 def draw_near(
@@ -97,8 +98,8 @@ def propose(
 
     Differences below `resolution` standard deviations of noise are not worth a trial. An
     improvement counts from that far above the best mean, and a point is marked down if its score
-    is expected to lie that close to a tried one's. That takes a logarithmic acquisition.
-    With `draws`, it is averaged over so many draws of the hyperparameters.
+    is expected to lie that close to a tried one's. This needs a logarithmic acquisition.
+    With `draws`, the acquisition is averaged over that many draws of the hyperparameters.
     """
     encoding = surrogate.encoding
     posteriors = [surrogate.posterior, *(surrogate.posteriors(draws) if draws else ())]
@@ -151,6 +152,6 @@ class _Rater:
         """Return two rows: the acquisition, and the same with a penalty near tried points."""
         mean, std, novelty = self.posterior.predict_with_novelty(x)
         values = acquisition(mean, std, self.best)
-        # A near copy of a tried point may only repeat its luck; one a little further tells as much.
+        # Penalise near copies of tried points, which may only repeat their luck.
         penalty = 2 * np.log1p(self.margin**2 / (novelty + 1e-12))
         return np.array([values, values - penalty])

@@ -19,7 +19,7 @@ from optuna_reshuffle._utils.units import spread, unit_of
 
 _CONTENDERS = 3  # A trial goes on while it could reach this rank.
 _NOISE_MULTIPLE = 1.5  # Count this multiple of the noise variance as luck, to err against pruning.
-# Take at least this share of a gap as real, or a study of nearly equal scores could never prune.
+# At least this share of a gap counts as real, or nearly equal scores would never be pruned.
 _LEAST_REAL_SHARE = 0.1
 # A reshuffled partition has this share of the noise variance of independent folds, since every
 # partition validates on the same rows.

@@ -22,9 +22,10 @@ from optuna_reshuffle._study.surrogate import MOST_MODELLED, Surrogate
 from optuna_reshuffle._tuning.proposal import N_CENTRES, first_untried, ranked_candidates
 
 MOST_OBJECTIVES = 4  # More would be too slow, since each multiplies the boxes around a front.
-# The reference point lies below the front's worst values by up to this many ranges of the scores,
-# plus this many standard deviations, so that extending the front's ends also adds volume.
-_MOST_REACH, _LEAST_REACH = 1.2, 0.1
+# The reference point lies below the front's worst values by up to this many ranges of the scores.
+_MOST_REACH = 1.2
+# It lies this many standard deviations lower still, so that extending the front's ends adds volume.
+_LEAST_REACH = 0.1
 # Until a trial is likely to be feasible, the reference point lies this many standard deviations
 # below all means, so that feasibility matters more than the objectives.
 _REACH_WITHOUT_FRONT = 2.5
@@ -89,8 +90,8 @@ class Tradeoffs:
 
     def _acquisition(self, x: Array) -> Array:
         means, stds = zip(*(posterior.predict(x) for posterior in self._posteriors), strict=True)
-        # Count only how far one noisy score can move each mean. Otherwise the doubt about the
-        # front's own scores would pass for room to improve.
+        # Use only the spread by which one noisy score can move each mean. Otherwise uncertainty
+        # about the front's own scores would look like room to improve.
         moves = [
             std**2 / np.hypot(std, surrogate.noise / surrogate.warp.unit)
             for std, surrogate in zip(stds, self.surrogates, strict=True)

@@ -20,11 +20,11 @@ from optuna_reshuffle._winner.result import Finalist
 _LEAST_FOLDS = 5  # Each finalist gets this many folds. More would leave room for fewer finalists.
 _MOST_FINALISTS = 20  # Beyond this many finalists, a larger budget buys more folds.
 _MOST_ROUNDS = 3  # Further partitions of the same rows would tell next to nothing new.
-# Each finalist is scored on this many rows before the rest of the budget may be saved. With fewer,
-# fits are cheap, and an ensemble's members are better chosen on all folds.
+# Confirmation may end early only once each finalist is scored on this many rows. With fewer, fits
+# are cheap, and an ensemble's members are better chosen on all folds.
 _LEAST_ROWS = 1000
-# A gain below this share of the score's standard error does not matter. Higher saves more fits, and
-# more often leaves a slightly better finalist second.
+# Confirmation ends once further folds would gain less than this share of the score's standard
+# error. A higher value saves fits, but more often misses a slightly better finalist.
 _MARGIN = 0.25
 
 Folds: TypeAlias = Sequence[tuple[int, Fold]]  # each with its seed
@@ -80,13 +80,13 @@ class Confirmation:
     def run(self, finalists: list[Finalist], folds: Folds, std_error: float) -> Confirmed:
         """Score all finalists until the winner is settled, and the winner on a whole round.
 
-        `std_error` is the score's, as far as the search knows it.
+        `std_error` is the search's estimate of the score's standard error.
         """
         results: dict[int, list[FoldResult]] = {i: [] for i in range(len(finalists))}
         rows = np.cumsum([len(validation) for _, (_, validation) in folds])
         first = min(max(int(np.searchsorted(rows, _LEAST_ROWS)) + 1, 2), len(folds))
         n_fits = 0
-        if self.least:  # each further fold narrows the margin that a finalist must keep
+        if self.least:  # Constraints use all folds, since each one narrows their error.
             first, n_fits = len(folds), self._extend(finalists, results, list(results), folds)
             finalists = self._drop_infeasible(finalists, results, validation_share(folds))
         for done in range(first, len(folds) + 1):
@@ -99,7 +99,7 @@ class Confirmation:
         while len(results[ranks[0]]) < min(_LEAST_FOLDS, len(folds)):
             n_fits += self._extend(finalists, results, ranks[:1], folds[:_LEAST_FOLDS])
             ranks, table = self._rank(results, done)
-        # Stated on the winner's folds, which may be more.
+        # The winner may have more folds. Shift all scores by how much easier those are.
         ease = self._signed(results[ranks[0]]).mean() - table.scores[0].mean()
         ranked = [
             _with_results(finalists[i], results[i], self.sign * (row.mean() + ease), error)
@@ -168,7 +168,7 @@ class Confirmation:
     def _drop_infeasible(
         self, finalists: list[Finalist], results: dict[int, list[FoldResult]], share: float
     ) -> list[Finalist]:
-        """Return the finalists with their chances, which so far are of the other constraints."""
+        """Drop unlikely finalists from `results`, and return all with updated chances."""
         finalists = list(finalists)
         logs = np.log([finalists[i].chance_feasible or 1e-300 for i in results])
         for name, least in self.least.items():

@@ -33,13 +33,13 @@ class ScoreTable:
 
     @property
     def fold_noise(self) -> float:
-        """How far the winner's score scatters between folds. Five folds alone can understate it."""
+        """The standard deviation of the winner's fold scores, or the median row's if larger."""
         spreads = [spread(row) for row in self._steady]
         return max(spreads[0], statistics.median_low(spreads))
 
     @property
     def paired_noise(self) -> float:
-        """The same, without the part that a fold adds to all configurations alike."""
+        """The noise between folds, after each fold's difficulty is subtracted from all rows."""
         steady = self._steady
         count, n_folds = steady.shape
         if count == 1:
@@ -55,17 +55,17 @@ class ScoreTable:
         return [noise / math.sqrt(self.scores.shape[1]) for noise in noises]
 
     def cross_validated(self) -> Array:
-        """Return the winner's fold scores, less the luck that made it win.
+        """Return the winner's fold scores, corrected for its having been selected.
 
         Choosing is itself cross-validated: each fold scores the row that wins on the other folds.
         """
         scores = self.scores
         elsewhere = rounded(scores.sum(axis=1, keepdims=True) - scores)
-        wins = elsewhere == elsewhere.max(axis=0)  # ties share the fold: the order has seen it
+        wins = elsewhere == elsewhere.max(axis=0)  # Share ties, since row order is biased.
         luck = scores[0].mean() - np.mean((scores * wins).sum(axis=0) / wins.sum(axis=0))
-        # An erratic rival that wins elsewhere and fails here is not the winner's fault.
+        # Cap the correction, or an erratic rival that fails on one fold would inflate it.
         most = _MOST_LUCK * max(self.fold_noise, self.paired_noise) / math.sqrt(scores.shape[1])
-        # Nor is the winner worse than the average rival, however the folds contradict each other.
+        # The corrected score is also never below the mean of all rows.
         return np.asarray(scores[0] - min(luck, most, max(scores[0].mean() - scores.mean(), 0)))
 
     def at_stake(self, total: int) -> float:
@@ -73,7 +73,7 @@ class ScoreTable:
         means, done, noise = self.scores.mean(axis=1), self.scores.shape[1], self.paired_noise
         if len(means) == 1 or not noise:
             return 0.0
-        # Rows that differ by little more than noise are mostly alike, whatever further folds show.
+        # Shrink the gain where the rows' means differ by little more than noise.
         real = 1 / (1 + (noise / (spread(means) or noise)) ** 2 / done)
         moves = np.random.default_rng(0).standard_normal((_DRAWS, len(means)))
         later = means + noise * math.sqrt(1 / done - 1 / total) * moves
@@ -105,7 +105,7 @@ def from_search(survey: Survey) -> Estimate:
 
 
 def from_table(survey: Survey, table: ScoreTable, winner: Array, share: float) -> Estimate:
-    """Estimate the winner's score from its folds, of which `table` has the first.
+    """Estimate the winner's score from its fold scores. `table` holds only the first folds.
 
     `share` is the number of validation rows per training row.
     """
@@ -119,15 +119,15 @@ def from_table(survey: Survey, table: ScoreTable, winner: Array, share: float) -
 
 
 def _without_luck(table: ScoreTable, winner: Array) -> Array:
-    """Folds beyond the table came after the choice, and so owe it nothing."""
+    """Correct the table's folds for selection. Folds scored after it need no correction."""
     return np.append(table.cross_validated(), winner[table.scores.shape[1] :])
 
 
 def gain_over(untuned: Array, winner: Array, estimate: Estimate, sign: int, share: float) -> Gain:
-    """Compare scores on the same folds, holding the winner to its corrected estimate."""
+    """Compare the winner's corrected estimate with the untuned scores on the same folds."""
     difference = estimate.score - float(untuned.mean())
     error = _error_of_mean(spread(winner - untuned), len(untuned), share)
-    # The correction is itself a guess, and there is none to make between two equal models.
+    # The correction is uncertain, so its size adds to the error. Equal models need none.
     error = math.hypot(error, float(winner.mean()) - estimate.score)
     if np.array_equal(winner, untuned):
         difference = error = 0.0
@@ -164,7 +164,7 @@ def _less_the_data_sets_luck(estimate: Estimate, survey: Survey, most_noise: flo
 
 
 def _error_of_search(survey: Survey, error: float) -> float:
-    """Add the noise that all trials share, and that no surrogate can therefore see."""
+    """Add the data set's sampling error, which the surrogate misses as all trials share it."""
     known, record = not math.isnan(error), survey.scored[-1].record
     if record is None:
         return error

@@ -20,8 +20,8 @@ from optuna_reshuffle._winner.shortlist import Survey, survey_of
 
 _LEAST_FOR_SURROGATE = 6  # With fewer trials, a model would take every difference for noise.
 _CERTAIN = 30.0  # A value that is taken as exact lies this many standard deviations from its limit.
-# The chance from which a configuration is worth confirmation fits. Lower finds more that lie just
-# within the boundary, and wastes more fits on those beyond it.
+# A configuration is worth confirming if its chance of being feasible is at least this. A lower
+# value finds more that lie just within the boundary, and wastes more fits on those beyond it.
 _PLAUSIBLE = 0.4
 
 
@@ -36,7 +36,7 @@ class Feasibility:
         self._taken_as_exact = [name for name, c in constraints.items() if _taken_as_exact(c)]
 
     def notes(self, without: Collection[str] = ()) -> list[str]:
-        """Say for which constraints, but these, the chances leave out any noise."""
+        """Name the constraints whose chances ignore noise, except those in `without`."""
         if not (names := [repr(name) for name in self._taken_as_exact if name not in without]):
             return []
         return [
@@ -45,7 +45,7 @@ class Feasibility:
         ]
 
     def chances(self, without: Collection[str] = ()) -> dict[int, float]:
-        """Return, by trial number, the chance of meeting all constraints but these."""
+        """Return, by trial number, the chance of meeting all constraints not in `without`."""
         return dict(zip(self._numbers.tolist(), np.exp(self._log(without)).tolist(), strict=True))
 
     def likely(self) -> set[int]:
@@ -77,7 +77,7 @@ def log_chances_on_folds(slacks: Array, share: float) -> Array:
     known = np.isfinite(slacks).all(axis=1)
     rows, n_folds = slacks[known] / unit_of(slacks[known]), slacks.shape[1]
     errors = rows.std(axis=1, ddof=1) * math.sqrt(1 / n_folds + share)
-    # With a least error, those that fall short on every fold alike are ordered by how far.
+    # The floor on the error lets rows with a constant shortfall be ranked by its size.
     chances = stdtr(n_folds - 1, rows.mean(axis=1) / np.maximum(errors, 1e-6))
     chances[(errors < 1e-12) & (rows.min(axis=1) >= 0)] = 1  # on the boundary, too
     logs = np.full(len(slacks), -math.inf)
@@ -90,10 +90,11 @@ def surveys_within_constraints(
 ) -> tuple[Survey, Survey]:
     """Return the candidates that are likely to be feasible, and those that are worth confirming.
 
-    Confirmation will measure the constraints named in `measured`. Both begin with the same one.
+    Confirmation will measure the constraints named in `measured`. Both lists start with the best
+    candidate that is likely to be feasible.
     """
     likely, plausible = feasibility.likely(), feasibility.plausible(measured)
-    # Infeasible trials may score far higher, and still tell of their feasible neighbours.
+    # Infeasible trials may score far higher, so keep the feasible ones from counting as outliers.
     typical = np.median(scored.where(lambda entry: entry.number in likely).scores)
     survey, chances = survey_of(history, scored, float(typical)), feasibility.chances()
     ranked = [replace(f, chance_feasible=chances[f.trial_number]) for f in survey.candidates]
@@ -129,7 +130,7 @@ def _can_model(constraint: Constraint) -> bool:
 
 
 def _taken_as_exact(constraint: Constraint) -> bool:
-    """Verdicts alone cannot tell noise from an intricate boundary, unless a repeat differs."""
+    """Whether to ignore noise: with too few trials, or pass/fail values that show no sign of it."""
     if not constraint.verdicts:
         return not _can_model(constraint)
     if any(min(slacks) < 0 <= max(slacks) for slacks in constraint.repeats.values()):
@@ -142,7 +143,7 @@ def _margins(constraint: Constraint, scored: History) -> Array:
     """Return the standard deviations by which each trial's configuration is feasible."""
     own = [np.array(constraint.repeats.get(entry.configuration, [math.nan])) for entry in scored]
     seen = np.array([slacks.mean() for slacks in own])
-    # Those that fall short are ordered by how far. Of an untested one nothing is known.
+    # Infeasible configurations are ranked by their shortfall. Untested ones get even odds.
     short = -_CERTAIN - np.log1p(np.abs(seen) / constraint.typical)
     plain = np.where(np.isnan(seen), 0, np.where(seen >= 0, _CERTAIN, short))
     if _taken_as_exact(constraint):
@@ -157,12 +158,12 @@ def _margins(constraint: Constraint, scored: History) -> Array:
     with one_blas_thread():
         slack = Slack(constraint)
         margins = slack.margin(slack.surrogate.features([e.params for e in scored]))
-    # A model can take a step for noise, so it never vouches for what was seen to fall short.
+    # The model may smooth over a step, so a configuration that fell short gets at most even odds.
     return np.where(seen < 0, np.minimum(margins, 0), margins)
 
 
 def _passing(constraint: Constraint, scored: History) -> Array:
-    """For noisy verdicts, being feasible means that one more trial would pass."""
+    """Return margins for a noisy pass/fail constraint: whether one more trial would pass."""
     verdicts = [Rescored(entry, 1.0 if entry.score >= 0 else -1.0) for entry in constraint.history]
     with one_blas_thread():
         surrogate = Surrogate(History(verdicts, 1))

@@ -24,7 +24,7 @@ from optuna_reshuffle._summary.text import aligned, short, with_error
 from optuna_reshuffle._utils.units import spread
 from optuna_reshuffle._winner.feasible import Feasibility, doubts
 
-_SHOWN = 12  # Only so many points are printed.
+_SHOWN = 12  # At most this many points are printed.
 _WIDTH = 100  # Printed lines have at most this many characters.
 _LEAST_FOR_SURROGATE = 4  # With fewer trials, plain means are as good as a model.
 
@@ -166,7 +166,7 @@ def _denoised(objective: Objective, groups: list[list[int]]) -> tuple[Array, Arr
             surrogate = Surrogate(history)
             mean, std = surrogate.predict([history[group[0]].params for group in groups])
         means = surrogate.warp.inverse(mean)
-        # The posterior takes the general level for known, but all trials only measure it together.
+        # The posterior treats its constant mean as known, so that mean's error is a lower bound.
         level = surrogate.noise / math.sqrt(len(history))
         errors = np.maximum(surrogate.warp.inverse(mean + std) - means, level)
         means = np.clip(means, scores.min(), scores.max())  # a GP overshoots at the edge of a cliff

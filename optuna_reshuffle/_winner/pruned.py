@@ -15,8 +15,8 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
-# Reports that rise by this many standard errors are a learning curve and not folds. Lower would
-# take luck for learning; higher would hold an early report against a slow learner.
+# Reports that rise by this many standard errors are read as a learning curve, not as folds. A lower
+# value would mistake luck for learning; a higher one would penalise slow learners.
 _RISE = 2.0
 _ADVICE = (
     "so the score may include the luck of having survived. Confirm it with "

@@ -23,7 +23,7 @@ from optuna_reshuffle._winner.result import Finalist, Selection
 from optuna_reshuffle._winner.shortlist import shortlist, survey_of
 
 NO_SPREAD = "The scores did not vary, which understates the doubt about new data."
-_FINALISTS = 10  # So many finalists are listed without confirmation.
+_FINALISTS = 10  # This many finalists are listed without confirmation.
 
 
 Rebuild: TypeAlias = Callable[[FrozenTrial], dict[str, Any]]
@@ -51,7 +51,7 @@ def choose(
     count, folds = confirmation.layout(len(wider.candidates)) if confirmation else (0, [])
     if confirmation and count:
         finalists = rebuilt(shortlist(wider, count, retested=bool(measured and feasibility.names)))
-        if measured:  # the folds will have the last word on those
+        if measured:  # Confirmation measures these constraints anew, so leave them out.
             rest = feasibility.chances(without=measured)
             finalists = [replace(f, chance_feasible=rest[f.trial_number]) for f in finalists]
         ranked, table, order, n_fits, notes = confirmation.run(finalists, folds, estimate.std_error)
@@ -68,7 +68,7 @@ def choose(
         n_fits += len(folds)
         try:
             untuned, broken = confirmation.scores_of(confirmation.untuned, folds)
-        except Exception as error:  # the selection is still good, and has been paid for
+        except Exception as error:  # The selection is still valid and cost fits, so keep it.
             warn(f"The untuned baseline failed, so there is no comparison: {error!r}")
         else:
             if broken:

@@ -11,7 +11,7 @@ from optuna_reshuffle._summary.html import html_table, listed
 from optuna_reshuffle._summary.text import aligned, formatted, percent, short, with_error
 from optuna_reshuffle._utils.units import number
 
-_SHOWN = 10  # Only so many finalists are printed.
+_SHOWN = 10  # At most this many finalists are printed.
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ def finalist_table(selection: Selection) -> list[list[str]]:
 
 
 def _behind(finalist: Finalist, winner: Finalist) -> str:
-    """Finalists are shown as differences, so that the corrected score is the only one in sight."""
+    """Return the gap to the winner. Raw scores could be mistaken for the corrected one."""
     error = math.hypot(finalist.std_error, winner.std_error)
     return f"{number(abs(finalist.score - winner.score), 2)}" + (
         f" +/- {number(error, 2)}" if error > 1e-12 * abs(winner.score) else ""

@@ -38,10 +38,10 @@ def select_winner(
     store: bool = False,
     for_averaging: bool = True,
 ) -> Selection:
-    """Without `for_averaging`, no predictions are kept and the ensemble order stays empty."""
+    """Select and confirm a winner. Only `for_averaging` keeps predictions, to order finalists."""
     history, scoring = History.read(study, "select", allow_constraints=True), problem.scoring
     for_averaging = for_averaging and not scoring.is_timed
-    # Finalists meet on as many rows as the largest trials had.
+    # Finalists train on as many rows as the largest trials did.
     share = largest_share(history)
     confirmation = replace(
         confirmation_of(problem, fit_all, confirm_fits, baseline), train_share=share
@@ -131,7 +131,7 @@ def _pooled(folds: Sequence[FoldResult]) -> Outputs | None:
     parts = [part for part in parts if len(part.by_method) == max(len(p.by_method) for p in parts)]
     if not parts:
         return None
-    # A method that breaks from the labels in any fold cannot stand for the model.
+    # Use only the methods whose outputs agree with the predicted labels in every fold.
     deciding = set.intersection(*(part.deciding for part in parts))
     by_method = {m: np.concatenate([part.by_method[m] for part in parts]) for m in deciding}
     rows = np.concatenate([part.rows for part in parts])

@@ -20,11 +20,11 @@ from optuna_reshuffle._winner.result import Finalist
 _LEAST_FOR_SURROGATE = 4  # With fewer trials, plain means are as good as a model.
 _LEAST_TO_TRIM = 10  # With fewer trials, their scores do not show which are outliers.
 _FAR = 20  # A score this many standard errors below the best is an outlier, and not bad luck.
-# A shortlist is chosen among this many configurations, as its time grows with their cube.
+# A shortlist is chosen among at most this many configurations, since its cost is cubic.
 _MOST_CONSIDERED = 500
 _DRAWS = 1000  # The shortlist is judged on this many draws from the posterior.
-# Standard deviations by which confirmation may judge a constraint otherwise than the search did.
-# More spends places on safer and on bolder configurations.
+# Confirmation's margin on a constraint is assumed to differ from the search's by this many standard
+# deviations. A higher value shortlists more very safe and more borderline candidates.
 _HURDLE_SPREAD = 1.5
 
 
@@ -32,11 +32,11 @@ class Survey(NamedTuple):
     scored: History
     candidates: list[Finalist]  # each distinct configuration, best first
     surrogate: Surrogate | None
-    floor: float  # scores below it say nothing of the best one, or of its noise
+    floor: float  # Lower scores are outliers, which say nothing of the best or its noise.
 
     @property
     def fold_noise(self) -> float:
-        """How far the better half of the configurations' scores scatter, on hard folds too."""
+        """The scatter of the better half's scores, per fold. It includes the folds' difficulty."""
         if self.surrogate is None:
             return spread(self.scored.scores)
         with one_blas_thread():
@@ -71,14 +71,14 @@ def survey_of(history: History, scored: History, keep_from: float = math.inf) ->
     if len(observed) >= _LEAST_FOR_SURROGATE and np.ptp([*means, *partial]) > 0 and observed.space:
         with one_blas_thread():
             surrogate = Surrogate(observed)
-            # Without the slopes between them, separate peaks can pass for noise. Unless the noise
-            # was measured, keep whichever model explains more.
+            # With the bad trials between them left out, separate peaks can look like noise. Unless
+            # the noise was measured, also fit all trials, and keep the less noisy model.
             if len(everything) > len(scored) and not (partial or measured_records(everything)):
                 surrogate = min(surrogate, Surrogate(everything), key=lambda s: s.noise)
             mean, std = surrogate.predict([group[0].params for group in groups])
         modelled = np.array([any(entry.number in kept for entry in group) for group in groups])
         means = np.where(modelled, surrogate.to_score(mean), means)
-        # The posterior takes the general level for known, but all trials only measure it together.
+        # The posterior treats its constant mean as known, so that mean's error is a lower bound.
         level = surrogate.noise / math.sqrt(len(observed))
         errors = np.maximum(
             np.abs(surrogate.to_score(mean + std) - surrogate.to_score(mean)), level
@@ -92,7 +92,7 @@ def survey_of(history: History, scored: History, keep_from: float = math.inf) ->
 
 
 def _floor(scored: History) -> float:
-    """Among few trials, only their own noise can show that one is an outlier, as if it diverged."""
+    """Return the score below which a trial of a short study is an outlier, by measured noise."""
     errors = [record.std_error or 0 for record in measured_records(scored)[:3]]
     error = statistics.median_low(errors) if errors else 0
     if len(scored) >= _LEAST_TO_TRIM or not error:

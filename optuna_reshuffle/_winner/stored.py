@@ -34,7 +34,7 @@ def keep(study: Study, selection: Selection) -> None:
     """Store a selection for display. If it is the stored one, that stays reusable."""
     plain, stored = _plain(selection), study_records.read_selection(study) or {}
     if any(stored.get(name) != value for name, value in plain.items()):
-        # Release 0.2.0 stored a booster's parameters as they were drawn. That is no difference.
+        # Release 0.2.0 stored a booster's parameters as drawn, so only the results are compared.
         same = "key" in stored and _results(_plain(load(study, stored))) == _results(plain)
         study_records.write_selection(study, (stored if same else {}) | plain)
 

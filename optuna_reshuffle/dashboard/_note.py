@@ -25,7 +25,7 @@ _FOOTER = "`publish(..., note=True)` replaces this section; write above or below
 
 
 def write(study: Study, section: str) -> None:
-    """Saving a note spoils any edit that is open in a browser, so an equal one is not saved."""
+    """Replace our section. An unchanged note is not saved, as saving spoils an open edit."""
     note, section = get_note(study), f"{_BEGIN}\n\n{section}\n\n{_END}"
     if old := _SECTION.search(note):
         merged = note[: old.start()] + section + note[old.end() :]

@@ -157,7 +157,7 @@ def _figures(
 
 
 def _due(count: int) -> bool:
-    """Decide by trial number alone, so that of several workers exactly one does each update."""
+    """Whether to update. It depends on the trial number alone, so only one worker does each."""
     step: int = 10 if count < 100 else 5 * 10 ** (len(str(count)) - 2)
     return count == 5 or count % step == 0
 

@@ -27,13 +27,15 @@ __all__ = ["go"]  # The other modules take Plotly from here, to share the error 
 
 # From Okabe and Ito's palette, which suits colour-blind readers. Blue is lighter, yellow darker.
 PALETTE = BLUE, ORANGE, GREEN, PINK, YELLOW = "#2589cc", "#d55e00", "#009e73", "#c56a9c", "#b98500"
-GREY, INK = "#8a939b", "#7f7f7f"  # INK has a contrast of 4:1 with a light or a dark page.
+GREY = "#8a939b"
+INK = "#7f7f7f"  # It has a contrast of 4:1 with a light or a dark page.
 PALE_BLUE, GRID, CLEAR = "rgba(37,137,204,0.22)", "rgba(127,127,127,0.2)", "rgba(0,0,0,0)"
 
 _MOST_PARAMS = 12
 _SIZE = 11  # The font size of captions and labels.
 _WIDTH = 305  # Text may be this many pixels wide, which fits a dashboard in a window of 800.
-_CHARACTER, LINE = 0.5, 1.3  # A character's usual width and a line's height, by the font's size.
+_CHARACTER = 0.5  # A character's usual width, as a share of the font size.
+LINE = 1.3  # A line's height, as a multiple of the font size.
 
 
 def one_line(value: object, most: int) -> str:

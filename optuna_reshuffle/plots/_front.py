@@ -24,7 +24,8 @@ from optuna_reshuffle.plots._drawing import (
     thin,
 )
 
-_MOST_TRIALS, _MOST_POINTS = 1000, 60
+_MOST_TRIALS = 1000  # At most this many trials are drawn.
+_MOST_POINTS = 60  # At most this many points of the front are drawn.
 _MARGIN = 1.5  # An axis shows trials up to this many times the front's extent behind the front.
 
 

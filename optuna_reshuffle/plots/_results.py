@@ -87,7 +87,7 @@ class Results:
         # Read stored results before the trials, so that they name no trial that we have not read.
         self._stored = study_records.read_selection(self.study)
         self._summary = None if self._ensemble else load_ensemble(self.study)
-        # A search's model says nothing about a result that the caller gives instead of its own.
+        # If the caller passes another result than the search's own, ignore the search's model.
         own = own_results(source, None, None)
         model = load_in_use(source) if isinstance(source, Study) else in_use(source)
         self._in_use = model if self._selection is own[0] and self._ensemble is own[1] else None

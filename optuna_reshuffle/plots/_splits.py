@@ -62,7 +62,7 @@ def plot_splits(study: Source, splits: Splits) -> go.Figure:
     replayed = [trials[i] for i in thin(len(trials), max(affordable, _LEAST_REPLAYED))]
     shown = [replayed[i].number for i in thin(len(replayed), _MOST_LINES)]
 
-    # Single rows rather than bins: averaged over a bin, a fixed split looks like a reshuffled one.
+    # Draw single rows, since averaged over a bin, a fixed split looks like a reshuffled one.
     n_columns = min(n_rows, _MOST_COLUMNS)
     edges = np.arange(n_columns + 1) * n_rows // n_columns
     columns = (edges[:-1] + edges[1:] - 1) // 2

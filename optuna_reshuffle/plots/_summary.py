@@ -1,4 +1,4 @@
-"""The answer in words, as a figure: the dashboard can replace a figure while a note is edited."""
+"""The answer in words. It is a figure, since saving the note would spoil a user's open edit."""
 
 from optuna_reshuffle._ensemble.ensemble import Ensemble
 from optuna_reshuffle._winner.result import Selection

@@ -52,7 +52,7 @@ class Slice(NamedTuple):
 
 
 def _steepest_slice(surrogate: Surrogate, trials: History, names: list[str], winner: int) -> Slice:
-    """Each slice passes through the winner, or else the best predicted trial that has a value."""
+    """Return the steepest slice through the winner, or the best trial that has the parameter."""
     encoding, posterior = surrogate.encoding, surrogate.posterior
     points = encoding.points([trial.params for trial in trials])
     # Prefer trials that the model has seen, since it often overrates the best of the others.

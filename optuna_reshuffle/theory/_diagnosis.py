@@ -140,7 +140,7 @@ def diagnose(study: Study) -> Diagnosis:
         low, middle, high = _noise_quantiles(data, [0.1, 0.5, 0.9]).tolist()
         noise = middle * spread
         gain = expected_gain(Surrogate(history.informative(), most=MOST_MODELLED), noise)
-    # The quantiles leave out the doubt about luck that trials share through their folds.
+    # Give no range if trials share folds, since the quantiles ignore that shared noise.
     likely = (min(low, 1.0) ** 2, min(high, 1.0) ** 2) if data.overlap is None else None
     bound: Bound = "lower" if record and record.traits.fixed else None
     can_reshuffle = record is not None and _is_fixed_holdout(record)
@@ -180,7 +180,7 @@ def _measured_noise(fixed: list[records.Record]) -> tuple[float, Bound] | None:
     n_folds = max((len(record.scores) for record in fixed), default=0)
     table = np.array([record.scores for record in fixed if len(record.scores) == n_folds])
     if n_folds > 1 and len(table) > 1:
-        # What a fold adds to every trial alike does not spread their scores.
+        # Subtract each fold's difficulty, which moves all trials alike.
         luck = table - table.mean(axis=1, keepdims=True)
         spreads = [units.spread(fold) for fold in luck.T]
         return units.root_mean_square(spreads) / math.sqrt(n_folds - 1), None
@@ -204,7 +204,7 @@ def _noise_quantiles(data: Observations, quantiles: list[float]) -> Array:
 
 
 def _profile(data: Observations, level: float) -> tuple[float, float]:
-    """Fit all but the white noise. Return the loss, and the noise with what folds share of it."""
+    """Fit with the white noise held at `level`. Return the loss, and the total noise of a score."""
     folds = np.median(data.folds)
     hyper, loss = optimise(data, "matern52", SCEPTICAL, white=level**2 * folds)
     return loss, float(np.sqrt(hyper.fold_noise / folds))

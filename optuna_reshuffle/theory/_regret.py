@@ -130,8 +130,8 @@ def simulate_regret(
     loss = curvature * (x - 0.5) ** 2 / 2
     covariance = tau**2 * np.exp(-kappa * np.subtract.outer(x, x) ** 2 / 2)
     np.fill_diagonal(covariance, 1.0)
-    # Singular at tau = 1, so no Cholesky factor. The symmetric root is also free of the
-    # eigenvectors' arbitrary signs.
+    # The covariance is singular at tau = 1, so it has no Cholesky factor. Its symmetric root
+    # exists, and does not depend on the eigenvectors' arbitrary signs.
     variances, directions = np.linalg.eigh(covariance)
     root = directions * np.sqrt(np.maximum(variances, 0)) @ directions.T
     sums = []

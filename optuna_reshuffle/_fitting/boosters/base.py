@@ -1,4 +1,4 @@
-"""What a boosting library must tell us to stop early, and to stop no more."""
+"""The interface to a boosting library: how to stop early, and how to switch that off."""
 
 import math
 import sys
@@ -17,7 +17,7 @@ Ends = Callable[[int, float], bool]
 
 _WARM_UP = 2  # A booster has made most of its progress once rounds times learning rate reach this.
 _USUAL_RATE = 0.1  # This learning rate is assumed where none is set.
-# A booster gets this many rounds before a soft cut-off, so that a flat start shows.
+# A soft cut-off waits for this many rounds, since the score may not move in the first ones.
 _LEAST_ROUNDS = 35
 
 

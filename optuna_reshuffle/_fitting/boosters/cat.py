@@ -133,5 +133,5 @@ class CatBoost(Booster):
         return bool(self.params.get("task_type") != "GPU")
 
     def _cut_no_rows(self) -> None:
-        if self.own_share():  # its own cut knows neither groups nor time
+        if self.own_share():  # CatBoost's own stopping split ignores groups and time.
             self.model.set_params(eval_fraction=0)

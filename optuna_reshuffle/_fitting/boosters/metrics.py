@@ -105,6 +105,6 @@ def moves_in_steps(metric: str) -> bool:
 
 
 def _essence(scorer: Any) -> str:
-    """A scorer's metric, direction and options, and whether it judges labels or margins."""
+    """Describe a scorer: its metric, direction, options, and whether it takes labels or margins."""
     margins = r"response_method=(\(.*?\)|\[.*?\]|'predict_proba'|'decision_function')"
     return re.sub(f"{margins}|, pos_label=(None|1)(?=[,)])|, average=binary", "", repr(scorer))

@@ -47,7 +47,7 @@ class XGBoost(Booster):
         return max([int(self.params.get("early_stopping_rounds") or 1), *waits])
 
     def has_own_metric(self) -> bool:
-        # A callback's direction or least gain is meant for the metric that the user expects.
+        # A callback that sets a metric, a direction or a least gain ties stopping to its metric.
         tied = any(
             c.metric_name or c.maximize is not None or vars(c).get("_min_delta")
             for c in stoppers(self.params.get("callbacks"))
