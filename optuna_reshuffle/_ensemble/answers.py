@@ -25,9 +25,8 @@ from optuna_reshuffle._utils.checks import check_integer, check_share
 from optuna_reshuffle._utils.units import spread
 
 _Z = 1.96  # A 95% interval reaches this many standard errors to each side.
-# So many thresholds are tried, and each one's score is averaged with this many around it, so that
-# a lucky spike cannot win.
-_THRESHOLDS, _SMOOTHING = 100, 7
+_THRESHOLDS = 100  # So many thresholds are tried.
+_SMOOTHING = 7  # Each one's score is averaged over this many, so that a lucky spike cannot win.
 
 
 @dataclass(frozen=True)

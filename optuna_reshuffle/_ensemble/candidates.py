@@ -19,9 +19,10 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.levelling import levelled
 
-# At most this many models, with this many predictions in all, are candidates. That bounds time and
-# memory. The others are dropped by their score on all rows, which flatters a little.
-_MOST_CANDIDATES, _MOST_VALUES = 500, 25_000_000
+# At most this many models are candidates, which bounds the time. The others are dropped by their
+# trials' scores, and that biases the ensemble's score slightly.
+_MOST_CANDIDATES = 500
+_MOST_VALUES = 25_000_000  # They have at most this many predictions, which bounds the memory.
 # A trial is clearly worse than the best if it lies this many standard errors below. With fewer,
 # the trials of a fold that happens to be hard would be lost.
 _CLEARLY = 4

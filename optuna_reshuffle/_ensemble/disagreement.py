@@ -19,7 +19,8 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._resampling.sources import Rows
 
-_MADE_UP_ROWS, _REAL_ROWS = 300, 500  # All folds use the made-up rows, but share out the real ones.
+_MADE_UP_ROWS = 300  # The scatter is measured on this many made-up rows, the same for all folds.
+_REAL_ROWS = 500  # It is also measured on this many real rows, each for its own fold.
 _SOFTENING = 0.01  # Noise acts on the logarithm of probability plus this, which bounds it near 0.
 
 

@@ -24,9 +24,10 @@ from optuna_reshuffle._utils.units import loss_of, root_mean_square, spread
 Scorer: TypeAlias = Callable[[Indices], Callable[[Array], float]]
 
 _RESAMPLES = 100  # With this many resamples, the standard error is right to within 7%.
-# A resample holds at least so many rows, and so many of the rarest class or of groups. With fewer,
-# the error need not fall with the root of their number.
-_DRAWN_ROWS, _DRAWN_RARE = 2000, 100
+_DRAWN_ROWS = 2000  # Of a larger table, a resample holds only so many rows, to save time.
+# But it holds this many groups, and rows of the rarest class. With fewer, its error could not be
+# scaled to the whole table by the root of the rows.
+_DRAWN_RARE = 100
 # This share of the selection bias counts as error. With less, intervals are too narrow where there
 # is nothing to learn, and with more they are too wide elsewhere.
 _SELECTION_BIAS_WEIGHT = 1 / 3

@@ -37,9 +37,10 @@ from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._utils.seeds import Stream, derive
 
-# A booster stops on this share of its training fold, but on a large table on only so many rows.
-# More rows find the best round more precisely, and are lost to training.
-_STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.2, 5000
+# A booster stops on this share of its training fold. More rows would find the best round more
+# precisely, but be lost to training.
+_STOPPING_SHARE = 0.2
+_MOST_STOPPING_ROWS = 5000  # On a large table, it stops on only so many rows.
 
 
 @dataclass(frozen=True, eq=False)
