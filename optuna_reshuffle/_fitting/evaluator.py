@@ -1,7 +1,11 @@
 """Run one task: let the learner fit a fold, then score the model and keep its predictions."""
 
+import contextlib
 import math
+import signal
+import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +16,31 @@ from optuna_reshuffle._fitting.task import Fitted, FoldResult, Learner, Task
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._utils.seeds import Stream, derive
+from optuna_reshuffle._utils.silence import restoring_filters
+
+
+class _CtrlC(BaseException):
+    """Stands in for KeyboardInterrupt during a fit."""
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let Ctrl-C through models that catch KeyboardInterrupt and go on, as an MLP does."""
+
+    def interrupt(*_: object) -> None:
+        raise _CtrlC
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield  # Ctrl-C does not arrive here, or the user handles it
+        return
+    try:
+        signal.signal(signal.SIGINT, interrupt)
+        yield
+    except _CtrlC as error:
+        raise KeyboardInterrupt().with_traceback(error.__traceback__) from None
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +54,7 @@ class Evaluator:
     sampling: Sampling
 
     def __call__(self, task: Task) -> FoldResult:
-        with self.data.settings():
+        with self.data.settings(), restoring_filters(), _interruptible():
             start = time.perf_counter()
             fitted = self.learner.fit(task)
             if task.validation is None:

@@ -6,9 +6,7 @@ import functools
 import inspect
 import math
 import re
-import threading
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -25,10 +23,11 @@ from optuna_reshuffle._fitting.models import last_step, library
 from optuna_reshuffle._fitting.rules import Rules
 from optuna_reshuffle._utils.checks import check_choice, logger, warn
 from optuna_reshuffle._utils.labels import label
+from optuna_reshuffle._utils.silence import silenced
 
 _NEEDS_EVERY_CLASS = re.compile("roc_auc|log_loss|average_precision|top_k|likelihood_ratio")
-# Prediction time is the quickest of this many tries, or of fewer once they have taken so long.
-_TIMINGS, _ENOUGH_SECONDS = 3, 0.1
+_TIMINGS = 3  # Prediction time is the quickest of this many tries.
+_ENOUGH_SECONDS = 0.1  # No further try starts once the tries have taken this long.
 _QUERIES = {"group_id", "group_weight"}
 _KNOWN = {
     ClassifierMixin.score: "accuracy",
@@ -225,32 +224,14 @@ def neg_predict_time(model: Any, X: Any, y: Any = None, sample_weight: Any = Non
     return -1000 * min(times) / int(getattr(predictions, "shape", [0])[0] or len(predictions))
 
 
-_optional_work = threading.local()
-
-
-class _ByThread(type):
-    def __subclasscheck__(cls, category: type) -> bool:
-        return getattr(_optional_work, "running", False)
-
-
-class _InOptionalWork(Warning, metaclass=_ByThread):
-    """As a filter, this matches any warning of a thread that is inside `optional`.
-
-    Threads that overlap can leave each other's filters behind, and this one then hides nothing.
-    """
-
-
 @contextlib.contextmanager
 def optional(action: str) -> Iterator[None]:
     """Ignore errors and warnings, in work that a user's model or scorer need not support."""
     try:
-        with warnings.catch_warnings(action="ignore", category=_InOptionalWork):
-            _optional_work.running = True
+        with silenced():
             yield
     except Exception as error:
         logger.debug("Could not %s: %r", action, error)
-    finally:
-        _optional_work.running = False
 
 
 def standard_name(scorer: Any) -> str | None:

@@ -1,7 +1,6 @@
 """The objective that users pass to `study.optimize`."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -28,6 +27,7 @@ from optuna_reshuffle._study import records
 from optuna_reshuffle._study.formats import FORMAT
 from optuna_reshuffle._study.history import signs
 from optuna_reshuffle._utils.seeds import root_seed
+from optuna_reshuffle._utils.silence import silenced
 from optuna_reshuffle._winner.front import FrontPoint
 from optuna_reshuffle._winner.refit import refit
 from optuna_reshuffle._winner.result import Finalist, Selection
@@ -150,7 +150,7 @@ class ReshufflingObjective:
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = objective_state(state)
         known = {name: value for name, value in state["config"].items() if name in get_config()}
-        with config_context(**known), warnings.catch_warnings(action="ignore"):
+        with config_context(**known), silenced():
             ReshufflingObjective.__init__(self, **state["arguments"])
 
     def __call__(self, trial: BaseTrial) -> Any:

@@ -1,6 +1,5 @@
 """Walk through a space without a study, and list it if it is finite."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -14,6 +13,7 @@ from optuna.distributions import (
 from optuna.trial import FixedTrial
 
 from optuna_reshuffle._space.space import Space
+from optuna_reshuffle._utils.silence import silenced
 
 Point: TypeAlias = frozenset[tuple[str, float]]
 
@@ -43,7 +43,7 @@ class Probe(FixedTrial):
     def walk(self, space: Space) -> dict[str, Any] | None:
         """Return the estimator's parameters, or None where the space calls them infeasible."""
         try:
-            with warnings.catch_warnings(action="ignore"):  # Real trials will warn later.
+            with silenced():  # Real trials will warn later.
                 return space.suggest(self)
         except TrialPruned:
             return None

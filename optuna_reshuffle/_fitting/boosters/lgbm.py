@@ -1,6 +1,5 @@
 """Early stopping in LightGBM."""
 
-import contextlib
 import copy
 import inspect
 import math
@@ -18,6 +17,7 @@ from optuna_reshuffle._fitting.boosters.base import (
     stoppers,
     without_stopping,
 )
+from optuna_reshuffle._utils.silence import restoring_filters
 
 
 class _Ending:
@@ -101,9 +101,8 @@ class LightGBM(Booster):
         if ends:
             names_best = self.rules.keeps_best_when_cut_off and self.stops_early()
             callbacks.append(_Ending(ends, names_best))
-        with contextlib.ExitStack() as stack:
+        with restoring_filters():  # not `silenced`, since the fit's other warnings are the user's
             if "eval_set" in self.arguments:
-                stack.enter_context(warnings.catch_warnings())
                 warnings.filterwarnings("ignore", message=".*eval_set.*deprecated")
             self.model.fit(X, y, **self.arguments | ({"callbacks": callbacks} if callbacks else {}))
 
