@@ -9,7 +9,7 @@ recalibrating a vote. Such layers are linear models whose coefficients we set, a
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter, methodcaller
@@ -115,12 +115,22 @@ class Calibration:
     log_shares: np.ndarray
 
     @classmethod
-    def fit(cls, probabilities: np.ndarray, codes: np.ndarray, weights: Any) -> "Calibration":
-        """Find the slope with the least log loss. `codes` are the true classes' columns."""
+    def fit(
+        cls,
+        probabilities: np.ndarray,
+        codes: np.ndarray,
+        weights: Any,
+        check_time: Callable[[], None] = lambda: None,
+    ) -> "Calibration":
+        """Find the slope with the least log loss. `codes` are the true classes' columns.
+
+        `check_time` is called before each slope is tried, and may raise.
+        """
         counts = np.bincount(codes, weights, probabilities.shape[1])
         log_shares = np.log(np.maximum(counts / counts.sum(), _LEAST_PROBABILITY))
 
         def loss(slope: float) -> float:
+            check_time()
             logs = cls(slope, log_shares)._logs(probabilities)
             prior = (math.log(slope) / _SLOPE_DOUBT) ** 2 / 2 / len(codes)
             return prior - float(np.average(logs[np.arange(len(codes)), codes], weights=weights))

@@ -27,6 +27,7 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._utils.checks import warn
 
 _FIXED_SCORES = 300  # An ensemble's score and its error take about this many calls of the scorer.
+_PASSES = 60  # Averaging and calibrating go over all out-of-bag predictions about this often.
 _TRIED_ROWS = 200  # So many rows show whether an estimator's own score is a usual one.
 
 
@@ -82,6 +83,10 @@ class AverageScorer:
         except Exception as error:
             return f"{type(error).__name__}: {error}"
 
+    def check_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
+
     def on(self, rows: Indices) -> Callable[[np.ndarray], float]:
         """Return a function from averaged values on these rows to their score, or to NaN."""
         cuts = None if self.cuts is None else self.cuts[rows]
@@ -98,8 +103,7 @@ class AverageScorer:
                 )
 
         def score(values: np.ndarray) -> float:
-            if time.monotonic() > self.deadline:
-                raise OutOfTime
+            self.check_time()
             with np.errstate(all="ignore"):
                 found = quick(y, values, weights) if quick else users(values)
             if found is None or not math.isfinite(found):
@@ -142,7 +146,7 @@ class AverageScorer:
 
     def calibrated_on(self, rows: Indices, values: np.ndarray) -> Calibration:
         weights = np.maximum(self._weights[rows], 1e-300)
-        return Calibration.fit(values.astype(float), self._truth(rows), weights)
+        return Calibration.fit(values.astype(float), self._truth(rows), weights, self.check_time)
 
     def warn_of_own_score(self, fitted: Fitted, rows: Indices) -> None:
         """Warn if accuracy or R² has stood in for a `score` method that means something else."""
@@ -184,7 +188,14 @@ def seconds_to_choose(problem: Problem, size: int) -> Callable[[int], float]:
         recipe, values = Recipe(PROBABILITIES, [0]), rng.dirichlet([1] * n_classes, len(rows))
     score = AverageScorer(problem.data, sampling.classes, problem.scoring, recipe).on(rows)
     call = min(timeit.repeat(lambda: score(np.mean([values] * 3, axis=0)), number=1, repeat=2))
-    return lambda n_models: call * (_FIXED_SCORES + (4 + size / 3) * n_models)
+    # With many classes, this arithmetic costs more than the scorer does.
+    one_pass = min(timeit.repeat(lambda: np.exp(np.log(values)), number=1, repeat=2))
+
+    def seconds(n_models: int) -> float:
+        n_folds = min(n_models, size, plan.rows.n / len(rows))  # that the members hold out
+        return call * (_FIXED_SCORES + (4 + size / 3) * n_models) + one_pass * _PASSES * n_folds
+
+    return seconds
 
 
 def stand_in(X: Any, method: str, values: np.ndarray, classes: np.ndarray, cuts: Any = None) -> Any:

@@ -43,7 +43,11 @@ def disagreement(
     rows, folds = predicted.rows[drawn], predicted.folds[drawn]
 
     def predictions(X: Any) -> Array:
-        return np.array([scorer.recipe.of(voter.part, X, len(scorer.classes)) for voter in voters])
+        values = []
+        for voter in voters:
+            scorer.check_time()
+            values.append(scorer.recipe.of(voter.part, X, len(scorer.classes)))
+        return np.array(values)
 
     def average(values: Array, weights: Any) -> Array:
         mean = np.einsum("mr...,mr->r...", values, weights / weights.sum(axis=0))

@@ -31,19 +31,21 @@ _LEAST_ROWS = 2000  # Subsamples start at this size. Fewer rows say too little a
 _GROWING = 0.6  # Without a clock, subsamples grow over this share of the trials.
 # The last trial and the final model may each add this share to the budget. We promise 10% in all.
 _LEEWAY = 0.04
-# Until one trial has finished, each gets this share of the budget, and then one gets all it needs.
-_FIRST_SHARE, _ATTEMPTS = 0.22, 3
-# A trial is allowed this share of the budget at first, and later this share of the time spent.
-# Higher values reach all rows and slow models sooner, after fewer trials.
-_AT_FIRST, _OF_SPENT = 0.07, 0.3
-_HEADROOM = 1.6  # It is always allowed this many times what the best trials took.
-_OVERDUE = 4  # It is ended once it has taken this many times its allowance.
+_FIRST_SHARE = 0.22  # Until one trial has finished, each gets this share of the budget.
+_ATTEMPTS = 3  # After so many such trials per worker have run out of time, the next has no limit.
+# A trial's allowance is the larger of these two. Higher values reach all rows and slow models
+# sooner, after fewer trials.
+_AT_FIRST = 0.07  # A share of the whole budget.
+_OF_SPENT = 0.3  # A share of the time spent so far.
+_HEADROOM = 1.6  # A trial is always allowed this many times what the best trials took.
+_OVERDUE = 4  # A trial is ended once it has taken this many times its allowance.
 _FEW_MORE = 3.5  # Turn to more rows once fewer than this many trials fit in the time left.
 _LEAP = 8  # The rows grow at most this many times at once, since their cost is only a guess.
 _CONTENDERS = 3  # Time is planned for the costs of this many best trials.
 ENOUGH_ROUNDS = 0.5  # A booster loses little by being cut off after this share of its rounds.
 ROUNDS_BY_ROWS = 0.4  # A booster's best round grows with its rows to this power.
-_REFIT_SHARE, _CHOICE_SHARE = 0.45, 0.2  # The most for the refit, and for choosing what to use.
+_REFIT_SHARE = 0.45  # The refit gets at most this share of the budget.
+_CHOICE_SHARE = 0.2  # Confirming finalists, and choosing an ensemble, each get at most this share.
 _LEAST_CONFIRMATION = 10  # Confirmation needs fits for two finalists on five folds.
 _MOST_CANDIDATES = 60  # An ensemble is chosen among this many best trials.
 
@@ -188,6 +190,7 @@ class Forecast:
         self._per_fit = seconds / budget.n_folds / budget.n_workers
         dearest = max(self.refit_seconds(e, self.all_rows) * self.more_rounds(e) for e in best)
         self.gain_from_rows, self._for_choice, n_refits = 0.0, 0.0, budget.n_refits
+        self._for_building = 0.0
         if budget.choosing:
             gain = gain_of_rows(complete, self.all_rows)
             noises = [e.record.std_error for e in complete if e.record and e.record.std_error]
@@ -197,7 +200,10 @@ class Forecast:
             most = _CHOICE_SHARE * budget.seconds
             # Where the scorer is too slow for even a small choice, the best trials are taken.
             self._for_choice = min(budget.choosing(n_models), most) * (budget.choosing(5) <= most)
-        self.for_model = self._for_choice + min(n_refits * dearest, _REFIT_SHARE * budget.seconds)
+            # Building the ensemble cannot be cut short, and takes about half of a small choice.
+            self._for_building = min(budget.choosing(5) / 2, 2 * _LEEWAY * budget.seconds)
+        for_refits = min(n_refits * dearest, _REFIT_SHARE * budget.seconds)
+        self.for_model = max(self._for_choice, self._for_building) + for_refits
         bookkeeping = min(5 * self.overhead, 0.02 * budget.seconds)
         self._reserve = self.for_model + self.confirm_fits() * self._per_fit + bookkeeping
 
@@ -209,7 +215,7 @@ class Forecast:
     @property
     def choice_deadline(self) -> float:
         """The time at which choosing an ensemble's members must be given up."""
-        return self.budget.last_moment if self._for_choice else -math.inf
+        return self.budget.last_moment - self._for_building if self._for_choice else -math.inf
 
     @property
     def all_rows(self) -> float:

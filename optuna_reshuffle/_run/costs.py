@@ -34,9 +34,10 @@ _OTHER_POWER = 0.2  # This is the power of any other parameter that has a known 
 _CUT_OFF = 2  # A booster that was cut off would have needed this many times as long.
 
 _RECENT = 80  # Costs are learnt from this many of the latest trials, and from the first few.
-_BY_ROWS = 0.9, 0.35  # Cost grows with the rows to this power, give or take the second number.
-# These are the standard deviations of what a line cannot explain: smooth, and random.
-_SMOOTH, _NOISE = 0.35, 0.15
+_ROWS_POWER = 0.9  # Cost is expected to grow with the rows to this power.
+_ROWS_DOUBT = 0.35  # This is the standard deviation of that power.
+_SMOOTH = 0.35  # This is the standard deviation of the log cost's smooth departure from a line.
+_NOISE = 0.15  # This is the standard deviation of the log cost between runs of the same fit.
 _UNKNOWN = 0.8  # This is the standard deviation of a parameter's effect over its range.
 # A trial that ran out of time counts as this many times as long, to keep away from it.
 _OVERRUN = 3
@@ -84,7 +85,8 @@ class Costs:
         timed = timed or {e: seconds for e in history if (seconds := seconds_of(e, n_folds))}
         self.encoding = encoding = Encoding(history.space)
         priors = [_prior(*pair, cheap) for pair in zip(encoding.names, encoding.axes, strict=True)]
-        self._means, self._doubts = np.array([*(priors[j] for j in encoding.owner), _BY_ROWS]).T
+        by_rows = _ROWS_POWER, _ROWS_DOUBT
+        self._means, self._doubts = np.array([*(priors[j] for j in encoding.owner), by_rows]).T
         shares = np.array([share_of(entry) for entry in timed])
         self._x = x = self._features(encoding.points([entry.params for entry in timed]), shares)
         # The estimator as given may be unlike any point of the space.
