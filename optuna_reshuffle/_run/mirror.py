@@ -7,7 +7,6 @@ import math
 import operator
 import threading
 import time
-import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
@@ -16,11 +15,13 @@ from typing import Any
 import optuna
 import tenacity
 from optuna.distributions import BaseDistribution
-from optuna.exceptions import ExperimentalWarning, UpdateFinishedTrialError
+from optuna.exceptions import UpdateFinishedTrialError
 from optuna.storages import BaseStorage, RDBStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_reshuffle._utils.background import every
+from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.silence import silenced
 
 _FRESH_SECONDS = 1  # Other scripts' trials are read at most this often, since reading is slow.
 _OUTAGE_SECONDS = 120  # Without a time budget, a search waits this long for its database.
@@ -129,11 +130,11 @@ class Mirror(BaseStorage):
     def set_trial_state_values(
         self, trial_id: int, state: TrialState, values: Sequence[float] | None = None
     ) -> bool:
-        send = partial(self._storage.set_trial_state_values, trial_id, state, values)
         if state.is_finished():
-            now = datetime.datetime.now()
-            self._change(trial_id, send, state=state, values=values, datetime_complete=now)
+            finish, now = partial(self._finish, trial_id, state, values), datetime.datetime.now()
+            self._change(trial_id, finish, state=state, values=values, datetime_complete=now)
             return True
+        send = partial(self._storage.set_trial_state_values, trial_id, state, values)
         with self._lock:  # only the storage knows whether another script has taken a waiting trial
             if taken := self._patiently(send):
                 self._adopt(trial_id)
@@ -162,7 +163,7 @@ class Mirror(BaseStorage):
         """Fail the trials whose heartbeat has stopped, and let the storage retry them."""
         if getattr(self._storage, "heartbeat_interval", None) is not None:
             with self._unless_down():
-                with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+                with silenced():  # Optuna warns that this function is experimental
                     optuna.storages.fail_stale_trials(self._study)
                 self._read()
 
@@ -182,6 +183,18 @@ class Mirror(BaseStorage):
         return error is not None and (
             error.connection_invalidated or isinstance(error, OperationalError)
         )
+
+    def _finish(self, trial_id: int, state: TrialState, values: Sequence[float] | None) -> None:
+        try:
+            self._storage.set_trial_state_values(trial_id, state, values)
+        except UpdateFinishedTrialError:
+            # If the states agree, our own earlier try arrived and only its answer was lost.
+            if (stored := self._storage.get_trial(trial_id)).state != state:
+                warn(
+                    f"Another script marked trial {stored.number} as {stored.state.name} while it "
+                    "ran here. This search uses its result, but the storage lacks it. If the "
+                    "trial was taken for stale, raise the storage's grace_period."
+                )
 
     def _read(self) -> None:
         with self._lock:
@@ -217,7 +230,7 @@ class Mirror(BaseStorage):
             change = queue.popleft()
             try:
                 self._patiently(change)
-            except UpdateFinishedTrialError:  # it arrived, but the answer was lost
+            except UpdateFinishedTrialError:  # `_finish` warns if another script is the cause
                 pass
             except Exception as error:
                 if not self.is_outage(error):

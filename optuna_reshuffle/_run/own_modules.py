@@ -6,16 +6,18 @@ So a worker must be newer than the files, and be told what the script has since 
 import contextlib
 import os
 import pickle
-import site
 import sys
 from collections.abc import Iterator
+from pathlib import PurePath
 from types import ModuleType
 
 import numpy as np
 
-_MOST_BYTES = 2**20  # A larger variable is data and no setting.
+_MOST_BYTES = 2**20  # Larger variables are taken for data, not settings, and are not sent.
 _PLAIN = (int, float, str, tuple, list, dict, set, np.generic, np.ndarray, type(None))
-_INSTALLED = (sys.base_prefix, sys.prefix, *site.getsitepackages(), site.getusersitepackages())
+_INSTALLED = {"site-packages", "dist-packages"}  # Folders of these names hold libraries.
+# These are not the user's modules either. Of the script itself, cloudpickle sends what is needed.
+_OTHERS = {*sys.stdlib_module_names, "optuna_reshuffle", "__main__", "__mp_main__"}
 
 
 def versions() -> dict[str, int]:
@@ -43,9 +45,9 @@ def adopt(found: dict[tuple[str, str], bytes]) -> None:
 
 
 def _own() -> Iterator[tuple[str, ModuleType]]:
-    """cloudpickle sends along what is needed of the script itself."""
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if type(module) is ModuleType else None
-        others = name.partition(".")[0] in ("__main__", "__mp_main__", "optuna_reshuffle")
-        if file and not others and not file.startswith(_INSTALLED) and os.path.exists(file):
+        if not file or module.__name__.partition(".")[0] in _OTHERS:
+            continue
+        if _INSTALLED.isdisjoint(PurePath(file).parts) and os.path.exists(file):
             yield name, module

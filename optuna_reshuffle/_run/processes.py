@@ -6,7 +6,6 @@ import functools
 import multiprocessing
 import os
 import pickle
-import shutil
 import signal
 import sys
 import tempfile
@@ -19,17 +18,22 @@ from typing import Any
 
 import cloudpickle
 import joblib
-import loky
 import numpy as np
+
+# This is joblib's copy of loky. Importing the standalone one would break joblib's own workers.
+from joblib.externals import loky
+from joblib.externals.loky.backend import resource_tracker
 
 from optuna_reshuffle._fitting.task import Fit, Task
 from optuna_reshuffle._run import own_modules
+from optuna_reshuffle._utils.silence import silenced
 
 _IDLE_SECONDS = 300  # A process stays this long for later searches, since starting one is slow.
 _SHARED_BYTES = 2**20  # Larger arrays are mapped from one file, so that processes share them.
 _THREAD_LIMITS = "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS"
 
-# Executors, by their limits on threads and the versions of the user's code that they may have read.
+# Idle executors, by their thread limits and the versions of the user's modules. A later search
+# reuses one only if both are the same.
 _idle: dict[str, list[Any]] = defaultdict(list)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_idle.clear)
@@ -40,7 +44,7 @@ class Unsendable(Exception):
 
 
 class Process:
-    """`ready` is done once it has loaded the data."""
+    """One worker process. The future `ready` is done once it has loaded the data."""
 
     def __init__(self, executor: Any, source: tuple[Any, ...]) -> None:
         self.executor, self._source = executor, source
@@ -67,7 +71,7 @@ class Processes:
         """Whether `fit` can be pickled, and this process may start others."""
         try:
             return not multiprocessing.current_process().daemon and bool(self._source)
-        except (pickle.PicklingError, TypeError):
+        except Exception:  # an object may refuse to be pickled with any error
             return False
 
     @contextlib.contextmanager
@@ -90,7 +94,8 @@ class Processes:
     def close(self) -> None:
         for process in self._free:
             with contextlib.suppress(BrokenExecutor):
-                if multiprocessing.parent_process():  # which would wait for idle ones at its end
+                # A child process keeps no idle workers, since it would wait for them at its exit.
+                if multiprocessing.parent_process():
                     process.executor.shutdown(kill_workers=True)
                 else:
                     process.executor.submit(_forget)
@@ -120,6 +125,9 @@ class Processes:
 
         rest = cloudpickle.dumps(self._fit, protocol=5, buffer_callback=in_band)
         folder = tempfile.TemporaryDirectory(prefix="optuna_reshuffle-", ignore_cleanup_errors=True)
+        # The tracker is a process that outlives a killed script, and then removes the folder.
+        resource_tracker.register(folder.name, "folder")
+        self._stack.callback(resource_tracker.unregister, folder.name, "folder")
         file = os.path.join(self._stack.enter_context(folder), "data")
         joblib.dump((rest, arrays, own_modules.variables()), file)
         return file, os.getcwd(), tuple(sys.path)
@@ -134,12 +142,9 @@ def _lifeline() -> tuple[Any, Any]:
 # The functions below run in the workers.
 
 
-_folders: set[str] = set()  # These hold the data, and must not outlive a killed script.
-
-
 def recording(fit: Fit, task: Task) -> tuple[bytes, list[Any]]:
     """Return the pickled result together with the warnings, which the caller gives again."""
-    with warnings.catch_warnings(record=True, action="default") as caught:
+    with silenced() as caught:
         try:
             result = fit(task)
         except Exception as error:
@@ -152,14 +157,12 @@ def recording(fit: Fit, task: Task) -> tuple[bytes, list[Any]]:
         pickled = cloudpickle.dumps(result)
     except Exception as error:
         raise Unsendable from error
-    return pickled, [(str(w.message), w.category, w.filename, w.lineno) for w in caught or ()]
+    return pickled, list(caught)
 
 
 def _begin(lifeline: Any) -> None:
     def end_with_parent() -> None:
         lifeline.poll(None)
-        for folder in _folders:
-            shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C
@@ -170,7 +173,6 @@ def _begin(lifeline: Any) -> None:
 def _load(file: str, folder: str, path: tuple[str, ...]) -> Any:
     os.chdir(folder)
     sys.path[:] = path
-    _folders.add(os.path.dirname(file))
     rest, arrays, variables = joblib.load(file, mmap_mode="c")
     fit = pickle.loads(rest, buffers=arrays)
     own_modules.adopt(variables)
@@ -182,7 +184,10 @@ def _prepare(*source: Any) -> None:
 
 
 def _run(task: Task, *source: Any) -> tuple[bytes, list[Any]]:
-    return recording(_load(*source), task)
+    # This process runs one task at a time, so any other thread's warnings are the model's too.
+    with warnings.catch_warnings(record=True, action="default") as others:
+        result, caught = recording(_load(*source), task)
+    return result, caught + [(str(w.message), w.category, w.filename, w.lineno) for w in others]
 
 
 def _forget() -> None:

@@ -90,9 +90,10 @@ class Run:
         self._name = f"{socket.gethostname()}:{uuid.uuid4().hex[:8]}"
         self._lock, self._stopped = threading.RLock(), False
         self._promised = 0  # Trials that threads are about to begin.
-        self._settled = self._counted = 0  # The first trials are finished, and so many count.
-        # Trials that are running already may be dead. And if nothing has worked so far, the user
-        # has probably mended the cause.
+        self._settled = 0  # The study's first so many trials need no second look.
+        self._counted = 0  # So many of those count toward `n_trials`.
+        # Trials that are running already do not count, as they may be dead. Nor do failures if
+        # nothing has worked so far, as the user has probably mended the cause.
         history = History.of(study)
         doubtful = [TrialState.RUNNING]
         if history.nothing_worked:
@@ -154,6 +155,9 @@ class Run:
                 study.optimize(objective, catch=options.catch, callbacks=[after])
         except Exception as error:
             outage = self._mirror and self._mirror.is_outage(error)
+            # When Optuna cannot store a trial's end, an assertion of its own hides the cause.
+            if not outage and error.args == ("Should not reach.",) and error.__context__:
+                raise error.__context__ from error.__context__.__cause__
             if not outage or History.of(self._study).nothing_worked:
                 raise
             if not self._stopped:

@@ -7,6 +7,7 @@ thread waits for each worker.
 import contextlib
 import inspect
 import math
+import multiprocessing.pool
 import pickle
 import threading
 import time
@@ -20,13 +21,13 @@ from typing import Any, NamedTuple, Self
 import cloudpickle
 import joblib
 
-from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task
 from optuna_reshuffle._run.processes import Processes, Unsendable, recording
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.silence import restoring_filters, silenced
 
 _POLL_SECONDS = 0.1  # A waiting thread looks this often whether the search has been interrupted.
-_HEAD_START = 0.85  # A booster is asked to end after this share of its time, to spare its process.
+_HEAD_START = 0.85  # A booster stops after this share of its time, so its process is not killed.
 
 
 class Limits(NamedTuple):
@@ -40,6 +41,14 @@ class Limits(NamedTuple):
 
 
 NO_LIMITS = Limits()
+
+
+def count_workers(n_jobs: int | None) -> int:
+    """Return how many fits run at once. joblib's Dask backend alone would ignore `n_jobs`."""
+    with joblib.parallel_config() as config:
+        asked = config["n_jobs"] if n_jobs is None else n_jobs
+    available: int = joblib.effective_n_jobs(n_jobs)
+    return min(available, asked) if isinstance(asked, int) and asked > 0 else available
 
 
 class Workers:
@@ -66,27 +75,28 @@ class Workers:
         eager: bool = False,
     ) -> None:
         self._fit, self._keeps_time, self._eager = fit, keeps_time, eager
-        self.count, self._closing = joblib.effective_n_jobs(n_jobs), threading.Event()
+        self.count, self._closing = count_workers(n_jobs), threading.Event()
         with joblib.parallel_config() as config:
             backend = config["backend"] if self.count > 1 else None
         self._client = getattr(backend, "client", None)
         self._parallel = self.count > 1 and not getattr(backend, "uses_threads", False)
         self.timeout, self._isolate = timeout, isolate
-        self._processes = Processes(fit, self.count)
+        self._processes, self._stack = Processes(fit, self.count), contextlib.ExitStack()
         self._models_travel = True  # Until one turns out not to pickle.
         self._warned: dict[Any, Any] = {}  # Python's record of the warnings that it has shown.
         if self._client:
             # The scheduler keeps these bytes, so that new workers get them if all others are lost.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
+            with silenced():  # Dask warns that they are large
                 self._sent = self._client.submit(cloudpickle.loads, cloudpickle.dumps(fit))
 
     def __enter__(self) -> Self:
+        self._stack.enter_context(restoring_filters())
+        self._stack.callback(self._processes.close)
         return self
 
     def __exit__(self, *error: object) -> None:
         self.interrupt()
-        self._processes.close()
+        self._stack.close()
 
     def interrupt(self) -> None:
         """Make every waiting thread end its fit, and raise KeyboardInterrupt."""
@@ -193,7 +203,8 @@ class Workers:
         assert client is not None
 
         def submit(task: Task) -> Any:
-            futures.append(client.submit(recording, self._sent, task, pure=False))
+            seconds = min(_seconds(limits), limits.timeout)
+            futures.append(client.submit(_on_dask_worker, self._sent, task, seconds, pure=False))
             return futures[0]
 
         try:
@@ -213,7 +224,7 @@ class Workers:
         try:
             result, caught = self._wait(future, start + min(seconds, limits.timeout))
         except OutOfTime:
-            if future.done() or seconds <= limits.timeout:
+            if time.monotonic() < start + limits.timeout:
                 raise
             message = f"The fit was stopped, as trial_timeout is {self.timeout:g} seconds."
             raise TimeoutError(message) from None
@@ -233,13 +244,30 @@ class Workers:
         return future.result()
 
 
+def _on_dask_worker(fit: Fit, task: Task, seconds: float) -> tuple[bytes, list[Any]]:
+    """Run a task. Without a nanny, a worker cannot be restarted to end a fit that is overdue.
+
+    There the fit gets a thread of its own and is left behind, so that it holds up no later fit.
+    """
+    from distributed import get_worker
+
+    if seconds == math.inf or get_worker().nanny:
+        return recording(fit, task)
+    with multiprocessing.pool.ThreadPool(1) as thread:
+        result = thread.apply_async(recording, (fit, task))
+        result.wait(seconds)
+        if not result.ready():
+            raise OutOfTime
+        return result.get()
+
+
 def _end_on_cluster(client: Any, future: Any) -> None:
     """Dask can end a running task only with its worker. Nobody waits for the new one."""
     busy = [worker for worker, keys in client.processing().items() if future.key in keys]
     future.cancel()
 
     def restart() -> None:
-        with optional("restart a Dask worker"):
+        with contextlib.suppress(Exception):  # it may have no nanny, or the client may be closed
             client.restart_workers(busy, raise_for_error=False)
 
     threading.Thread(target=restart, daemon=True).start()

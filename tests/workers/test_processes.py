@@ -1,6 +1,7 @@
 """A fit in a worker process gives what it would give in the caller's."""
 
 import importlib
+import multiprocessing
 import os
 import pickle
 import signal
@@ -14,6 +15,7 @@ import psutil
 import pytest
 
 from optuna_reshuffle import ReshufflingSearchCV
+from optuna_reshuffle._run import own_modules
 from tests.helpers import X_SPACE, Bowl, states
 from tests.workers.scripts import fit, posix
 
@@ -34,6 +36,34 @@ def test_a_worker_sees_the_users_module_as_it_is_now(tmp_path, monkeypatch):
     assert fit(timed(scoring=module.score)).study_.best_value == 5
     file.write_text("def score(model, X, y):\n    return 22\n")
     assert fit(timed(scoring=importlib.reload(module).score)).study_.best_value == 22
+
+
+@pytest.mark.parametrize(("folder", "own"), [("src/app", True), ("lib/site-packages", False)])
+def test_a_module_under_pythons_prefix_can_be_the_users(tmp_path, monkeypatch, folder, own):
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "own_app.py").write_text("COST = 1\ndef score(*_):\n    return COST\n")
+    monkeypatch.syspath_prepend(tmp_path / folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "base_prefix", str(tmp_path))
+        importlib.reload(own_modules)
+    module = importlib.import_module("own_app")
+    module.COST = 5
+    try:
+        assert fit(timed(scoring=module.score)).study_.best_value == (5 if own else 1)
+        assert not {"os", "os.path", "numpy"} & own_modules.versions().keys()
+    finally:
+        del sys.modules["own_app"]
+
+
+def test_a_scorer_that_refuses_to_be_pickled_runs_in_the_caller():
+    calls = multiprocessing.Value("i", 0)
+
+    def counting(model, X, y):
+        calls.value += 1
+        return model.score(X, y)
+
+    assert states(fit(timed(scoring=counting)).study_) == ["COMPLETE"] * 3
+    assert calls.value >= 3
 
 
 class Locked(Bowl):
@@ -58,6 +88,20 @@ def test_a_filter_by_module_applies_to_a_workers_warnings():
     with warnings.catch_warnings(action="error"):
         warnings.filterwarnings("ignore", module=__name__)
         assert states(fit(timed(Noisy())).study_) == ["COMPLETE"] * 3
+
+
+class NoisyInThread(Bowl):
+    def fit(self, X, y):
+        thread = threading.Thread(target=warnings.warn, args=["noise"])
+        thread.start()
+        thread.join()
+        return self
+
+
+@pytest.mark.parametrize("model", [Noisy(), NoisyInThread()], ids=repr)
+def test_a_workers_warnings_reach_the_caller(model):
+    with pytest.warns(UserWarning, match="noise"):
+        fit(timed(model, refit=False))
 
 
 class Signed(Bowl):
