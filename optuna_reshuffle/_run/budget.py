@@ -201,7 +201,7 @@ class Forecast:
             # Where the scorer is too slow for even a small choice, the best trials are taken.
             self._for_choice = min(budget.choosing(n_models), most) * (budget.choosing(5) <= most)
             # Building the ensemble cannot be cut short, and takes about half of a small choice.
-            self._for_building = min(budget.choosing(5) / 2, 2 * _LEEWAY * budget.seconds)
+            self._for_building = min(budget.choosing(5), most) / 2
         for_refits = min(n_refits * dearest, _REFIT_SHARE * budget.seconds)
         self.for_model = max(self._for_choice, self._for_building) + for_refits
         bookkeeping = min(5 * self.overhead, 0.02 * budget.seconds)
