@@ -4,6 +4,7 @@ nav:
       - Why reshuffle: motivation.md
       - Guide: guide.md
       - From a raw table: tables.md
+      - How a table is read: columns.md
       - Your own training loop: own-loop.md
       - Migration: migration.md
   - Results:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from optuna.pruners import NopPruner
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -29,6 +28,7 @@ from optuna_reshuffle._run.cache import CACHE_BYTES, kept_folds
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.run import RunOptions
+from optuna_reshuffle._run.workers import count_workers
 from optuna_reshuffle._session.resuming import Naming
 from optuna_reshuffle._session.session import Session
 from optuna_reshuffle._session.settings import Settings
@@ -39,11 +39,13 @@ from optuna_reshuffle._table.cells import as_table
 from optuna_reshuffle._table.table import Table, fitted_table, keeps_places, levels_of, notes_of
 from optuna_reshuffle._table.target import check_same_order, read_target
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.silence import restoring_filters
 from optuna_reshuffle._utils.units import number
 
 _RESUMING = 0.3  # Fitting a stored study's models again gets this share of the budget.
 
 
+@restoring_filters()
 def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weights: Any) -> None:
     """Set the model's fitted attributes."""
     start = time.monotonic()
@@ -61,7 +63,7 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
 
     seconds = float(settings.time_budget or math.inf)
     shares = shares_of(None, problem.plan, timed=seconds < math.inf)
-    n_workers = effective_n_jobs(settings.n_jobs)
+    n_workers = count_workers(settings.n_jobs)
     budget = Budget(problem, start, seconds, shares, settings.n_trials, n_workers, 0, 0)
     session = Session(model, settings, budget)
     naming = Naming(type(model).__name__, space.identity, (scoring, settings.seed), {})

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from optuna.pruners import NopPruner
 from sklearn.utils import get_tags
 from sklearn.utils.validation import column_or_1d
@@ -25,7 +24,7 @@ from optuna_reshuffle._run.grid import Grid, InOrder
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.run import RunOptions
 from optuna_reshuffle._run.thrifty import ThriftySampler
-from optuna_reshuffle._run.workers import Limits
+from optuna_reshuffle._run.workers import Limits, count_workers
 from optuna_reshuffle._search.callbacks import Reporter
 from optuna_reshuffle._search.results import print_folds, report, show_rounds
 from optuna_reshuffle._search.settings import SearchSettings
@@ -36,11 +35,13 @@ from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.gpei import GPEISampler
 from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.silence import restoring_filters
 from optuna_reshuffle._winner.refit import refit, timely_refit
 from optuna_reshuffle._winner.result import Selection
 from optuna_reshuffle._winner.select import confirmation_of, select_winner
 
 
+@restoring_filters()
 def fit_search(search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
     """Set the search's fitted attributes, each as soon as it is known."""
     start, settings = time.monotonic(), SearchSettings(search._arguments())
@@ -143,7 +144,7 @@ def _budget(settings: SearchSettings, problem: Problem, start: float) -> Budget:
         float(settings.time_budget or math.inf),
         shares_of(settings.subsample, problem.plan, timed=timed and not settings.exhaustive),
         settings.n_trials,
-        effective_n_jobs(settings.n_jobs),
+        count_workers(settings.n_jobs),
         confirm_fits=settings.confirm_fits
         if problem.plan.traits.varies or settings.baseline
         else 0,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -17,6 +18,7 @@ NO_BETTER = "This is no better than a constant"
 _FEW_ROWS = 20  # With fewer rows of a class, even an honest standard error is only a rough guide.
 _CONSTANT_ROWS = 20_000  # A constant prediction is scored on at most this many rows.
 _OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
+_constants: WeakKeyDictionary[Problem, float | None] = WeakKeyDictionary()  # They can be slow.
 
 
 def notes_on(
@@ -52,6 +54,12 @@ def notes_on(
 
 def score_of_constant(problem: Problem) -> float | None:
     """Return the best score of a prediction that ignores the features, if the scorer gives one."""
+    if problem not in _constants:
+        _constants[problem] = _score_of_constant(problem)
+    return _constants[problem]
+
+
+def _score_of_constant(problem: Problem) -> float | None:
     scoring, plan, rows = problem.scoring, problem.plan, problem.plan.rows
     if not scoring.only_predicts or rows.y is None or rows.y.ndim > 1:
         return None

@@ -23,10 +23,8 @@ from optuna_reshuffle._utils.units import spread, unit_of
 T = TypeVar("T")
 
 _MOST_CLASSES = 500  # With more, boosters need more time and memory than a budget can give.
-_MANY_CLASSES, _ROWS_PER_CLASS = (
-    50,
-    3,
-)  # Beyond so many classes, each needs so many rows on average.
+_MANY_CLASSES = 50  # More classes than this may really be amounts.
+_ROWS_PER_CLASS = 3  # They are taken for classes if they have this many rows each, on average.
 _USUAL_SPREADS = 0.1, 1e9  # Outside these, libraries' absolute tolerances would blur a target.
 _FAR = 1000  # `float32` would blur a target that is this many spreads away from zero.
 
