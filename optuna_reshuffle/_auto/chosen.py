@@ -63,7 +63,7 @@ def _takes_weights(family: Family, shape: Shape) -> bool:
 
 def _advice(errors: dict[str, Exception]) -> list[str]:
     missing = [name for name, error in errors.items() if isinstance(error, ModuleNotFoundError)]
-    notes = [f"{', '.join(missing)} could add to it: {INSTALL}."] * bool(missing)
+    notes = [f"Some families need {', '.join(missing)}: {INSTALL}."] * bool(missing)
     for name in sorted(errors.keys() - missing):
         reason = f"{type(errors[name]).__name__}: {str(errors[name]).strip()[:80]}"
         notes.append(

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._auto.fit import fit_table
 from optuna_reshuffle._auto.format3 import as_in_fit
+from optuna_reshuffle._families.target import read_target
 from optuna_reshuffle._session.holder import HoldsStudy
 from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._summary.text import with_error
@@ -164,3 +165,7 @@ class ReshufflingRegressor(RegressorMixin, _FromTable):
         >>> model = ReshufflingRegressor(["linear", "forest"], n_trials=4).fit(X[:, 1:], X[:, 0])
         >>> low, high = model.ensemble_.predict_interval(X[:, 1:]).T
     """
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R². The target may be written in any way that `fit` takes."""
+        return float(super().score(X, read_target(y, y, classifying=False)[1], sample_weight))

@@ -21,6 +21,7 @@ from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
 from optuna_reshuffle._ensemble.candidates import EnsembleOptions
 from optuna_reshuffle._ensemble.ensemble import Ensemble
 from optuna_reshuffle._families.base import Shape
+from optuna_reshuffle._families.target import check_same_order, read_target
 from optuna_reshuffle._fitting.task import OutOfTime
 from optuna_reshuffle._resampling.sources import is_fixed
 from optuna_reshuffle._run.budget import Budget, shares_of
@@ -37,7 +38,6 @@ from optuna_reshuffle._study.history import History
 from optuna_reshuffle._summary.notes import NO_BETTER, score_of_constant
 from optuna_reshuffle._table.cells import as_table
 from optuna_reshuffle._table.table import Table, fitted_table, keeps_places, levels_of, notes_of
-from optuna_reshuffle._table.target import check_same_order, read_target
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.silence import restoring_filters
 from optuna_reshuffle._utils.units import number
@@ -110,7 +110,7 @@ def _run_stages(session: Session, space: FamilySpace, table: Table, notes: list[
     session.run_trials(schedule, options, settings.n_trials)
 
     history = History.of(session.study)
-    # The best trial takes part even if its model must be fitted again, and that is late.
+    # The best trial takes part even if fitting its model again overruns the budget.
     best = max(history.scored(), key=lambda entry: entry.score)
     among = {entry.number for entry in (best, *history.where(interim.can_use))}
     choice = EnsembleOptions(among, budget.last_moment, last_use=True, diverse=True, table=table)

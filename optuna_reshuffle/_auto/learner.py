@@ -9,6 +9,7 @@ from sklearn.dummy import DummyClassifier
 
 from optuna_reshuffle._families.base import Family, Shape
 from optuna_reshuffle._families.features import pipeline
+from optuna_reshuffle._families.target import Target
 from optuna_reshuffle._families.training import needs_stopping_rows, train
 from optuna_reshuffle._fitting.data import Data, Part
 from optuna_reshuffle._fitting.models import seeded
@@ -16,7 +17,6 @@ from optuna_reshuffle._fitting.rules import LATEST
 from optuna_reshuffle._fitting.task import Fitted, OutOfTime, Task
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
-from optuna_reshuffle._table.target import Target
 from optuna_reshuffle._utils.seeds import Stream, derive
 from optuna_reshuffle._utils.silence import silenced
 

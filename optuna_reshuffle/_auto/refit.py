@@ -46,7 +46,7 @@ class FamilyRefitPlan(RefitPlan):
         return seconds * self._more_rounds(entry) * (_WITHOUT_STOPPING if _boosts(entry) else 1)
 
     def hurried(self, params: dict[str, Any], share: float, first: bool) -> dict[str, Any] | None:
-        """If a refit is required, do one, however few rounds fit. A higher rate goes as far."""
+        """Make up for fewer rounds by a higher rate. If a refit is required, any number will do."""
         if share < ENOUGH_ROUNDS and not (first and self.gain):
             return None
         if isinstance(rate := params.get(name := key(params[FAMILY], RATE)), float):

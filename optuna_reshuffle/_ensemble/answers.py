@@ -176,7 +176,10 @@ def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:
     rows, evidence = check_rows(X, y, None, classifying=bool(state.classes.size)), state.evidence
     if len(getattr(rows.X, "shape", ())) != 2:
         raise TypeError("importances needs an X with columns: an array or a data frame.")
-    if (rows.n, fingerprint(rows.y)) != state.table[:2]:
+    same_rows = (rows.n, fingerprint(rows.y)) == state.table[:2]
+    if not same_rows and state.front and rows.y.dtype.kind in "OU":  # numbers written as text
+        same_rows = fingerprint(state.front.transform(X)) == state.table[2]
+    if not same_rows:
         raise ValueError(
             "importances needs the rows of the search in their order, to know which of them each "
             "member has seen. For new rows, use sklearn.inspection.permutation_importance."

@@ -11,7 +11,7 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from optuna_reshuffle._table.target import Target
+from optuna_reshuffle._families.target import Target
 
 RATE = "learning_rate"
 SHARE = FloatDistribution(0.2, 1)
@@ -65,15 +65,16 @@ class Family:
             It is None for a user's estimator, which `estimator` holds instead.
         starts: The first configurations to try: a flexible one, and a smooth one.
         for_classes: What the flexible start does differently in classification.
-        turn: Families get their first trial in the order of this number.
-        cost: Its seconds for a million values and outputs of the table, on a usual core. It serves
-            only to skip what cannot finish.
+        turn: Its place in the first round of trials. The lowest number goes first.
+        cost: Roughly the seconds of one fit on a table of a million cells. It serves only to skip
+            what cannot finish.
         library: What must be installed for it, beyond scikit-learn.
         replaces: By default it takes part only where this library is missing.
         suits: Whether it has anything to offer for a table of this shape. By default it has.
         steps: How its model is trained step by step, unless it is one of the three boosters'.
         stops_early: Whether too many steps harm it, so that it needs rows to stop on.
-        probes: Whether its first trials show how noisy the table is, and how slow boosting is.
+        probes: Whether the schedule learns from its first two trials how noisy the table is, and
+            whether boosters have enough time.
     """
 
     name: str

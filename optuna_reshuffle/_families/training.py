@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from optuna_reshuffle._families.base import Family, Steps
+from optuna_reshuffle._families.target import Target
 from optuna_reshuffle._fitting.boosters import adapter
 from optuna_reshuffle._fitting.boosters.base import Cutoff, Patience
 from optuna_reshuffle._fitting.data import Part
@@ -13,7 +14,6 @@ from optuna_reshuffle._fitting.rules import LATEST
 from optuna_reshuffle._fitting.stopping import Criterion, find_booster, fit_stopping
 from optuna_reshuffle._fitting.task import Task
 from optuna_reshuffle._fitting.wrappers import arriving, innermost, standing_in
-from optuna_reshuffle._table.target import Target
 
 _PATIENCE = 8  # Training stops after this many epochs or rounds without a gain.
 

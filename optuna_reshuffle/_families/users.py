@@ -15,13 +15,13 @@ from sklearn.utils import get_tags
 
 from optuna_reshuffle._families.base import Family, Shape
 from optuna_reshuffle._families.features import for_distances, for_trees, pipeline
+from optuna_reshuffle._families.target import Target
 from optuna_reshuffle._fitting.boosters import adapter
 from optuna_reshuffle._fitting.models import check_estimator, check_names, library, with_params
 from optuna_reshuffle._fitting.rules import LATEST
 from optuna_reshuffle._fitting.wrappers import innermost
 from optuna_reshuffle._space.ready import default_space
 from optuna_reshuffle._space.space import Space
-from optuna_reshuffle._table.target import Target
 
 # The parameters of scikit-learn and the three boosters that refer to columns.
 _OF_COLUMNS = re.compile(
@@ -29,7 +29,8 @@ _OF_COLUMNS = re.compile(
     r"|(cat|categorical|text|embedding|ignored?)_(features?|columns?)|\w*feature_use_penalties"
     r"|feature_(weights|types|contrib?|penalty)|cegb_penalty_feature_\w+|forced\w*_file(name)?"
 )
-_UNSET = "auto", "from_dtype", "pairwise", "no_interactions"  # These values single out no column.
+# These values single out no column.
+_UNSET = "None", "[]", "()", "{}", "", "auto", "from_dtype", "pairwise", "no_interactions"
 
 
 def users_family(
@@ -76,7 +77,7 @@ def _refers_to_columns(model: Any, keeps_places: bool) -> bool:
     for name, step in params.items():
         if isinstance(step, ColumnTransformer):
             found[name] = [columns for _, _, columns in step.transformers]
-    found = {k: v for k, v in found.items() if v is not None and str(v) not in _UNSET}
+    found = {k: v for k, v in found.items() if str(v) not in _UNSET}
     for name, value in found.items():
         if not keeps_places or _has_names(value):
             raise ValueError(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ INSTALL = "pip install 'optuna-reshuffle[auto]'"
 NO_ZONE, UTC, LOCAL = "without a time zone", "in UTC", "with a time zone"
 # What programs write for a missing value.
 BLANKS = frozenset(["", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n"])
+FEW_LEVELS = 40  # A column with up to this many distinct values can always be a category.
 _SAMPLE = 5000  # A column's kind is decided on this many rows.
 _SHOWN = 40  # A message shows this many characters of a value.
 
@@ -43,6 +45,11 @@ class Cells:
     @property
     def is_numeric(self) -> bool:
         return self.values.dtype.kind in "fiub"
+
+    @property
+    def repeats(self) -> bool:
+        """Whether its values are few enough to be the levels of a category."""
+        return len(self.distinct) <= max(FEW_LEVELS, len(self.values) / 2)
 
     @cached_property
     def sample(self) -> "Cells":

@@ -6,11 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import bdtrc
 
-from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._table.cells import BLANKS, Cells, Mask
+from optuna_reshuffle._table.cells import BLANKS, FEW_LEVELS, Array, Cells, Mask
 from optuna_reshuffle._utils.checks import warn
 
-FEW_LEVELS = 40  # A column with up to this many distinct values can always be a category.
 STRAY_SHARE = 0.02  # Up to this share of a column's cells may be slips, such as a stray word.
 
 # What people write where they have no number or date.
@@ -73,11 +71,11 @@ class Measure(Column):
         """Set the format."""
 
     def typed(self, cells: Cells) -> Array | None:
-        """Return each row's number if the column has this kind's own type, and otherwise None."""
+        """Return the number of each row if the cells need no parsing, and otherwise None."""
         raise NotImplementedError
 
     def written(self, cells: Cells) -> Array:
-        """Return the number of each distinct value, or NaN where it has none."""
+        """Parse each distinct value to its number, or to NaN where it has none."""
         raise NotImplementedError
 
     def features(self, numbers: Array) -> list[Any]:
@@ -100,8 +98,8 @@ class Measure(Column):
             if far_more(cells, misread, max(2 * self.unreadable, _MISTYPED)):
                 how = f" ({self.format})" if self.format else ""
                 raise cells.error(
-                    f"holds {cells.example(misread)}, which is no {self.kind} as in fit{how}. "
-                    "Write it as it was written there, or leave the cell empty."
+                    f"holds {cells.example(misread)}, which cannot be read as the {self.kind}s in "
+                    f"fit were{how}. Write it as those were written, or leave the cell empty."
                 )
             if far_more(cells, lost, 2 * self.unreadable):
                 warn(f"The column {self.name!r} {self._loss(cells, lost)}")
@@ -124,7 +122,7 @@ class Measure(Column):
         self.factor = float(usual_factor(spread))
         if self._blurs(distinct):
             self.shift = float(distinct[len(distinct) // 2])
-            if self._blurs(distinct) and not (distinct % 1).any():  # codes in distant runs
+            if self._blurs(distinct) and not (distinct % 1).any():  # as in 100000001, 900000001
                 self.ranked = distinct
 
     def scaled(self, numbers: Array) -> Any:
@@ -151,14 +149,14 @@ def usual_factor(spreads: Any) -> Any:
     return np.ldexp(1.0, np.where(usual, 0, -np.frexp(spreads)[1].clip(-1000)))
 
 
-def _has_no_value(cells: Cells) -> Mask:
+def has_no_value(cells: Cells) -> Mask:
     """Return which distinct values are a way of writing that there is none."""
     return cells.where(lambda text: text in BLANKS or _NO_VALUE.fullmatch(text))
 
 
-def mostly(cells: Cells, readable: Mask) -> bool:
-    """Whether the other values are slips: in a few rows, or a few words beside many numbers."""
-    stray = ~readable & ~_has_no_value(cells)
+def few_strays(cells: Cells, readable: Mask) -> bool:
+    """Whether the values that are not `readable` fill few rows, or are few beside the others."""
+    stray = ~readable & ~has_no_value(cells)
     n_read, n_stray = cells.n_rows(readable), cells.n_rows(stray)
     few_rows = n_stray <= max(STRAY_SHARE * n_read, 1)
     few_words = readable.sum() > max(FEW_LEVELS, 10 * stray.sum())

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._table.cells import LOCAL, NO_ZONE, UTC, Cells, Mask
+from optuna_reshuffle._table.cells import LOCAL, NO_ZONE, UTC, Array, Cells, Mask
 
 DAY = 86_400  # seconds
 # For each order of a date's three numbers, the places of its year, month and day.
@@ -21,13 +20,24 @@ _MONTHS = {
     for spelling in (name, name[:3], name[:4])
 }
 _FILLERS = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|t$)|\b(of|at)\b")
-_WORDS = re.compile(r"\d+|[^\d\s,./-]+")
+_WORDS = re.compile(r"\d+|[^\d\s,.:/-]+")
+# The common names of time zones, with the hours that each is ahead of UTC.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+_ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _CLOCK = re.compile(
-    r"(?P<hour>\d\d?):(?P<minute>[0-5]\d)(:(?P<second>[0-5]\d([.,]\d+)?))?"
-    r" ?((?P<half>[ap])\.?m\.?)?"
-    r" ?(?P<utc>z|utc|gmt)?((?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?|[a-z]{2,3}t)?"
+    r"(?<!\d)(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(:(?P<second>[0-5]\d([.,]\d+)?))?"
+    rf"( ?(?P<half>[ap])\.?m\.?)?( ?(?P<zone>{'|'.join(_ZONES)})\b)?"
+    r"( ?(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 )
+# Forms without a colon in their time, and how each is written with one.
+_COLONS = {
+    re.compile(r"^(\d{8})[t _]?(\d\d)(\d\d)(\d\d)"): r"\1 \2:\3:\4",  # 20220130T170500
+    re.compile(r"(?<=\d )(\d\d?)\.(\d\d)\.(\d\d)"): r"\1:\2:\3",  # 30-Jan-22 17.05.00
+    re.compile(r"(?<=[-/.])(\d+)[t ](\d\d?)( ?[ap]m)?$"): r"\1 \2:00\3",  # 1/30/2022 5 PM
+    re.compile(r"^([a-z]{3}-\d\d)$"): r"1-\1 0:00",  # Jan-22, which is a month
+}
 _DURATION = re.compile(r"-?\d+:\d\d:\d|-?\d+ days?\b|pt?\d+[dhms]|\d+ ?h ?\d+ ?m")
+SHORT_DURATION = re.compile(r"\d+:[0-5]\d")
 _NO_DAY = math.nan, math.nan, math.nan, False
 
 
@@ -64,8 +74,10 @@ def written_dates(cells: Cells) -> WrittenDates:
     day_of, clock_of = functools.cache(_day), functools.cache(_clock)  # both repeat a lot
     rows = []
     for text in cells.texts:
-        cut = len(text[: text.find(":")].rstrip("0123456789")) if ":" in text else len(text)
-        rows.append(day_of(text[:cut]) + clock_of(text[cut:]))
+        for pattern, replacement in _COLONS.items() if ":" not in text else ():
+            text = pattern.sub(replacement, text)
+        clock = found[0] if (found := _CLOCK.search(text)) else ""
+        rows.append(day_of(text.replace(clock, "", 1)) + clock_of(clock or "0:00"))
     table = np.array(rows, dtype=float).reshape(-1, 6)
     return WrittenDates(table[:, :3], table[:, 3] == 1, table[:, 4], table[:, 5])
 
@@ -86,15 +98,15 @@ def in_seconds(times: np.ndarray) -> Array:
     return np.asarray(spans / np.timedelta64(1, "s"))
 
 
-def written_durations(cells: Cells, hours_and_minutes: bool) -> Array:
-    """Return the seconds of each distinct value. `12:30` is read only with `hours_and_minutes`."""
+def written_durations(cells: Cells, short_form: str | None) -> Array:
+    """Return the seconds of each distinct value. `short_form` turns `12:30` into three parts."""
     import pandas as pd
 
     def spelt_out(text: str) -> str | None:
         if (clock := _CLOCK.fullmatch(text)) and clock["half"]:
             return f"{_clock(text)[0]}s"
-        if hours_and_minutes and re.fullmatch(r"\d+:[0-5]\d", text):
-            return f"{text}:00"
+        if short_form and SHORT_DURATION.fullmatch(text):
+            return short_form.format(text)
         return (text.upper() if text[0] == "p" else text) if _DURATION.match(text) else None
 
     return in_seconds(pd.to_timedelta([*map(spelt_out, cells.texts)], errors="coerce").to_numpy())
@@ -110,7 +122,7 @@ def _day(text: str) -> tuple[float, float, float, bool]:
         "m" if w in _MONTHS else {1: "n", 2: "n", 4: "y"}.get(len(w) * w.isdecimal(), "?")
         for w in words
     )
-    if "?" in layout:
+    if "?" in layout or any(len(word) == 4 and word[0] == "0" for word in words):
         return _NO_DAY
     match layout, [_MONTHS.get(word) or int(word) for word in words]:
         case "nny" | "nnn", [first, second, third]:
@@ -126,13 +138,13 @@ def _day(text: str) -> tuple[float, float, float, bool]:
 
 def _clock(text: str) -> tuple[float, float]:
     """Return the seconds since midnight, and the time zone's offset."""
-    if not (found := _CLOCK.fullmatch(text or "0:00")) or int(found["hour"]) > 24:
-        return math.nan, math.nan
+    found = _CLOCK.fullmatch(text)
+    assert found is not None
     hour = int(found["hour"])
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"] == "p")
     second = float((found["second"] or "0").replace(",", "."))
-    offset = 0.0 if found["utc"] else math.nan
+    offset = 3600 * _ZONES.get(found["zone"], math.nan)
     if found["sign"]:
         offset = int(found["sign"] + "60") * (60 * int(found["hours"]) + int(found["minutes"] or 0))
     return 3600 * hour + 60 * int(found["minute"]) + second, offset

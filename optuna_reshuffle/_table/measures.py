@@ -5,22 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._table.cells import LOCAL, NO_ZONE, UTC, Cells, Mask
-from optuna_reshuffle._table.column import FEW_LEVELS, STRAY_SHARE, Measure, far_more, mostly
+from optuna_reshuffle._table.cells import LOCAL, NO_ZONE, UTC, Array, Cells, Mask
+from optuna_reshuffle._table.column import STRAY_SHARE, Measure, far_more, few_strays, has_no_value
 from optuna_reshuffle._table.date_text import (
     DAY,
     ORDERS,
+    SHORT_DURATION,
     WrittenDates,
     in_seconds,
     middle_year,
     written_dates,
     written_durations,
 )
-from optuna_reshuffle._table.number_text import CURRENCY, WrittenNumbers, written_numbers
+from optuna_reshuffle._table.number_text import CURRENCY, TRUTHS, WrittenNumbers, written_numbers
 
 _LETTERED = re.compile(r"\d+[a-z]{1,2}|[a-z]{1,2}\d+")  # A code such as 2A or A1.
 _PADDED = re.compile(r"0\d+")
+_LONG_CODE = re.compile(r"\d{16,}")
+_EXACT = 2**53  # Floats hold whole numbers up to this one exactly.
+_MANY_DAYS = 20  # More different two-digit numbers than this are days rather than years.
+_HOURS, _MINUTES = "{}:00", "0:{}"  # These make hours, minutes and seconds of `12:30`.
 _MARKS = {".": "decimal point", ",": "decimal comma"}
 
 
@@ -41,18 +45,22 @@ class Numbers(Measure):
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
+        if cells.values.dtype.kind in "iu" and np.abs(cells.values).max() > _EXACT:
+            return not cells.repeats  # long codes, which floats would merge
         if cells.values.dtype != object:
             return cells.is_numeric
-        if cells.is_category and len(cells.distinct) <= max(FEW_LEVELS, len(cells.values) / 2):
+        if (cells.is_category or cells.sample.where(_LONG_CODE.fullmatch).any()) and cells.repeats:
             return False
         cells = cells.sample
         found = cells.parsed(written_numbers)
         readable = ~np.isnan(found.values(".")) & _fits_unit(found, _unit_of(cells, found), True)
+        if cells.where(TRUTHS.__contains__)[readable].any():  # a third answer is no slip
+            return bool((readable | has_no_value(cells)).all())
         lettered = ~readable & cells.where(_LETTERED.fullmatch)
         repeated = cells.n_rows(lettered) > 2 * lettered.sum()
         if lettered.any() and (repeated or cells.where(_PADDED.fullmatch).any()):
             return False  # such as 01 to 95, with 2A and 2B
-        return mostly(cells, readable)
+        return few_strays(cells, readable)
 
     def decide(self, cells: Cells) -> None:
         if cells.is_numeric:
@@ -81,20 +89,19 @@ class Numbers(Measure):
 
     def written(self, cells: Cells) -> Array:
         found = cells.parsed(written_numbers)
-        marks, ambiguous = found.marks or {self.mark or "."}, found.ambiguous
+        marks, ambiguous = found.marks, found.ambiguous
         if len(marks) > 1 and ambiguous.any():
             raise cells.error(
                 f"has both decimal points and decimal commas, so {cells.example(ambiguous)} can be "
                 "read in two ways. Write all its numbers in one way."
             )
-        mark = marks.pop()
+        # A value like 1,234 follows its neighbours, or else `fit`, or else Python.
+        mark = min(marks, default=self.mark or ".")
         values = np.where(_fits_unit(found, self.unit), found.values(mark), np.nan)
-        if not (found.marks or self.mark):  # a point is read as Python does, a comma as grouping
-            has_point = cells.where(lambda text: "." in text)
-            self._check(cells, ambiguous & has_point, values, found.with_comma, usual=True)
-            self._check(cells, ambiguous & ~has_point, values, found.with_comma)
+        expected = mark == self.mark if self.mark else bool(marks) or _has_point(cells, ambiguous)
+        self._check(cells, ambiguous, values, found.values("," if mark == "." else "."), expected)
         if self.guessed:
-            self._check(cells, ~ambiguous, values, 1000 * values, usual=True)
+            self._check(cells, ~ambiguous, values, 1000 * values, expected=True)
         # With a percent sign on only one side, 5% could be 5 or 0.05.
         other_way = ((found.units == "%") != (self.unit == "%")) & (np.abs(values) > 0)
         self._check(cells, other_way, values, values * (100 if self.unit == "%" else 0.01))
@@ -102,7 +109,7 @@ class Numbers(Measure):
 
     def _guess_mark(self, cells: Cells, found: WrittenNumbers) -> None:
         """Only values like `1,234` have a mark. Beside amounts like `950`, it groups thousands."""
-        has_point = (found.ambiguous & cells.where(lambda text: "." in text)).any()
+        has_point = _has_point(cells, found.ambiguous)
         beside_hundreds = (np.abs(found.with_point[~found.ambiguous]) >= 100).any()
         self.mark = "," if has_point and beside_hundreds else "."
         self.guessed = not has_point and not beside_hundreds
@@ -118,18 +125,20 @@ class Numbers(Measure):
             self.whole = bool((np.rint(sizes) == sizes).all())
 
     def _check(
-        self, cells: Cells, which: Mask, values: Array, other: Array, usual: bool = False
+        self, cells: Cells, which: Mask, values: Array, other: Array, expected: bool = False
     ) -> None:
-        """Refuse values unless they resemble those of `fit` more than their other reading does.
+        """Refuse values whose `other` reading looks as much like the numbers of `fit` as they do.
 
-        A tie suffices for the `usual` reading.
+        If they are written in the `expected` way, the other reading must even look more so.
         """
 
+        least = self.sizes[0] / 2 if self.sizes[0] >= 1 else 0
+
         def n_plausible(values: Array) -> int:
-            within = (self.sizes[0] / 2 <= np.abs(values)) & (np.abs(values) <= 2 * self.sizes[1])
+            within = (least <= np.abs(values)) & (np.abs(values) <= 2 * self.sizes[1])
             return cells.n_rows(which & within & ((np.rint(values) == values) | (not self.whole)))
 
-        if which.any() and n_plausible(values) + usual <= n_plausible(other):
+        if which.any() and n_plausible(values) + expected <= n_plausible(other):
             first = int(which.argmax())
             raise cells.error(
                 f"holds {cells.example(which)}, which could stand for {values[first]:g} or "
@@ -137,11 +146,17 @@ class Numbers(Measure):
             )
 
 
+def _has_point(cells: Cells, which: Mask) -> bool:
+    return bool((which & cells.where(lambda text: "." in text)).any())
+
+
 def _unit_of(cells: Cells, found: WrittenNumbers) -> str:
-    """Return the commonest unit. A currency counts even if few cells show it."""
-    known = ~np.isnan(found.values("."))
+    """Return the commonest unit. A currency needs only a few cells, but a word needs them all."""
+    known = np.abs(found.values(".")) > 0
     rows = {str(u): cells.n_rows(known & (found.units == u)) for u in np.unique(found.units[known])}
-    return max(rows, key=lambda unit: (bool(CURRENCY.fullmatch(unit)), rows[unit]), default="")
+    unit = max(rows, key=lambda unit: (bool(CURRENCY.fullmatch(unit)), rows[unit]), default="")
+    # Beside 8.6k, a bare 855 is not in thousands.
+    return "" if "" in rows and unit != "%" and not CURRENCY.fullmatch(unit) else unit
 
 
 def _fits_unit(found: WrittenNumbers, unit: str, any_currency: bool = False) -> Mask:
@@ -171,7 +186,7 @@ class Dates(Measure):
         found = cells.sample.parsed(written_dates)
         if np.isnan(found.numbers).all():
             return False
-        return mostly(cells.sample, np.any([*_readable(found).values()], axis=0))
+        return few_strays(cells.sample, np.any([*_readable(found).values()], axis=0))
 
     def decide(self, cells: Cells) -> None:
         if cells.values.dtype.kind == "M":
@@ -199,8 +214,8 @@ class Dates(Measure):
             order, *others = _likeliest_orders(cells, found)
             if others:
                 raise cells.error(
-                    f"holds {cells.example(found.unordered)}, in which the day or the month could "
-                    "come first. Write the year first, as in 2021-04-03."
+                    f"holds {cells.example(found.unordered)}, in which the order of day, month "
+                    "and year is open. Write it as in 2021-04-03."
                 )
         seconds = found.seconds(order or "day first", self.middle_year)
         readable = ~np.isnan(seconds)
@@ -262,49 +277,58 @@ def _readable(found: WrittenDates) -> dict[str, Mask]:
 
 
 def _likeliest_orders(cells: Cells, found: WrittenDates) -> list[str]:
-    """Return the orders that read the most rows, the likeliest first."""
-    readable = _readable(found)
-    if readable["year first"].sum() >= max(own.sum() for own in readable.values()):
-        # In 30/01/22, the years are at the end that has fewer different values.
-        first, _, last = (len(np.unique(part)) for part in found.numbers[found.unordered].T)
-        if first < last:
+    """Return the orders that the dates leave open, the likeliest first."""
+    rows = {order: cells.n_rows(own) for order, own in _readable(found).items()}
+    open_orders = {order for order in rows if rows[order] == max(rows.values())}
+    first, second, last = found.numbers[found.unordered].T
+    n_first, n_second, n_last = (len(np.unique(part)) for part in (first, second, last))
+    # In 30/01/22, the end that takes most of a month's values holds the days.
+    if len(open_orders) > 1 and max(n_first, n_last) > _MANY_DAYS:
+        open_orders = open_orders - {"year first"} if n_first >= n_last else open_orders
+        if "year first" in open_orders and n_first <= _MANY_DAYS and n_second > 1:
             return ["year first"]
-    del readable["year first"]
-    most = max(map(cells.n_rows, readable.values()))
-    orders = [order for order, own in readable.items() if cells.n_rows(own) == most]
-    first, second, _ = found.numbers[found.unordered].T
-    if (first == second).all():  # the order makes no difference
-        return orders[:1]
-    # Monthly dates vary in their month, and dots are seldom used with the month first.
-    dotted = cells.where(re.compile(r"\d+\.\d+\.").match).any()
-    monthly = len(np.unique(first)) == 1 < len(np.unique(second))
-    return orders if dotted or monthly else orders[::-1]
+    if (first == second).all() and "day first" in open_orders:  # both give the same dates
+        open_orders.discard("month first")
+    # Dots go with the day first. So does a first number that never changes, as on the first of
+    # each month.
+    day_first = cells.where(re.compile(r"\d+\.\d+\.").match).any() or n_first == 1 < n_second
+    likeliest = ["day first", "month first"] if day_first else ["month first", "day first"]
+    return [order for order in [*likeliest, "year first"] if order in open_orders]
 
 
 class Durations(Measure):
     """Durations and times of day, in seconds.
 
     Attributes:
-        hours_and_minutes: Whether they were written like `12:30`. Beside `1:02:30`, that could
-            also be minutes and seconds.
+        short_form: What `12:30` stands for, as a template. None if `fit` saw no such value.
     """
 
-    kind, hours_and_minutes = "duration", False
+    kind = "duration"
+    short_form: str | None = None
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
         if cells.values.dtype != object:
             return cells.values.dtype.kind == "m"
-        column = cls(cells.name)
-        column.decide(cells.sample)
-        return mostly(cells.sample, ~np.isnan(column.written(cells.sample)))
+        return few_strays(cells.sample, ~np.isnan(written_durations(cells.sample, _HOURS)))
 
     def decide(self, cells: Cells) -> None:
-        if cells.values.dtype == object:
-            self.hours_and_minutes = not cells.where(lambda text: text.count(":") > 1).any()
+        if (
+            cells.values.dtype != object
+            or not (short := cells.where(SHORT_DURATION.fullmatch)).any()
+        ):
+            return
+        beside_hours = cells.where(lambda text: text.count(":") > 1).any()  # as in a race's times
+        self.short_form = _MINUTES if beside_hours else _HOURS
+        self.format = "minutes and seconds" if beside_hours else "hours and minutes"
+        self.notes.append(f"has values like {cells.example(short)}, read as {self.format}.")
 
     def typed(self, cells: Cells) -> Array | None:
-        return in_seconds(cells.values) if cells.values.dtype.kind == "m" else None
+        own_type = cells.values.dtype.kind == "m" and self.short_form != _HOURS
+        return in_seconds(cells.values) if own_type else None
 
     def written(self, cells: Cells) -> Array:
-        return written_durations(cells, self.hours_and_minutes)
+        seconds = written_durations(cells, self.short_form)
+        if self.short_form == _HOURS:  # that was a guess, so no other form is on the same scale
+            return np.where(cells.where(lambda text: text.count(":") == 1), seconds, np.nan)
+        return seconds

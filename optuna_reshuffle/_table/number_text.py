@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optuna_reshuffle._gp.kernels import Array
-from optuna_reshuffle._table.cells import Cells, Mask
+from optuna_reshuffle._table.cells import Array, Cells, Mask
 
-CURRENCY = re.compile(r"[a-z]{0,2}\$|[£¥\u20a0-\u20bf]|usd|eur|gbp|chf|jpy")
+_CODES = "usd|eur|gbp|chf|jpy|cad|aud|nzd|cny|inr|brl|mxn|sek|nok|dkk|pln"
+CURRENCY = re.compile(rf"[a-z]{{0,2}}\$|[£¥\u20a0-\u20bf]|{_CODES}")
 _MINUS = re.compile(r"[-\u2212\u2013(]")  # Accountants put a negative amount in brackets.
 _SIGN = r"[-+\u2212\u2013(]? ?"
 _NUMBER = re.compile(
     rf"(?P<sign>{_SIGN})(?P<currency>{CURRENCY.pattern})? ?(?P<late_sign>{_SIGN})"
     r"(?P<digits>[.,]?\d(?:[\d.,'\u2019 ]*\d)?[.,]?)(?P<exponent>e[-+]?\d+)?(?P<last_sign>-?)"
-    rf" ?(?P<unit>%|{CURRENCY.pattern}|°?[^\W\d_]{{1,10}})?\)?"
+    rf" ?(?P<unit>%|{CURRENCY.pattern}|°?[^\W\d_](?:[^\W\d_]|/){{0,9}}[23]?)?\)?"
 )
-_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -62,7 +62,7 @@ def written_numbers(cells: Cells) -> WrittenNumbers:
     readings = np.array([point, comma], dtype=float)
     readings[np.isinf(readings)] = np.nan
     if np.isin(readings[0][~np.isnan(readings[0])], (0, 1)).all():  # beside 7, "no" is no number
-        truths = np.array([_TRUTHS.get(text, np.nan) for text in cells.texts])
+        truths = np.array([TRUTHS.get(text, np.nan) for text in cells.texts])
         readings = np.where(np.isnan(truths), readings, truths)
     return WrittenNumbers(readings[0], readings[1], np.array(units, dtype=str))
 

@@ -68,11 +68,15 @@ class Table(TransformerMixin, BaseEstimator):
         if self._sparse:
             return self._fit_sparse(table, names)
         self._columns, features = [], []
-        for cells in self._cells(table, names, names):
-            self._columns.append(column := self._kind_of(cells)(cells.name))
-            features += [np.asarray(own, dtype=np.float32) for own in column.fit(cells)]
+        wanted = [name for name in names if (self.kinds or {}).get(name) != Unused.kind]
+        given = {cells.name: cells for cells in self._cells(table, names, wanted)}
+        for name in names:
+            cells = given.pop(name, None)
+            self._columns.append(column := self._kind_of(cells)(name) if cells else Unused(name))
+            features += [np.asarray(own, np.float32) for own in column.fit(cells)] if cells else []
+            # A model that is trained again prints no notes, so it warns instead.
             if self.kinds and column.unreadable > STRAY_SHARE:
-                warn(f"The column {column.name!r} {column.notes[-1]}")  # no result shows it
+                warn(f"The column {name!r} {column.notes[-1]}")
         if not features:
             raise ValueError("Every column of X is an identifier or empty: nothing can be learnt.")
         return np.column_stack(features)
@@ -205,7 +209,7 @@ def notes_of(table: Table) -> list[str]:
 
 
 def _made_up(names: list[str], own: list[str]) -> bool:
-    return names != own and names == [f"x{place}" for place in range(len(names))]
+    return not set(names) & set(own) and names == [f"x{place}" for place in range(len(names))]
 
 
 def _restored(kind: str, attributes: dict[str, Any]) -> Column:

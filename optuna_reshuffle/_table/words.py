@@ -1,15 +1,17 @@
 """The kinds of column that measure nothing: categories, free text, and what is of no use."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from optuna_reshuffle._table.cells import BLANKS, Cells
-from optuna_reshuffle._table.column import FEW_LEVELS, Column, far_more
+from optuna_reshuffle._table.cells import BLANKS, FEW_LEVELS, Cells
+from optuna_reshuffle._table.column import Column, far_more, few_strays
+from optuna_reshuffle._table.number_text import written_numbers
 from optuna_reshuffle._utils.checks import warn
 
-_WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,]0+)?")  # 1, 01 and 1.0 are one code.
+_WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,]00?)?")  # 1, 01 and 1.0 are one code.
 _NEW_LEVELS = 0.05  # This share of new rows may always have a level that `fit` has not seen.
 _BY_LETTERS = 2_000_000  # Text of up to so many characters is described by its letters,
 _BY_WORDS = 30_000_000  # and up to so many by its words. More would take several seconds.
@@ -58,7 +60,8 @@ class Categories(Column):
 
 
 def _level(text: str) -> str:
-    return whole[1] + whole[2] if (whole := _WHOLE.fullmatch(text)) else text
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] + whole[2] if whole else {"true": "1", "false": "0"}.get(text, text)
 
 
 def _levels(cells: Cells) -> list[str | None]:
@@ -91,6 +94,7 @@ class Text(Column):
         by_words = _n_characters(cells) > _BY_LETTERS
         options = {"analyzer": "word", "ngram_range": (1, 1)} if by_words else {}
         self.format = "by its words" if by_words else "by its letters"
+        self.notes += [f"was read as text: {reason}." for reason in _mixed_units(cells)]
         self.encoder = StringEncoder(_TEXT_FEATURES, random_state=0, **options)
         rows = pd.Series(cells.per_row(_strings(cells), ""), name="text")
         return _padded(self.encoder.fit_transform(rows).to_numpy())
@@ -121,6 +125,15 @@ class RepeatedText(Categories, Text):
         return Categories.transform(self, cells) + Text.transform(self, cells)
 
 
+def _mixed_units(cells: Cells) -> Iterator[str]:
+    """Say so if these would be numbers, but for their units."""
+    cells = cells.sample
+    found = cells.parsed(written_numbers)
+    if few_strays(cells, numbers := ~np.isnan(found.values("."))):
+        other = numbers & (found.units != found.units[numbers.argmax()])
+        yield f"it has several units, as in {cells.example(numbers)} and {cells.example(other)}"
+
+
 def _is_text(cells: Cells) -> bool:
     several_words = cells.n_rows(cells.where(lambda text: " " in text))
     return len(set(cells.texts)) > FEW_LEVELS and several_words > cells.counts.sum() / 4
@@ -149,7 +162,7 @@ class Unused(Column):
         return True
 
     def fit(self, cells: Cells) -> list[Any]:
-        reason = "its values look like identifiers"
+        reason = next(_mixed_units(cells), "its values look like identifiers")
         if not any(_levels(cells)):
             reason = "it is empty"
         elif _is_text(cells):

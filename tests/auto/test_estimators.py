@@ -88,7 +88,7 @@ def test_without_the_boosters_it_runs_on_scikit_learns_own(monkeypatch):
         monkeypatch.setitem(sys.modules, library, None)
     model = ReshufflingClassifier(n_trials=5, **COUNTED).fit(X[:200], Y[:200])
     assert "hist_gradient_boosting" in model.leaderboard_.family
-    assert "catboost, lightgbm, xgboost could add" in str(model)
+    assert "need catboost, lightgbm, xgboost" in str(model)
     with pytest.raises(ImportError, match=r"\[auto\]"):
         model.set_params(estimators=["catboost"]).fit(X, Y)
 

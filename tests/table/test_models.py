@@ -140,7 +140,15 @@ def test_a_doubtful_target_is_refused_with_its_values(kind, y, words):
 def test_a_target_may_be_typed_too():
     X, model = np.log(PRICES)[:, None], quick(families=["linear"])
     expected = model.fit(X, PRICES).predict(X)
-    assert_same(model.fit(X, SPELLINGS["price"][1]).predict(X), expected)
+    assert_same(model.fit(X, typed := SPELLINGS["price"][1]).predict(X), expected)
+    assert model.score(X, typed) == model.score(X, PRICES)
+    assert model.ensemble_.importances(X, typed, n_repeats=1).importances_mean > 0
+
+
+def test_training_again_finds_the_used_columns_by_name():
+    X = pd.DataFrame({"x0": A, "x1": B, "x2": written(range(N), "c{}")})
+    model = clone(quick().fit(X, A).best_estimator_)
+    assert model.fit(X[["x1", "x0"]], A).score(X, A) > 0.9
 
 
 def test_a_class_of_one_row_beside_a_column_of_many_levels():

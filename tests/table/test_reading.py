@@ -19,6 +19,8 @@ RNG = np.random.default_rng(0)
 DAYS = (pd.Timestamp("2021-01-01") + pd.to_timedelta(RNG.integers(900, size=N), "D")).tolist()
 DAYS = [day.to_pydatetime() for day in DAYS]
 TIMES = [day + datetime.timedelta(minutes=int(RNG.integers(1440))) for day in DAYS]
+HOURS = [time.replace(minute=0) for time in TIMES]
+MONTHS = [day.replace(day=1) for day in DAYS]
 BIRTHS = [day.replace(year=int(RNG.integers(1940, 2005)), day=min(day.day, 28)) for day in DAYS]
 PRICES = RNG.lognormal(7, 1, N).round(2).tolist()
 WHOLE = RNG.integers(100, 1050, N).tolist()
@@ -48,6 +50,15 @@ SPELLINGS = {
     "date objects": (DAYS, [day.date() for day in DAYS]),
     "ISO time": (TIMES, written(TIMES, "{:%Y-%m-%dT%H:%M:%S.000Z}")),
     "twelve hours": (TIMES, written(TIMES, "{:%m/%d/%Y %I:%M %p}")),
+    "compact time": (TIMES, written(TIMES, "{:%Y%m%dT%H%M%S}")),
+    "time in the middle": (TIMES, written(TIMES, "{:%a %b %d %H:%M:%S %Y}")),
+    "time first": (TIMES, written(TIMES, "{:%H:%M %d/%m/%Y}")),
+    "SAS": (TIMES, written(TIMES, "{:%d%b%Y:%H:%M:%S}")),
+    "Oracle": (TIMES, written(TIMES, "{:%d-%b-%y %I.%M.%S.000000 %p}")),
+    "hour alone": (HOURS, written(HOURS, "{:%m/%d/%Y %I %p}")),
+    "months": (MONTHS, written(MONTHS, "{:%b-%y}")),
+    "area": (PRICES, written(PRICES, "{} m²")),
+    "t and f": (TRUTHS, ["t" if truth else "f" for truth in TRUTHS]),
     "thousands": (WHOLE, written(WHOLE, "{:,}")),
     "thousands with a dot": (WHOLE, [european(text) for text in written(WHOLE, "{:,}")]),
     "decimal comma": (SHARES, [european(str(share)) for share in SHARES]),
@@ -102,6 +113,22 @@ def test_an_order_that_no_date_shows_is_noted_and_then_insisted_on(column):
     assert "read with the day first" in table.columns_.note[0]
     with pytest.raises(ValueError, match="'x' holds .*2021.* could only guess"):
         table.transform(column(sorted(days)))
+
+
+@pytest.mark.parametrize("form", ["{:%d/%m/%y}", "{:%m/%d/%y}", "{:%d.%m.%y}"])
+def test_months_with_short_years_keep_their_years(column, form):
+    table = Table()
+    assert_same(
+        table.fit_transform(column(written(MONTHS, form))), Table().fit_transform(column(MONTHS))
+    )
+    assert "none shows their order" in table.columns_.note[0]
+
+
+def test_a_unit_on_only_some_cells_is_not_dropped(column):
+    for codes in ["01", "01A", "02A"], ["f"] * 99 + ["m"], [10**17, 10**17 + 1]:
+        assert Table().fit(column(codes * 9)).columns_.format == [f"{len(set(codes))} levels"]
+    mixed = [f"{price / 1000}k" if price > 1000 else str(price) for price in PRICES]
+    assert "several units" in Table().fit(pd.DataFrame({"x": mixed, "a": WHOLE})).columns_.note[0]
 
 
 def test_lettered_codes_are_categories_and_lost_cells_are_counted(column):
@@ -181,6 +208,11 @@ def test_new_rows_may_be_written_in_another_way(column, fitted, new, clean):
         (TOKYO, APRIL, "2021-04-03"),
         (TIMES, "2021-04-03 10:00+09:00", "2021-04-03"),
         (WAITS, 90, "90"),
+        (["5:30", "4:10"], "0:05:30", "0:05:30"),
+        ([european(str(share)) for share in SHARES], "13.125", "13.125"),
+        ([share / 40 for share in SHARES], "0.5%", "0.5%"),
+        (DAYS, "15/01/21", "15/01/21"),
+        (TIMES, "2021-04-03 10:00 PST", "PST"),
     ],
 )
 def test_new_rows_that_could_be_read_in_two_ways_are_refused(column, fitted, new, shown):
