@@ -17,6 +17,7 @@ nav:
       - Ready-made spaces: spaces.md
       - Data, spaces and scorers: inputs.md
       - Early stopping: early-stopping.md
+      - New customers and later dates: leaks.md
       - Choosing a scheme: schemes.md
       - Samplers: samplers.md
       - Constraints and objectives: objectives.md

@@ -1,5 +1,7 @@
 """From a raw table to a model in so many seconds, on one thread. The loss is on a held-out quarter.
 
+A table with entities or dates is tested on its new entities or its latest rows instead.
+
 AutoGluon needs an environment of its own: run this module there with `--arms` naming its arms.
 """
 
@@ -47,6 +49,11 @@ def load(folder, table, seed, seconds):
     X, y = tables.load(folder, table)
     if not (regression := tables.is_regression(y)):
         y = pd.Series(pd.factorize(y, sort=True)[0])
+    if table in tables.SPLIT_BY:
+        train, test = tables.later_or_new(X, table, seed)
+        return Task(
+            X.iloc[train], X.iloc[test], y.iloc[train], y.iloc[test], regression, seed, seconds
+        )
     options = {"stratify": None if regression else y, "random_state": seed}
     parts = train_test_split(X, y, test_size=min(len(y) // 4, MOST_TEST_ROWS), **options)
     return Task(*parts, regression, seed, seconds)

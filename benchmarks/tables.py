@@ -15,6 +15,16 @@ HALVES = {
     "develop": ("flights", "lending", "credit", "adult", "letter", "bike"),
     "report": ("happy", "labsup", "bank", "magic", "income9", "protein"),
 }
+# Tables with entities or dates: the column, and whether it is of time.
+SPLIT_BY = {
+    "wages": ("nr", False),
+    "liver": ("id", False),
+    "pupils": ("childid", False),
+    "sales": ("date", True),
+    "hotel": ("arrival_date", True),
+    "bike": ("dteday", True),
+    "computers": ("trend", True),
+}
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]
 FEW_CODES = 10  # up to so many distinct numbers among text may be categories, as in 1, 2, 3+
 MOST_CLASSES = 50  # a numeric target with more values than this is a regression
@@ -87,3 +97,12 @@ def without_long_text(X, most_values):
     """Drop text with more values than this: it is a date or an identifier, not a category."""
     text = X.select_dtypes(exclude="number")
     return X.drop(columns=text.columns[text.nunique() > most_values])
+
+
+def later_or_new(X, table, seed):
+    """Return shuffled training rows, and those of a fifth of the entities or the last dates."""
+    (name, in_time), rng = SPLIT_BY[table], np.random.default_rng(seed)
+    column = pd.to_datetime(X[name]) if in_time and X[name].dtype.kind == "O" else X[name]
+    values = np.sort(column.unique()) if in_time else rng.permutation(column.unique())
+    tested = column.isin(values[-(len(values) // 5) :]).to_numpy()
+    return rng.permutation(np.flatnonzero(~tested)), np.flatnonzero(tested)

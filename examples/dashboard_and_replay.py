@@ -28,7 +28,7 @@ publish(search, splits=(X, y), note=True)  # adds the splits and writes the note
 print(search.study_.user_attrs["reshuffle_answer"])
 
 # An objective with the search's settings replays any of its trials, in any later process.
-objective = ReshufflingObjective(model, space, X, y, cv="rotating")
+objective = ReshufflingObjective(model, space, X, y, cv="rotating")  # the search's scheme
 trial = optuna.load_study(study_name="breast-cancer", storage=STORAGE).best_trial
 [(train, validation)] = objective.splits(trial)
 print(f"\nTrial {trial.number} has the split seed {trial.user_attrs['split_seed']}.")

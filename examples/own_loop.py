@@ -24,7 +24,7 @@ def train(trial, X_train, y_train):
     return booster.inplace_predict  # from X to the probability of class 1
 
 
-objective = ReshufflingObjective.from_function(train, X, y, cv="rotating", scoring="neg_log_loss")
+objective = ReshufflingObjective.from_function(train, X, y, scoring="neg_log_loss")
 study = optuna.create_study(sampler=GPEISampler(seed=0))  # it minimises the log loss
 study.optimize(objective, n_trials=20)
 

@@ -24,7 +24,7 @@ space = {
     "reg_lambda": FloatDistribution(0.01, 30, log=True),
 }
 
-objective = ReshufflingObjective(estimator, space, X, y, cv="rotating", scoring="roc_auc")
+objective = ReshufflingObjective(estimator, space, X, y, scoring="roc_auc")
 study = optuna.create_study(direction="maximize", sampler=GPEISampler(seed=0))
 study.optimize(objective, n_trials=50)  # one fit per trial
 

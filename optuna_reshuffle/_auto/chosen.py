@@ -9,8 +9,9 @@ from optuna_reshuffle._families import all_families
 from optuna_reshuffle._families.base import Family, Shape, import_error
 from optuna_reshuffle._families.users import users_family
 from optuna_reshuffle._fitting.wrappers import innermost
-from optuna_reshuffle._table.cells import INSTALL
 from optuna_reshuffle._utils.checks import check_choice, warn
+
+_INSTALL = "pip install 'optuna-reshuffle[auto]'"
 
 
 def choose_families(
@@ -63,7 +64,7 @@ def _takes_weights(family: Family, shape: Shape) -> bool:
 
 def _advice(errors: dict[str, Exception]) -> list[str]:
     missing = [name for name, error in errors.items() if isinstance(error, ModuleNotFoundError)]
-    notes = [f"Some families need {', '.join(missing)}: {INSTALL}."] * bool(missing)
+    notes = [f"Some families need {', '.join(missing)}: {_INSTALL}."] * bool(missing)
     for name in sorted(errors.keys() - missing):
         reason = f"{type(errors[name]).__name__}: {str(errors[name]).strip()[:80]}"
         notes.append(

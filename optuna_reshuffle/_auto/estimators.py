@@ -31,6 +31,8 @@ class _FromTable(HoldsStudy):
         time_budget: float | None = 60,
         n_trials: int | None = None,
         cv: Any = None,
+        group_on: Any = "auto",
+        time_on: Any = "auto",
         ensemble_size: int = 20,
         n_jobs: int | None = None,
         storage: Any = None,
@@ -43,6 +45,8 @@ class _FromTable(HoldsStudy):
         self.time_budget = time_budget
         self.n_trials = n_trials
         self.cv = cv
+        self.group_on = group_on
+        self.time_on = time_on
         self.ensemble_size = ensemble_size
         self.n_jobs = n_jobs
         self.storage = storage
@@ -84,7 +88,8 @@ class _FromTable(HoldsStudy):
         return getattr(self.best_estimator_, method)(X)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"study_name": None} | state)  # release 0.3.0 lacked that argument
+        later = {"study_name": None, "group_on": "auto", "time_on": "auto"}  # than release 0.3.0
+        super().__setstate__(later | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -98,9 +103,11 @@ class _FromTable(HoldsStudy):
             return repr(self)
         result, board = self.ensemble_, self.leaderboard_
         width = max(map(len, ["family", *board.family]))
+        giveaway = getattr(self, "giveaway_", None)
+        doubt = f", but the column {giveaway!r} gives the target away" if giveaway else ""
         lines = [
             f"{type(self).__name__} of {len(result.members)} models: expected {self._metric} "
-            f"{with_error(result.score, result.std_error)}",
+            f"{with_error(result.score, result.std_error)}{doubt}",
             f"{'family':{width}}  trials  seconds       score  weight",
         ]
         for name, trials, seconds, score, weight in zip(*board.values(), strict=True):
@@ -125,7 +132,11 @@ class ReshufflingClassifier(ClassifierMixin, _FromTable):
         time_budget: The seconds for the whole of `fit`. It ends sooner once more time has stopped
             helping. With None and `n_trials`, `random_state` fixes the result.
         n_trials: The most trials. With a storage, the total over all calls of `fit`.
-        cv: As for `ReshufflingSearchCV`.
+        cv: As for `ReshufflingSearchCV`. It wins over what `"auto"` finds, and over `time_on`.
+        group_on: The column that names entities, such as customers. The score then holds for new
+            ones, and the model does not use the column. `"auto"` looks for one, and None does not.
+        time_on: The column that orders the rows in time. The score then holds for later rows.
+            `"auto"` looks for one, and None shuffles the rows.
         ensemble_size: The most members.
         n_jobs: The number of worker processes, or of Dask's workers. Each fit has one thread.
         storage: As for `ReshufflingSearchCV`. The same table and settings resume their study.
@@ -140,6 +151,7 @@ class ReshufflingClassifier(ClassifierMixin, _FromTable):
         ensemble_: The `Ensemble`.
         study_: The Optuna study.
         columns_: How each column was read, as `Table.columns_` has it.
+        giveaway_: The column from which alone the target nearly follows, or None.
         leaderboard_: The columns `family`, `trials`, `seconds`, `score` and `weight`. A family's
             score is its best on the first split, which all families share.
 

@@ -22,7 +22,11 @@ from optuna_reshuffle._ensemble.candidates import EnsembleOptions
 from optuna_reshuffle._ensemble.ensemble import Ensemble
 from optuna_reshuffle._families.base import Shape
 from optuna_reshuffle._families.target import check_same_order, read_target
+from optuna_reshuffle._fitting.data import check_rows
+from optuna_reshuffle._fitting.positive import with_positive_class
 from optuna_reshuffle._fitting.task import OutOfTime
+from optuna_reshuffle._leaks.findings import Findings
+from optuna_reshuffle._leaks.giveaways import the_target_itself
 from optuna_reshuffle._resampling.sources import is_fixed
 from optuna_reshuffle._run.budget import Budget, shares_of
 from optuna_reshuffle._run.cache import CACHE_BYTES, kept_folds
@@ -35,12 +39,10 @@ from optuna_reshuffle._session.session import Session
 from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._study import records, study_records
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._summary.notes import NO_BETTER, score_of_constant
-from optuna_reshuffle._table.cells import as_table
+from optuna_reshuffle._table.cells import Columns, as_table, names_of
 from optuna_reshuffle._table.table import Table, fitted_table, keeps_places, levels_of, notes_of
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.silence import restoring_filters
-from optuna_reshuffle._utils.units import number
 
 _RESUMING = 0.3  # Fitting a stored study's models again gets this share of the budget.
 
@@ -51,15 +53,20 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
     start = time.monotonic()
     check_same_order(X, y=y, sample_weight=weights, groups=groups)
     X = as_table(X, least_rows=2)
+    X, name = Columns(X) if names_of(X) else X, getattr(y, "name", None)
     target, y = read_target(X, y, is_classifier(model))
-    table, matrix = fitted_table(X)
+    rows = check_rows(X, y, groups, classifying=is_classifier(model))
+    findings = Findings(rows, (settings.group_on, settings.time_on))
+    if own := the_target_itself(findings.frame, name):
+        raise ValueError(f"The column {own!r} of X is the target itself. Drop it from X.")
+    table, matrix = fitted_table(X, findings.unused(settings.cv))
     shape = Shape.of(matrix, levels_of(table), target)
     options = {"keeps_places": keeps_places(table), "weighted": weights is not None}
     families, notes = choose_families(settings.estimators, shape, **options)
     space = FamilySpace(families, shape)
     default = settings.scoring is None or settings.scoring == str(target.scoring)
-    scoring = target.scoring if default else settings.scoring
-    problem = _problem(settings, space, scoring, matrix, y, groups, weights)
+    scoring = target.scoring if default else with_positive_class(settings.scoring, y)
+    problem = _problem(settings, space, scoring, matrix, findings, weights)
 
     seconds = float(settings.time_budget or math.inf)
     shares = shares_of(None, problem.plan, timed=seconds < math.inf)
@@ -72,8 +79,9 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
 
 
 def _problem(
-    settings: Settings, space: FamilySpace, scoring: Any, X: Any, y: Any, groups: Any, weights: Any
+    settings: Settings, space: FamilySpace, scoring: Any, X: Any, findings: Findings, weights: Any
 ) -> Problem:
+    y, groups = findings.frame.rows.y, findings.frame.rows.group_values
     if weights is not None:
         weights = np.asarray(weights, dtype=float)
         weights = column_or_1d(weights) if weights.ndim else np.full(len(y), weights)
@@ -95,6 +103,7 @@ def _problem(
         metric=None,
         early_stopping="inner",
         cache_bytes=CACHE_BYTES,
+        findings=findings,
     )
 
 
@@ -113,14 +122,17 @@ def _run_stages(session: Session, space: FamilySpace, table: Table, notes: list[
     # The best trial takes part even if fitting its model again overruns the budget.
     best = max(history.scored(), key=lambda entry: entry.score)
     among = {entry.number for entry in (best, *history.where(interim.can_use))}
-    choice = EnsembleOptions(among, budget.last_moment, last_use=True, diverse=True, table=table)
+    choice = EnsembleOptions(
+        among, budget.last_moment, budget.end, last_use=True, diverse=True, table=table
+    )
     result = session.build_ensemble(choice, schedule.refits)
 
-    notes = [*notes, *_failures(history), interim.advice()]
+    model.giveaway_ = budget.problem.planner.findings.giveaway
+    notes = [*notes, *_failures(history), *[interim.advice()] * (model.giveaway_ is None)]
     model.leaderboard_, model.columns_ = _leaderboard(history, result, space), table.columns_
     vars(model).update({name: value for name, value in vars(table).items() if name.endswith("in_")})
     curve = [(point.seconds, result.score + point.gain - interim[-1].gain) for point in interim]
-    session.save(_explained(result, score_of_constant(budget.problem), notes), curve)
+    session.save(_explained(result, notes), curve)
 
 
 def _mention_earlier_study(session: Session) -> None:
@@ -174,9 +186,7 @@ def _failures(history: History) -> list[str]:
     return [f"Trials of {family} failed in {reason}" for family, reason in reasons.items()]
 
 
-def _explained(result: Ensemble, constant: float | None, notes: list[str]) -> Ensemble:
+def _explained(result: Ensemble, notes: list[str]) -> Ensemble:
     """Return the result with these notes too, and its members' parameters under plain names."""
-    if constant is not None and not any(note.startswith(NO_BETTER) for note in result.notes):
-        notes = [f"A constant prediction scores {number(constant)}.", *notes]
     members = tuple(replace(member, params=own_params(member.params)) for member in result.members)
     return replace(result, members=members, notes=(*result.notes, *notes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ FAMILY, ROUNDS = "family", "rounds"
 # than its error.
 _SAFE_ROWS = 1000
 _STOPPING_SHARE = 0.15  # With fewer, it stops on this share of the training rows.
+_PARTS = 5  # Target encoding cuts the training rows into this many parts.
 
 
 def key(family: str, name: str) -> str:
@@ -48,12 +50,13 @@ class FamilyLearner:
     def fit(self, task: Task) -> Fitted:
         family, rows, stop = self.families[task.params[FAMILY]], self._weighty(task.train), None
         target = self.shape.target.within(self.data.rows.y[rows])
-        model = self._build(task.params, task.rounds, task.seed, target)
-        if target.is_constant:  # the other class is so rare that all its rows are held out
-            family, model = replace(family, steps=None), pipeline([], DummyClassifier())
-        if not task.rounds and needs_stopping_rows(family, model):
+        build = partial(self._build, task.params, task.rounds, task.seed, target)
+        if not (task.rounds or target.is_constant) and needs_stopping_rows(family, build()):
             rows, held = self._stopping_rows(rows, task, target)
             stop = self._take(held, target)
+        model = build(self.plan.parts(rows, _PARTS))
+        if target.is_constant:  # the other class is so rare that all its rows are held out
+            family, model = replace(family, steps=None), pipeline([], DummyClassifier())
         with silenced():  # extreme configurations do not converge, and the ensemble leaves them out
             rounds, cut_off = train(family, target, model, self._take(rows, target), stop, task)
         if task.rounds and 2 * (rounds or task.rounds) < task.rounds:
@@ -85,10 +88,12 @@ class FamilyLearner:
         everything = np.array_equal(rows, np.arange(X.shape[0]))  # then X needs no copy
         return X if everything else X[rows], target.encoded(self.data.rows.y[rows]), metadata
 
-    def _build(self, params: Any, rounds: int | None, seed: int, target: Target) -> Any:
+    def _build(
+        self, params: Any, rounds: int | None, seed: int, target: Target, parts: Any = None
+    ) -> Any:
         family = self.families[params[FAMILY]]
         own = {name: value for name, value in own_params(params).items() if name != ROUNDS}
-        model = family.build(replace(self.shape, target=target), rounds, **own)
+        model = family.build(replace(self.shape, target=target, parts=parts), rounds, **own)
         return target.prepared(seeded(model, seed, LATEST), rescale=family.built_in)
 
     def twin(self, params: Any, fitted: Fitted, classes: np.ndarray) -> Any:

@@ -146,6 +146,9 @@ class Schedule:
         """
         scores = first_scores(trials)
         best = max(scores, key=lambda name: scores[name].score, default=family)
+        if (plan := self._budget.problem.plan).traits.in_blocks:
+            # Periods differ, so every family goes through them in turn, from the latest back.
+            return len(trials[family]) % plan.n_turns, False
         if family == best:
             number, place = divmod(len(trials[family]), _PER_SPLIT)
             return number, number > 0 and not place

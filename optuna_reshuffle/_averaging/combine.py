@@ -34,6 +34,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Bunch
 
+from optuna_reshuffle._fitting.models import overwrites_input
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES, SOFT_METHODS, Outputs
 from optuna_reshuffle._fitting.task import Fitted
 from optuna_reshuffle._fitting.weighted import WeightedPipeline
@@ -88,6 +89,8 @@ class Recipe:
     def part(self, problem: Problem, fitted: Fitted, params: Any, outputs: Outputs) -> Part:
         """Adapt a member to the others. `params` give it without early stopping."""
         voter, classes = on_columns(problem, fitted), outputs.classes
+        if overwrites_input(fitted.model):  # the other members get the same X
+            voter = _chain([copy.deepcopy], voter, voter)
         twin, values = problem.learner.twin(params, fitted, classes), self.values(outputs)
         scale = _scale(outputs) if self.method == MARGINS else 1.0
         if self.method == VOTE:
@@ -207,6 +210,8 @@ def combined(
         return _assembled(stack, members, classes)
     # In the members' precision, on which their log loss depends.
     precise = np.array(weights, dtype=np.result_type(*(part.dtype for part in parts)))
+    # Without their last bits, the weights add up exactly, and no probability exceeds 1.
+    precise = precise + 4 - 4
     vote = VotingClassifier([], voting="hard" if method == VOTE else "soft", weights=precise)
     vote = _assembled(vote.set_params(flatten_transform=False), members, classes)
     if calibration is None:

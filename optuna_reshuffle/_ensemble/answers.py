@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 from sklearn.utils import Bunch
 
 from optuna_reshuffle._averaging.combine import Recipe
@@ -15,7 +14,6 @@ from optuna_reshuffle._ensemble.crossfit import CrossFit
 from optuna_reshuffle._ensemble.score import Evidence, ScoreBySize, Scorer
 from optuna_reshuffle._ensemble.state import EnsembleState
 from optuna_reshuffle._fitting.data import check_rows, fingerprint, take, with_column
-from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._study.formats import Versioned
@@ -25,8 +23,6 @@ from optuna_reshuffle._utils.checks import check_integer, check_share
 from optuna_reshuffle._utils.units import spread
 
 _Z = 1.96  # A 95% interval reaches this many standard errors to each side.
-_THRESHOLDS = 100  # So many thresholds are tried.
-_SMOOTHING = 7  # Each one's score is averaged over this many, so that a lucky spike cannot win.
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ def evaluate(state: EnsembleState, scoring: Any) -> Evaluation:
     scorer = state.scorer(scoring)
     estimate = state.estimate
     if scorer.scoring.portable() != state.scoring or state.scoring is None:
-        estimate = _estimate(state.evidence, scorer)
+        estimate = estimate_under(state.evidence, scorer)
     score, error = estimate.of(state.n_scored), estimate.std_error
     return Evaluation(score, error, (score - _Z * error, score + _Z * error))
 
@@ -117,38 +113,6 @@ def compare(ours: EnsembleState, theirs: EnsembleState) -> Comparison:
     return Comparison(difference, error, (difference - _Z * error, difference + _Z * error))
 
 
-def with_threshold(state: EnsembleState, scoring: Any) -> EnsembleState:
-    evidence = state.evidence
-    if len(state.classes) != 2 or evidence.method not in (PROBABILITIES, MARGINS):
-        raise ValueError(
-            "A threshold needs a classifier of two classes with probabilities or margins."
-        )
-    scorer = replace(state, cuts=None).scorer(scoring)
-    leaning = evidence.values if evidence.method == MARGINS else evidence.values[:, 1]
-    ordered = np.unique(leaning.astype(float))
-    between = np.concatenate([ordered[:1], (ordered[1:] + ordered[:-1]) / 2])
-    thresholds = between[np.unique(np.linspace(0, len(between) - 1, _THRESHOLDS).astype(int))]
-
-    def best(seen: Any) -> float:
-        at = np.flatnonzero(seen)
-        scorers = (replace(scorer, cuts=np.full(len(leaning), cut)) for cut in thresholds)
-        scores = np.nan_to_num([own.on(at)(evidence.values[at]) for own in scorers], nan=-1e300)
-        if seen.all() and len(thresholds) > 1 and not np.ptp(scores):
-            raise ValueError("This scorer ignores the threshold. Pass one of labels, such as 'f1'.")
-        width = 1 + 2 * (len(thresholds) * _SMOOTHING // _THRESHOLDS // 2)
-        return float(thresholds[uniform_filter1d(scores, width, mode="nearest").argmax()])
-
-    threshold, cuts = best(np.ones(len(leaning), dtype=bool)), np.zeros(len(leaning))
-    for block in np.unique(evidence.blocks):
-        # In time order, only the past may have a say. The first block keeps the usual threshold.
-        seen = evidence.blocks < block if evidence.ordered else evidence.blocks != block
-        usual = 0.5 if evidence.method == PROBABILITIES else 0.0
-        cuts[evidence.blocks == block] = best(seen) if seen.any() else usual
-    scorer = replace(scorer, cuts=cuts)
-    own = {"estimate": _estimate(evidence, scorer), "scoring": scorer.scoring.portable()}
-    return replace(state, threshold=threshold, cuts=cuts, **own)  # type: ignore[arg-type]
-
-
 def reach(state: EnsembleState, coverage: float) -> float:
     """Return the error that this share of new rows stay within, as in conformal prediction."""
     evidence = state.evidence
@@ -163,9 +127,13 @@ def reach(state: EnsembleState, coverage: float) -> float:
         raise ValueError(f"{n} out-of-bag rows allow a coverage of at most {n / (n + 1):.4f}.")
 
     def quantile(values: Array) -> float:
-        errors = np.abs(evidence.y - values)
-        shares = np.cumsum(weights[np.argsort(errors)]) / weights.sum()
-        return float(np.sort(errors)[np.argmax(shares >= level - 1e-9)])
+        """In time, the next period can be as hard as the hardest so far."""
+        found = []
+        for at in evidence.periods if evidence.ordered else [np.arange(len(weights))]:
+            errors = np.abs(evidence.y - values)[at]
+            shares = np.cumsum(weights[at][np.argsort(errors)]) / (weights[at].sum() or 1)
+            found.append(np.sort(errors)[np.argmax(shares >= level - 1e-9)])
+        return float(max(found))
 
     lost = state.estimate.lost(state.n_scored)
     return (1 - lost) * quantile(evidence.values) + lost * quantile(evidence.single)
@@ -209,7 +177,8 @@ def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:
     )
 
 
-def _estimate(evidence: Evidence, scorer: AverageScorer) -> ScoreBySize:
+def estimate_under(evidence: Evidence, scorer: AverageScorer) -> ScoreBySize:
+    evidence = evidence.without_zeros() if scorer.scoring.name == "neg_log_loss" else evidence
     estimate = evidence.estimate(scorer.on)
     least = least_error(scorer.scoring.name, estimate.whole, scorer.data.rows)
     return estimate._replace(std_error=float(np.fmax(estimate.std_error, least)))

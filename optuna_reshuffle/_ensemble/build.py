@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -20,29 +21,39 @@ from optuna_reshuffle._ensemble.candidates import (
     labels_and_groups,
     scorer_of,
 )
+from optuna_reshuffle._ensemble.constraints import within_constraints
 from optuna_reshuffle._ensemble.crossfit import CrossFit
-from optuna_reshuffle._ensemble.disagreement import Voter, disagreement
+from optuna_reshuffle._ensemble.disagreement import Disagreement, Voter, disagreement
 from optuna_reshuffle._ensemble.ensemble import Ensemble, Member, assemble, weights_of
+from optuna_reshuffle._ensemble.further_fits import note_on_new_levels, saved_by_refit
 from optuna_reshuffle._ensemble.refit import Refitter
 from optuna_reshuffle._ensemble.score import Evidence, ScoreBySize
 from optuna_reshuffle._ensemble.state import EnsembleState
 from optuna_reshuffle._fitting.data import fingerprint
-from optuna_reshuffle._fitting.outputs import Outputs
+from optuna_reshuffle._fitting.outputs import PROBABILITIES, Outputs
 from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._fitting.task import FitAll, Fitted, OutOfTime
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.levelling import share_of
+from optuna_reshuffle._summary.constant import Constant, constant_for
 from optuna_reshuffle._summary.notes import notes_on
 from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
 from optuna_reshuffle._utils.checks import check_integer, warn
-from optuna_reshuffle._utils.units import loss_of
+from optuna_reshuffle._utils.units import loss_of, number
 from optuna_reshuffle._winner.feasible import feasible_trials
 from optuna_reshuffle._winner.ranking import NO_SPREAD, choose, fitting_the_space
 from optuna_reshuffle._winner.refit import member_params
 
 _LARGEST = 1000  # An ensemble has at most this many places.
 _NEGLIGIBLE = 0.002  # On many rows, members are dropped while that adds less than this to the loss.
+_SUIT_A_MEAN = (
+    "neg_log_loss",
+    "neg_brier_score",
+    "r2",
+    "neg_mean_squared_error",
+    "neg_root_mean_squared_error",
+)
 _FEW_ROWS = 200  # With fewer out-of-bag rows, trials that validated on more give the better score.
 
 
@@ -115,19 +126,37 @@ def build_ensemble(
         picks = _without_negligible(picks, estimate, len(np.unique(evidence.folds)))
 
     heaviest, final = list(weights_of(picks)), dict(enumerate(scored))
+    notes += note_on_new_levels(pool, fit_all, scored[heaviest[0]].source, options.end)
     refitted, gain = refit([(scored[i].source, scored[i].fitted) for i in heaviest])
     for place, (params, fitted) in refitted.items():
         final[heaviest[place]] = member(scored[heaviest[place]].source, params, fitted)
-    if refitted:
-        notes.append(
-            "Members were refitted on all rows after they were scored, so the score errs low."
-        )
-        if gain > estimate.whole - estimate.of(len(refitted)):  # the others would only dilute them
-            picks = [i for i in picks if heaviest.index(i) in refitted]
+    if refitted and gain > estimate.whole - estimate.of(len(refitted)):
+        picks = [i for i in picks if heaviest.index(i) in refitted]  # the others would dilute them
 
     error = at_least_sampling_error(problem, estimate.whole, estimate.std_error)
-    share = 1 if refitted else max(share_of(entry) for entry, _ in models)
-    notes = [*notes_on(problem, history, share, estimate.whole, error), *notes]
+    constant = _paired_constant(problem, evidence, scorer, scored)
+    constant = constant or constant_for(problem, estimate.whole, error)
+    share = max(share_of(entry) for entry, _ in models)
+    notes = [
+        *notes_on(problem, history, 1 if refitted else share, estimate.whole, constant),
+        *notes,
+    ]
+    notes += _note_on_folds(problem, evidence)
+    if options.table and constant.score < estimate.whole - np.nan_to_num(constant.std_error):
+        notes.append(f"A constant prediction scores {number(constant.score)}.")
+    if refitted and not problem.plan.traits.ordered:  # in time, more rows are also older ones
+        sources = [scored[heaviest[place]].source for place in refitted]
+        weight = sum(heaviest.index(i) in refitted for i in picks) / len(picks)
+        if saved := weight * saved_by_refit(pool, fit_all, sources, options.end):
+            estimate, error = (
+                estimate.raised(saved),
+                math.hypot(error, saved * loss_of(estimate.whole) / 2),
+            )
+            notes.append(f"The score allows for {saved:.1%} less loss from refitting on all rows.")
+        elif share < 1:
+            notes.append(
+                "The score is of models that saw only part of the rows, before a refit on all."
+            )
     state = EnsembleState(
         evidence,
         estimate._replace(std_error=error),
@@ -143,7 +172,8 @@ def build_ensemble(
     )
     members = {i: _public(problem, own, options.table) for i, own in final.items()}
     counts = pool.n_fits + len(refitted), len(history.informative())
-    return assemble(state, members, size, *counts, (*notes, *[NO_SPREAD] * (error == 0)))
+    ensemble = assemble(state, members, size, *counts, (*notes, *[NO_SPREAD] * (error == 0)))
+    return within_constraints(problem, ensemble)
 
 
 def _public(problem: Problem, own: _Chosen, table: Any) -> Member:
@@ -160,24 +190,27 @@ def _evidence(
     picks: Sequence[int],
     calibration: Calibration | None,
 ) -> Evidence:
-    rows, noise = predicted.rows, {}
+    rows, found = predicted.rows, Disagreement({})
     if time.monotonic() < scorer.deadline and not problem.data.pairwise:
         with problem.data.settings(), optional("measure the members' disagreement"):
             voters = [
                 Voter(own.part, count, own.outputs.rows)
                 for own, count in zip(members, np.bincount(picks), strict=True)
             ]
-            noise = disagreement(problem.plan.rows, scorer, predicted, voters, calibration)
+            found = disagreement(problem.plan.rows, scorer, predicted, voters, calibration)
     weighted = "sample_weight" in problem.data.metadata
     return Evidence(
         *predicted,
         scorer.recipe.method,
-        noise,
+        # Models of different periods disagree for other reasons than noise, and earn no credit.
+        {} if problem.plan.traits.ordered else found.by_fold,
         len(members),
         problem.plan.rows.y[rows],
         *labels_and_groups(problem, rows),
         np.asarray(problem.data.metadata["sample_weight"], float)[rows] if weighted else None,
         problem.plan.traits.ordered,
+        found.beside_zeros,
+        found.of_first,
     )
 
 
@@ -194,13 +227,60 @@ def _estimate(
             # On blocks, members were chosen on the neighbours of the rows that score them.
             gap = (
                 max(estimate.whole - choose(trials).score, 0)
-                if problem.plan.traits.in_blocks
+                if problem.plan.traits.in_periods
                 else 0
             )
             return estimate._replace(whole=estimate.whole - gap, single=estimate.single - gap), []
     single = choose(trials)
     note = f"{reason}, so the score is that of the best single configuration."
     return ScoreBySize(single.score, single.score, 1, single.std_error), [note]
+
+
+def _paired_constant(
+    problem: Problem, evidence: Evidence, scorer: AverageScorer, members: Sequence[_Chosen]
+) -> Constant | None:
+    """Score the training rows' mean on the ensemble's own rows, for a loss that a mean suits."""
+    if problem.scoring.name not in _SUIT_A_MEAN or evidence.method not in (
+        "predict",
+        PROBABILITIES,
+    ):
+        return None
+    y, weights = problem.plan.rows.y, np.maximum(problem.scoring.weights(problem.data), 1e-300)
+
+    def mean_of(rows: Any) -> Any:
+        if not scorer.classes.size:
+            return np.average(y[rows], weights=weights[rows])
+        totals = np.bincount(
+            np.searchsorted(scorer.classes, y[rows]), weights[rows], len(scorer.classes)
+        )
+        return np.maximum(totals / totals.sum(), 1 / len(y) / 2)
+
+    values = np.full(evidence.values.shape, mean_of(evidence.rows))
+    for own in {own.outputs.rows.tobytes(): own for own in members}.values():
+        values[np.isin(evidence.rows, own.outputs.rows)] = mean_of(own.fitted.rows)
+
+    def on(at: Any) -> Any:
+        return scorer.on(evidence.rows[at])
+
+    with contextlib.suppress(OutOfTime):
+        theirs = evidence.fold_scores(on, values)
+        error = evidence.bootstrap(
+            lambda at: (score := on(at))(evidence.values[at]) - score(values[at])
+        )
+        return Constant(evidence.mean(theirs), error)
+    return None
+
+
+def _note_on_folds(problem: Problem, evidence: Evidence) -> list[str]:
+    """Say so if the trials take turns on the folds, and have not yet been on all."""
+    n_folds, n_scored = problem.plan.n_turns, len(np.unique(evidence.folds))
+    whole = len(evidence.rows) > 1.5 * problem.plan.fold_sizes[1] and n_scored == 1  # they overlap
+    if n_scored >= n_folds or whole:
+        return []
+    return [
+        f"The score rests on only {n_scored} of the {n_folds} folds, "
+        f"and so on {len(evidence.rows)} rows."
+    ]
 
 
 def _without_negligible(picks: list[int], estimate: ScoreBySize, n_folds: int) -> list[int]:

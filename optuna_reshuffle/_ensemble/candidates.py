@@ -38,6 +38,7 @@ class EnsembleOptions:
     Attributes:
         among: The numbers of the only trials that may be members.
         deadline: The `time.monotonic()` at which scoring is given up, and the best trials taken.
+        end: The `time.monotonic()` after which no fit is made that only refines the score.
         last_use: The cache is about to be dropped, so the members need not be copied out of it.
         diverse: The trials are of several families, so even weak ones may help.
         table: The fitted `Table` that has made the problem's X, and belongs in the model.
@@ -45,6 +46,7 @@ class EnsembleOptions:
 
     among: Collection[int] | None = None
     deadline: float = math.inf
+    end: float = math.inf
     last_use: bool = False
     diverse: bool = False
     table: Any = None
@@ -57,7 +59,7 @@ def choose_members(
     plan, ranked = pool.problem.plan, _ranked(pool.problem, trials)
     try:
         models, scorer, candidates = _candidates(pool, ranked, options)
-        picks = pick(candidates, np.ones(plan.rows.n, bool), size, scorer, plan.traits.in_blocks)
+        picks = pick(candidates, np.ones(plan.rows.n, bool), size, scorer, plan.traits.in_periods)
         predicted = cross_fit(candidates, picks, scorer, plan)
         calibration = scorer.calibration(*out_of_bag(candidates, picks))
     except OutOfTime:
@@ -86,9 +88,6 @@ def _ranked(problem: Problem, trials: History) -> list[FoldModel]:
     if not ranked or not (record := ranked[0].record):
         raise ValueError("No complete trial of this study ran through ReshufflingObjective.")
     folds = kept_folds(record.n_folds)
-    if problem.plan.traits.ordered:  # earlier folds' models have missed the latest rows
-        splits = problem.plan.for_trial(ranked[0].number).folds
-        folds = [max(range(len(splits)), key=lambda k: (splits[k][0].max(), len(splits[k][0])))]
     n_values = problem.evaluator.sampling.n_values(record.n_validation)
     most = max(min(_MOST_CANDIDATES, _MOST_VALUES // n_values) // len(folds), 1)
     return [FoldModel(entry, fold) for entry in ranked[:most] for fold in folds]

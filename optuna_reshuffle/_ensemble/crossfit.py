@@ -45,12 +45,12 @@ def cross_fit(
         final = calibrated(final)
     blocks, parts = _blocks(held_out, fold, plan), []
     for block in np.unique(blocks[held_out]):
-        # In time order, only the past may have a say.
+        # In time order, only the earlier rows of each fold may have a say.
         seen = blocks < block if plan.traits.ordered else blocks != block
         if plan.traits.ordered and not seen[held_out].any() and np.ptp(blocks[held_out]):
             continue
         picks = (
-            pick(candidates, seen, len(members), scorer, plan.traits.in_blocks)
+            pick(candidates, seen, len(members), scorer, plan.traits.in_periods)
             if scorer
             else members
         )
@@ -74,7 +74,9 @@ def _blocks(held_out: Indices, fold: Indices, plan: Plan) -> Indices:
     """Number each held-out row's block: runs of time, whole groups, or an even mix of classes."""
     data, blocks = plan.rows, np.zeros(plan.rows.n, dtype=np.intp)
     if plan.traits.ordered:
-        blocks[held_out] = np.arange(len(held_out)) * _BLOCKS // len(held_out)
+        for own in (held_out[fold[held_out] == number] for number in np.unique(fold[held_out])):
+            when = plan.when(own)
+            blocks[own] = np.searchsorted(np.sort(when), when) * _BLOCKS // len(own)
         return blocks
     units = held_out if data.groups is None else data.groups[held_out]
     _, first, unit = np.unique(units, return_index=True, return_inverse=True)

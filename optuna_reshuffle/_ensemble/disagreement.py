@@ -30,14 +30,21 @@ class Voter(NamedTuple):
     held_out: Indices
 
 
+class Disagreement(NamedTuple):
+    """Samples of how some members' predictions differ from those of the whole ensemble."""
+
+    by_fold: dict[int, Array]  # The noise in each fold's out-of-bag predictions.
+    of_first: Array | None = None  # The noise in the first member's predictions.
+    beside_zeros: Array | None = None  # The whole's probabilities where an out-of-bag one is 0.
+
+
 def disagreement(
     table: Rows,
     scorer: AverageScorer,
     predicted: CrossFit,
     voters: Sequence[Voter],
     calibration: Calibration | None,
-) -> dict[int, Array]:
-    """Return for each fold samples of the noise in its out-of-bag predictions."""
+) -> Disagreement:
     rng, weights = np.random.default_rng(0), np.array([[voter.weight] for voter in voters])
     covered = np.isin(predicted.rows, np.concatenate([voter.held_out for voter in voters]))
     drawn = rng.permutation(np.flatnonzero(covered))[:_REAL_ROWS]
@@ -54,14 +61,16 @@ def disagreement(
         mean = np.einsum("mr...,mr->r...", values, weights / weights.sum(axis=0))
         return np.asarray(calibration(mean) if calibration else mean)
 
-    def noise(values: Array, rows: Indices) -> Array:
+    def of_some(values: Array, rows: Indices) -> Array:
         """Each prediction is averaged over the members that held out its one of these rows."""
-        some = average(values, weights * [np.isin(rows, voter.held_out) for voter in voters])
-        return _scatter(some, average(values, weights), scorer.recipe.method)
+        return average(values, weights * [np.isin(rows, voter.held_out) for voter in voters])
+
+    def noise(values: Array, rows: Indices) -> Array:
+        return _scatter(of_some(values, rows), average(values, weights), scorer.recipe.method)
 
     real = predictions(take(table.X, rows))
     made_up = predictions(mixed_rows(table.X, table.n, _MADE_UP_ROWS, rng))
-    return {
+    by_fold = {
         fold: min(
             noise(real[:, folds == fold], rows[folds == fold]),
             noise(made_up, rng.choice(rows[folds == fold], _MADE_UP_ROWS)),
@@ -69,6 +78,9 @@ def disagreement(
         )
         for fold in np.unique(folds).tolist()
     }
+    zeros = of_some(made_up, rng.choice(rows, _MADE_UP_ROWS)) == 0
+    whole, first = average(made_up, weights), average(made_up[:1], weights[:1])
+    return Disagreement(by_fold, _scatter(first, whole, scorer.recipe.method), whole[zeros])
 
 
 def _scatter(some: Array, whole: Array, method: str) -> Array:

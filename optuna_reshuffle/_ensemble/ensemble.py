@@ -12,12 +12,15 @@ from optuna_reshuffle._averaging.combine import behind, combined
 from optuna_reshuffle._ensemble import answers
 from optuna_reshuffle._ensemble.answers import Comparison, Evaluation
 from optuna_reshuffle._ensemble.state import EnsembleState
+from optuna_reshuffle._ensemble.threshold import THRESHOLD, describe_threshold, with_threshold
+from optuna_reshuffle._fitting.positive import positive_class, with_positive_class
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._summary.html import html_table, listed
 from optuna_reshuffle._summary.notes import NO_BETTER
 from optuna_reshuffle._summary.text import short, with_error
+from optuna_reshuffle._utils.by_value import ByValue
 from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle._utils.units import number
 
@@ -49,6 +52,10 @@ class Member(Versioned):
     family: str
     trial_value: float
     model: Any = field(default=None, repr=False, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        model = ByValue(self.model) if callable(self.model) else self.model
+        return super().__getstate__() | {"model": model}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,16 +96,19 @@ class Ensemble(Versioned):
     notes: tuple[str, ...] = ()
     _basis: EnsembleState | None = None
 
-    def evaluate(self, scoring: Any) -> Evaluation:
+    def evaluate(self, scoring: Any, *, pos_label: Any = None) -> Evaluation:
         """Estimate the model's score on new data under another scorer.
 
         Args:
             scoring: A scorer's name, or a callable that needs only the model's predictions.
+            pos_label: The positive one of two classes, for a name such as `"f1"`. By default it is
+                1 if that is a class, and otherwise the rarer one.
 
         Example:
             >>> low, high = objective.ensemble(study).evaluate("f1").interval
         """
-        return answers.evaluate(self._known, scoring)
+        state = self._known
+        return answers.evaluate(state, with_positive_class(scoring, state.evidence.y, pos_label))
 
     def compare(self, other: "Ensemble") -> Comparison:
         """Estimate how much better this model scores on new data than another, by its own scorer.
@@ -118,19 +128,23 @@ class Ensemble(Versioned):
             )
         return answers.compare(self._known, other._known)
 
-    def with_threshold(self, scoring: Any) -> "Ensemble":
+    def with_threshold(self, scoring: Any, *, pos_label: Any = None) -> "Ensemble":
         """Return an ensemble whose `predict` tells two classes apart at the best threshold.
 
         Its `score` is under this scorer, and from rows that did not choose the threshold.
 
         Args:
             scoring: A scorer of labels, such as `"f1"`, or one of costs from `make_scorer`.
+            pos_label: As for `evaluate`.
 
         Example:
             >>> labels = objective.ensemble(study).with_threshold("f1").model.predict(X)
         """
-        cut = self._with(answers.with_threshold(self._known, scoring), max(self.scores_by_size))
-        return replace(cut, notes=tuple(n for n in cut.notes if not n.startswith(NO_BETTER)))
+        y = self._known.evidence.y
+        state = with_threshold(self._known, with_positive_class(scoring, y, pos_label))
+        cut = self._with(state, max(self.scores_by_size))
+        kept = (note for note in cut.notes if not note.startswith((NO_BETTER, THRESHOLD)))
+        return replace(cut, notes=(describe_threshold(state, positive_class(y, pos_label)), *kept))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Return a regressor's lower and upper limit for each row, as an array of (rows, 2).

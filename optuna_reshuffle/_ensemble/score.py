@@ -9,15 +9,16 @@ Roeder and Kuchibhotla, 2023).
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import softmax
 
-from optuna_reshuffle._fitting.outputs import MARGINS
+from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Codes, Indices
+from optuna_reshuffle._summary.sampling_error import error_of_next_period
 from optuna_reshuffle._utils.units import loss_of, root_mean_square, spread
 
 # From positions among the out-of-bag rows to a function that scores predictions for those rows.
@@ -50,6 +51,11 @@ class ScoreBySize(NamedTuple):
         share = self.lost(size)
         return self.whole - share * (self.whole - self.single) if share else self.whole
 
+    def raised(self, share: float) -> "ScoreBySize":
+        """Return the scores with this share of their loss saved."""
+        whole, single = (score + share * loss_of(score) for score in (self.whole, self.single))
+        return self._replace(whole=whole, single=single)
+
     def lost(self, size: int) -> float:
         """Return the share of the gain from averaging that only so many members lose."""
         return max(self.n_models / size - 1, 0) / max(self.n_models - 1, 1)
@@ -64,6 +70,8 @@ class Evidence:
         noise: By fold, samples of how such a value scatters around the whole ensemble's.
         labels: The rows' classes as numbers, or None for regression.
         weights: What the scorer gives each row, or None.
+        beside_zeros: Samples of the whole ensemble's probability where such a value is exactly 0.
+        noise_of_first: Samples of how the first member's values scatter around the whole's.
     """
 
     rows: Indices
@@ -80,22 +88,49 @@ class Evidence:
     groups: Codes
     weights: Any
     ordered: bool
+    beside_zeros: Array | None = None
+    noise_of_first: Array | None = None
 
     def estimate(self, scorer: Scorer) -> ScoreBySize:
         scores = self.fold_scores(scorer, self.values)
         score = self.mean(scores)
         gain = self.gain(scorer, score)
-        single = np.fmin(self.mean(self.fold_scores(scorer, self.single)), score + min(gain, 0))
+        # On few rows, one member can beat the average by luck. It loses at least half of what its
+        # noise costs: not all, since it is the best member.
+        noise = (
+            {}
+            if self.noise_of_first is None
+            else dict.fromkeys(np.unique(self.folds).tolist(), self.noise_of_first)
+        )
+        most = score + min(gain, 0, gain - abs(replace(self, noise=noise).gain(scorer, score)) / 2)
+        single = np.fmin(self.mean(self.fold_scores(scorer, self.single)), most)
         errors = [
             spread(scores) / math.sqrt(len(scores)),
             self.bootstrap(lambda at: scorer(at)(self.values[at])),
             *self._cost_of_one_mistake(scorer),
+            error_of_next_period(self.period_scores(scorer)) if self.ordered else math.nan,
         ]
         error = max((error for error in errors if not math.isnan(error)), default=math.nan)
         # A choice that follows noise ties the rows' errors together, which no resampling shows.
         bias = np.fmax(self.mean(self.fold_scores(scorer, self.seen)) - score, 0)
         error = math.hypot(error, _SELECTION_BIAS_WEIGHT * bias)
         return ScoreBySize(score + gain, float(single), self.n_models, error)
+
+    def without_zeros(self) -> "Evidence":
+        """Raise probabilities of 0 to what they are worth in the whole ensemble's log loss.
+
+        A few members rule out the true class far more often than all do, and each such row would
+        add 36 to the loss. The ensemble is taken to err as often as its probabilities say.
+        """
+        zeros, whole = self.values == 0, self.beside_zeros
+        if self.method != PROBABILITIES or whole is None or not (whole.any() and zeros.any()):
+            return self
+        is_true = np.searchsorted(np.unique(self.y), self.y)[:, None] == np.arange(zeros.shape[1])
+        chances = whole + max(is_true[zeros].mean() - whole.mean(), 0)
+        logs = np.log(np.maximum(whole, np.finfo(self.values.dtype).eps))
+        values = np.where(zeros, np.exp(np.average(logs, weights=chances)), self.values)
+        values = (values / values.sum(axis=1, keepdims=True)).astype(self.values.dtype)
+        return replace(self, values=values, seen=values)
 
     def fold_scores(self, scorer: Scorer, values: Array) -> Array:
         """Return a score for each fold, or else one for all rows.
@@ -107,6 +142,15 @@ class Evidence:
         if np.isnan(scores).any() and len(parts) > 1:
             return np.array([scorer(np.arange(len(values)))(values)])
         return scores
+
+    @property
+    def periods(self) -> list[Indices]:
+        """The rows of each fold in time, or of each block where there is only one fold."""
+        numbers = self.folds if np.ptp(self.folds) else self.blocks
+        return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+
+    def period_scores(self, scorer: Scorer) -> list[float]:
+        return [scorer(at)(self.values[at]) for at in self.periods]
 
     def mean(self, scores: Array) -> float:
         sizes = np.unique(self.folds, return_counts=True)[1]

@@ -31,6 +31,7 @@ class Shape:
     Attributes:
         levels: The columns that hold the codes of categories, with their numbers of levels.
         discrete: The columns, of categories or of numbers, whose values each have many rows.
+        parts: Each training row's part, where rows of one entity or period must stay together.
     """
 
     n_rows: int
@@ -39,6 +40,7 @@ class Shape:
     discrete: tuple[int, ...]
     sparse: bool
     target: Target
+    parts: Any = None
 
     @classmethod
     def of(cls, matrix: Any, levels: Mapping[int, int], target: Target) -> "Shape":

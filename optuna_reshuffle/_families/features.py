@@ -18,9 +18,11 @@ from sklearn.preprocessing import (
     RobustScaler,
     SplineTransformer,
     StandardScaler,
+    TargetEncoder,
 )
 
 from optuna_reshuffle._families.base import Shape
+from optuna_reshuffle._families.encoder import PartedTargetEncoder
 from optuna_reshuffle._fitting.weighted import WeightedPipeline
 
 _PAIRS = 60  # So many combinations of two columns are added.
@@ -109,7 +111,7 @@ def crosses(shape: Shape) -> list[Any]:
     codes = OrdinalEncoder(encoded_missing_value=-2, **unknown)
     # The factor exceeds the range of the codes, so that each combination gets a number of its own.
     mix = _mix(len(columns), (shape.n_rows + 2,), _PAIRS // shape.target.n_outputs, np.float64)
-    return [("crosses", make_pipeline(codes, mix, shape.target.encoder()), columns)]
+    return [("crosses", make_pipeline(codes, mix, _target_encoder(shape)), columns)]
 
 
 def _mix(n_columns: int, factors: Sequence[int], count: int, dtype: Any) -> FunctionTransformer:
@@ -125,7 +127,14 @@ def _mix(n_columns: int, factors: Sequence[int], count: int, dtype: Any) -> Func
 def _target_encoded(shape: Shape, most_levels: float) -> list[Any]:
     columns = [j for j, count in shape.levels.items() if count > most_levels]
     usable = columns and _has_target_encoding(shape)
-    return [("targets", shape.target.encoder(), columns)] if usable else []
+    return [("targets", _target_encoder(shape), columns)] if usable else []
+
+
+def _target_encoder(shape: Shape) -> Any:
+    n_outputs = shape.target.n_outputs
+    if shape.parts is not None:
+        return PartedTargetEncoder(shape.parts, n_outputs)
+    return TargetEncoder(target_type="multiclass" if n_outputs > 1 else "continuous")
 
 
 def _has_target_encoding(shape: Shape) -> bool:

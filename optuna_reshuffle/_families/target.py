@@ -9,7 +9,6 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import log_loss
-from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.validation import column_or_1d
 
 from optuna_reshuffle._averaging.combine import relabelled
@@ -50,10 +49,6 @@ class Target(ABC):
     @abstractmethod
     def loss(self, model: Any, X: Any, y: Any, weights: Any) -> float:
         """Return the loss of a model on encoded values."""
-
-    def encoder(self) -> TargetEncoder:
-        """Return a step that turns each level of a category into its mean target."""
-        return TargetEncoder(target_type="multiclass" if self.n_outputs > 1 else "continuous")
 
     def within(self, y: Any) -> "Target":
         """Return the target of a model that is trained on only these values."""

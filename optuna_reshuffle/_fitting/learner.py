@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._fitting.boosters.base import Booster, Cutoff
 from optuna_reshuffle._fitting.boosters.metrics import scorer_name
@@ -20,7 +22,7 @@ from optuna_reshuffle._fitting.models import (
     steps,
     with_params,
 )
-from optuna_reshuffle._fitting.rules import Rules
+from optuna_reshuffle._fitting.rules import LATEST, Rules
 from optuna_reshuffle._fitting.scoring import Scoring, takes_keyword
 from optuna_reshuffle._fitting.stopping import (
     Criterion,
@@ -35,6 +37,7 @@ from optuna_reshuffle._fitting.task import Fitted, Task
 from optuna_reshuffle._fitting.wrappers import for_numbered_classes, innermost, put
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._utils.labels import label
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 # A booster stops on this share of its training fold. More rows would find the best round more
@@ -84,6 +87,32 @@ class EstimatorLearner:
         for key in metadata.keys() - {"sample_weight", "groups", *delivery.native}:
             if id(metadata[key]) not in delivered:
                 raise ValueError(f"No step or scorer takes the fit parameter {key!r}.")
+
+    def old_fault(self, params: Mapping[str, Any]) -> str | None:
+        """Say what the rules of an old study would get wrong for this configuration."""
+        rules, metadata = self.rules, self.data.metadata
+        if rules == LATEST:
+            return None
+        model = with_params(self.estimator, params)
+        is_catboost = library(innermost(model)) == "catboost"
+        if is_catboost and is_classifier(model) and not rules.sorts_classes:
+            return "scorers can get CatBoost's labels in the wrong order"
+        if is_catboost and "sample_weight" in metadata and self.scoring.scorer is None:
+            return "CatBoost's scores ignore the weights"
+        if rules.uses_own_fit:  # the faults below are of the first format alone
+            return None
+        if metadata.keys() - {"sample_weight", "groups"} and (
+            isinstance(model, Pipeline) or library(model)
+        ):
+            return "fit parameters can reach the model unprepared"
+        if (booster := self._booster(model)) and not booster.can_cut_back():
+            return "this booster is not cut back to its best round"
+        old, new = (configure(self.estimator, params, 0, own) for own in (rules, LATEST))
+        return (
+            None
+            if label(old.get_params()) == label(new.get_params())
+            else "the model's parts are not seeded apart"
+        )
 
     def keeps_time(self, params: Mapping[str, Any]) -> bool:
         """The three boosting libraries let us look at the clock after each round."""

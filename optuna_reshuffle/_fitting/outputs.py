@@ -1,6 +1,7 @@
 """What a fitted model contributes to an average."""
 
 import contextlib
+import copy
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from optuna_reshuffle._fitting.data import Data, take
-from optuna_reshuffle._fitting.models import last_step
+from optuna_reshuffle._fitting.models import last_step, overwrites_input
 from optuna_reshuffle._resampling.schemes import Indices
 
 PROBABILITIES, MARGINS = "predict_proba", "decision_function"
@@ -55,10 +56,14 @@ def _soft_output(model: Any, X: Any, method: str) -> dict[str, np.ndarray]:
         settings = last_step(model).get_params().items()
         if any(k.endswith("decision_function_shape") and v == "ovo" for k, v in settings):
             return {}
-    values = np.asarray(getattr(model, method)(X))
+    values = np.asarray(getattr(model, method)(copy.deepcopy(X) if overwrites_input(model) else X))
     if method == MARGINS or values.dtype != np.float32:  # log loss depends on the precision
         values = values.astype(float)
-    per_class = values.shape[1:] == classes.shape or (values.ndim == 1 and len(classes) == 2)
+    if method == PROBABILITIES and (values.ndim == 1 or values.min() < 0):
+        return {}  # LightGBM gives margins here if its objective is the user's own
+    per_class = values.shape[1:] == classes.shape or (
+        values.ndim == 1 and len(classes) == 2 and method == MARGINS
+    )
     return {method: values} if per_class else {}
 
 

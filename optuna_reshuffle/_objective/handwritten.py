@@ -10,8 +10,8 @@ from typing import Any
 from optuna import Study
 
 from optuna_reshuffle._fitting.data import check_rows
-from optuna_reshuffle._fitting.planner import Planner
 from optuna_reshuffle._fitting.task import FoldResult, Task
+from optuna_reshuffle._leaks.planner import Planner
 from optuna_reshuffle._resampling.schemes import Fold
 from optuna_reshuffle._run.splits import HOLDOUT, describe
 from optuna_reshuffle._run.workers import Workers

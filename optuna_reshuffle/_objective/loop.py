@@ -1,11 +1,15 @@
 """A user's own training loop, as a learner and as a scikit-learn estimator."""
 
+import contextlib
+import copy
 import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
+import cloudpickle
 import numpy as np
 from optuna.trial import BaseTrial, FixedTrial
 from sklearn.base import BaseEstimator, is_classifier
@@ -14,12 +18,20 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 
 from optuna_reshuffle._fitting.data import Data, check_rows
-from optuna_reshuffle._fitting.scoring import standard_name, takes_keyword, with_sorted_classes
+from optuna_reshuffle._fitting.scoring import (
+    optional,
+    standard_name,
+    takes_keyword,
+    with_sorted_classes,
+)
 from optuna_reshuffle._fitting.task import Fitted, Task
 from optuna_reshuffle._space.space import Space
+from optuna_reshuffle._utils.by_value import ByValue
 from optuna_reshuffle._utils.checks import warn
 
 _METHODS = ("predict", "predict_proba", "decision_function")
+# Models that could not be copied, and so are in use as they are.
+_uncopied: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 def _offers(method: str) -> Any:
@@ -29,7 +41,7 @@ def _offers(method: str) -> Any:
 class LoopModel(BaseEstimator):
     """What `train(trial, X, y)` gives for fixed parameters, as a scikit-learn estimator.
 
-    `ReshufflingObjective.from_function` builds these. One pickles if `train` and its result do.
+    `ReshufflingObjective.from_function` builds these. One pickles with `train` and its result.
 
     Args:
         train: The user's function.
@@ -67,7 +79,7 @@ class LoopModel(BaseEstimator):
             trial.set_user_attr("split_seed", self.seed)
         if sample_weight is not None and takes_keyword(self.train, "sample_weight"):
             fit_params["sample_weight"] = sample_weight
-        self.model_ = self.train(trial, X, y, **fit_params)
+        self.model_ = _own_copy(self.train(trial, copy.deepcopy(X), y, **fit_params))
         if trial is self.params:  # a running trial knows its parameters only now
             self.params = dict(trial.params)
         if not (callable(self.model_) or any(hasattr(self.model_, name) for name in _METHODS)):
@@ -121,12 +133,16 @@ class LoopModel(BaseEstimator):
     @_offers("decision_function")
     def decision_function(self, X: Any) -> Any:
         """Return the margins of an estimator that `train` returned."""
-        return with_sorted_classes(self.model_).decision_function(X)
+        return _call(with_sorted_classes(self.model_), X, "decision_function")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return accuracy or R²."""
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return dict(state) | {name: ByValue(state[name]) for name in {"train", "model_"} & {*state}}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -137,10 +153,25 @@ class LoopModel(BaseEstimator):
         return tags
 
 
+def _own_copy(model: Any) -> Any:
+    """Copy it and all that it refers to, since `train` may fit one object again and again."""
+    with optional("copy what train returned"):
+        return cloudpickle.loads(cloudpickle.dumps(model))
+    if _uncopied.get(id(model)) is model:
+        raise TypeError(
+            "train returned the same object twice, and it cannot be copied, so the earlier trial "
+            "has lost its model. Create a new model in each call."
+        )
+    with contextlib.suppress(TypeError):  # some objects allow no weak reference
+        _uncopied[id(model)] = model
+    return model
+
+
 def _call(model: Any, X: Any, *methods: str) -> Any:
     """Call the first of these methods that the model has, or else the model itself."""
     function = next((getattr(model, name) for name in methods if hasattr(model, name)), model)
-    values = np.asarray(function(X))
+    values = function(copy.deepcopy(X))  # it may change X in place, which other members also get
+    values = np.asarray(values.detach().cpu().numpy() if hasattr(values, "detach") else values)
     return values[:, 0] if values.shape[1:] == (1,) else values
 
 

@@ -52,7 +52,7 @@ class ReshufflingObjective:
         y: The target, if there is one.
         cv: A name from `list_splitters()`, a `make_splitter` result, a number of folds, a
             scikit-learn splitter (a copy is reseeded) or a list of index pairs. None is
-            `"holdout"`, or `"contiguous"` where neighbouring rows depend on each other.
+            `"holdout"`, unless the table has entities, time or dependent rows.
         scoring: A scorer's name, a callable `(model, X, y)`, or a list or dict of several.
             None uses the estimator's `score`.
         reshuffle: False gives every trial the same splits.

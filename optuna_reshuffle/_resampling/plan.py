@@ -3,6 +3,7 @@
 Stored studies replay through this code, so the rows that a seed gives must never change.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -16,9 +17,11 @@ from optuna_reshuffle._resampling.folds import Folds, compact, hash_folds
 from optuna_reshuffle._resampling.registry import Traits, make_splitter
 from optuna_reshuffle._resampling.schemes import Fold, Indices, encode
 from optuna_reshuffle._resampling.sources import Rows, coded, draw_scheme, make_source
+from optuna_reshuffle._resampling.together import Together
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.seeds import Stream, derive, root_seed
 
+_NOTHING = Together()
 _PROBES = 16  # Try this many seeds to learn what a scheme can do.
 _ATTEMPTS = 400  # Try this many seeds for a split with every class; ample if one probe found one.
 _CONFIRMATION_FOLDS = 5  # Finalists get this many folds, unless the scheme has its own number.
@@ -48,15 +51,18 @@ class Plan:
     """A scheme bound to a data set and a root seed.
 
     Attributes:
+        together: What the rows were prepared for, which a study stores.
         rare_row: A row whose class no seed puts on both sides of every fold, or None.
         trains_on_all_classes: Whether every training fold has every class.
         holds_out: Whether no fold validates on a row that it trains on.
     """
 
-    def __init__(self, cv: Any, rows: Rows, *, reshuffle: bool, seed: int) -> None:
+    def __init__(
+        self, cv: Any, rows: Rows, *, reshuffle: bool, seed: int, together: Together = _NOTHING
+    ) -> None:
         if reshuffle not in (True, False):
             raise ValueError(f"reshuffle must be True or False, got {reshuffle!r}.")
-        self.rows, self.seed = rows, root_seed(seed)
+        self.rows, self.seed, self.together = rows, root_seed(seed), together
         self._source = source = make_source(cv, rows, reshuffle)
         self._probe = source.draw(0)
         self.holds_out = bool(source.declared) or not any(
@@ -91,9 +97,14 @@ class Plan:
         return 1 if self.traits.in_turns else len(self._probe)
 
     @property
+    def n_turns(self) -> int:
+        """How many trials it takes to validate on every fold."""
+        return len(self._probe) if self.traits.in_turns else 1
+
+    @property
     def fold_sizes(self) -> tuple[int, int]:
-        """The training and validation rows of a fold: the last, which in time order is largest."""
-        train, validation = self._probe[-1]
+        """The training and validation rows of a fold: in time, of the latest and so largest."""
+        train, validation = self._probe[0 if self.traits.ordered and self.traits.in_turns else -1]
         return len(train), len(validation)
 
     def for_trial(self, number: int) -> Split:
@@ -131,7 +142,34 @@ class Plan:
 
     def cut(self, within: Indices, share: float, seed: int) -> Fold:
         """Split some rows again, keeping groups whole, and classes balanced or rows in order."""
+        if self.rows.parents is None:
+            return self._cut(within, share, seed)
+        kept, cut = self._cut(np.intersect1d(within, self.rows.real), share, seed)
+        return self.rows.with_made_up(kept), cut
+
+    def parts(self, within: Indices, count: int) -> Indices | None:
+        """Deal some rows into parts that are apart as folds are. None if any parts would do."""
+        if self.traits.in_periods:
+            times = np.sort(when := self.when(within))
+            return np.asarray(np.searchsorted(times, when) * count // len(within))
+        groups = coded(self.rows.groups, within)
+        return (
+            None if groups is None else RandomState(0).permutation(groups.max() + 1)[groups] % count
+        )
+
+    def when(self, within: Indices) -> Indices:
+        """Return the ranks in time of some rows, which without a column are their positions."""
+        return within if self.rows.times is None else self.rows.times[within]
+
+    def _cut(self, within: Indices, share: float, seed: int) -> Fold:
         labels, groups = coded(self._source.labels, within), coded(self.rows.groups, within)
+        if self.traits.ordered and self.traits.in_turns:
+            when = self.when(within)
+            early = when <= max(min(np.quantile(when, 1 - share), when.max() - 1), when.min())
+            with contextlib.suppress(ValueError):  # the rows may all be of one date
+                kept, cut = schemes.apart(early, ~early, groups, early, 0)
+                if self.n_classes(within[kept]) == self.n_classes(within):
+                    return within[kept], within[cut]
         if self.traits.in_blocks:
             n_units = len(within) if groups is None else int(groups.max()) + 1
             n_splits = max(min(round(1 / share), n_units), 2)
@@ -162,11 +200,13 @@ class Plan:
 
     @cached_property
     def _cores(self) -> Any:
-        rows, labels = self.rows, self._source.labels
-        used = np.arange(rows.n) if rows.unused is None else np.flatnonzero(~rows.unused)
-        cores, n_splits = np.zeros(rows.n, dtype=bool), self._source.options["n_splits"]
-        codes = coded(labels, used), coded(rows.groups, used)
-        cores[used] = schemes.block_cores(len(used), *codes, n_splits)
+        used, n_splits = self.rows.real, self._source.options["n_splits"]
+        cores, part = np.zeros(self.rows.n, dtype=bool), self.rows.part(used)
+        if self.traits.ordered:
+            cores[used] = schemes.period_cores(part.n, part.times, n_splits)
+        else:
+            labels = coded(self._source.labels, used)
+            cores[used] = schemes.block_cores(part.n, labels, part.groups, n_splits)
         return cores
 
     def enough_rows(self, usual: float) -> float:

@@ -10,9 +10,6 @@ from typing import Any, TypeAlias
 from optuna_reshuffle._resampling import schemes
 from optuna_reshuffle._utils.checks import check_choice, check_integer, check_share
 
-# The kinds of rows that splits keep on one side. Studies store these words.
-COPIES, NEIGHBOURS = "copies", "neighbours"
-Together: TypeAlias = frozenset[str]
 Scheme: TypeAlias = Callable[..., Iterable[tuple[Any, Any]]]
 
 
@@ -29,8 +26,9 @@ class Traits:
     copies_together: bool = False  # no row is validated on while its copy is trained on
 
     @property
-    def together(self) -> Together:
-        return frozenset([COPIES] * self.copies_together + [NEIGHBOURS] * self.in_blocks)
+    def in_periods(self) -> bool:
+        """Whether each fold is a stretch of the table, so that folds differ by more than chance."""
+        return self.in_blocks or self.ordered
 
     @property
     def samples_rows(self) -> bool:
@@ -50,6 +48,7 @@ _TRAITS: dict[Scheme, Traits] = {
     schemes.repeated_kfold: Traits(varies=True, partition=True),
     schemes.rotating: Traits(varies=True, partition=True, in_turns=True),
     schemes.contiguous: Traits(varies=True, partition=True, in_turns=True, in_blocks=True),
+    schemes.forward: Traits(varies=True, in_turns=True, ordered=True, in_blocks=True),
     schemes.loo: Traits(partition=True),
 }
 _BUILT_IN = {scheme.__name__: scheme for scheme in _TRAITS}
@@ -145,10 +144,10 @@ def make_splitter(name: str, *, stratify: bool | None = None, **options: Any) ->
         raise ValueError(f"stratify must be True, False or None, got {stratify!r}.")
     scheme = _registry[name]
     traits = _TRAITS[scheme] if name in _BUILT_IN else None
-    if stratify and traits and not traits.varies:
+    if stratify and traits and (traits.ordered or not traits.varies):
         raise ValueError(f"{name!r} cannot be stratified; leave stratify out.")
     own = list(inspect.signature(scheme).parameters.values())[1:]
-    own = [p for p in own if p.name not in ("seed", "labels", "groups")]
+    own = [p for p in own if p.name not in ("seed", "labels", "groups", *["times"] * bool(traits))]
     if not any(p.kind is p.VAR_KEYWORD for p in own):
         for option in options:
             check_choice(f"option of {name!r}:", option, [p.name for p in own])

@@ -20,9 +20,12 @@ from optuna_reshuffle._resampling.folds import Folds
 Indices: TypeAlias = NDArray[np.intp]
 Fold: TypeAlias = tuple[Indices, Indices]
 Codes: TypeAlias = Indices | None
+Mask: TypeAlias = NDArray[np.bool_]
 
 TURNS = 1024  # This many consecutive seeds give the same rotating partition.
 _MOST_OFFSET = 0.1  # A seed moves the blocks' borders by up to this share of a block.
+_FIRST_CUT = 0.4  # In time, this share of the rows is only ever trained on.
+_HELD_GROUPS = 3  # One in so many of the groups that span a cut in time is validated on.
 _MOST_BUNDLES = 200  # More groups than this are merged into bundles, which are faster to deal.
 
 
@@ -85,6 +88,64 @@ def contiguous(
 def block_cores(n_rows: int, labels: Codes, groups: Codes, n_splits: int) -> NDArray[np.bool_]:
     """Return which rows lie in the same block of `contiguous` for every seed."""
     return _in_core(_places(n_rows, labels, groups, n_splits), n_splits)
+
+
+def forward(
+    n_rows: int, *, seed: int, labels: Codes, groups: Codes, times: Codes = None, n_splits: int = 4
+) -> list[Fold]:
+    """As `contiguous`, but each fold trains only on the rows before its period.
+
+    `times` are the rows' ranks in time, by default their positions. The first turn has the latest
+    period, and the seed moves the cuts.
+    """
+    partition, turn = divmod(seed, TURNS)
+    places = _periods(n_rows, times, n_splits)
+    move = RandomState(partition).uniform(-1, 1) * _MOST_OFFSET
+    periods = np.minimum(np.floor(places + move), n_splits - 1)
+    folds = []
+    for period in ((-1 - turn - k) % n_splits for k in range(n_splits)):
+        sides = periods < period, periods == period
+        folds.append(apart(*sides, groups, places < period + _MOST_OFFSET, period))
+    return folds
+
+
+def period_cores(n_rows: int, times: Codes, n_splits: int) -> NDArray[np.bool_]:
+    """Return which rows lie in the same period of `forward` for every seed."""
+    places = _periods(n_rows, times, n_splits)
+    return _in_core(places, n_splits) & (places >= _MOST_OFFSET)
+
+
+def apart(before: Mask, after: Mask, groups: Codes, early: Mask, turn: int) -> Fold:
+    """Return a fold of the rows `before` and `after` a cut, with no group on both sides.
+
+    A group without `early` rows is new, and is validated on. Of the others, every third is too, and
+    loses its training rows. The rest lose their validation rows.
+    """
+    if groups is not None:
+        held = np.bincount(groups, early) == 0
+        known = np.flatnonzero(~held)
+        held[known[turn % min(_HELD_GROUPS, len(known)) :: _HELD_GROUPS]] = True
+        after = after & held[groups] if held[groups][after].any() else after
+        before = before & (np.bincount(groups, after) == 0)[groups]
+    if not (before.any() and after.any()):
+        raise ValueError("There are too few groups or dates to validate on later rows.")
+    return np.flatnonzero(before), np.flatnonzero(after)
+
+
+def _periods(n_rows: int, times: Codes, n_splits: int) -> NDArray[np.float64]:
+    """Return where each row's date lies: below 0 before the first period, and up to `n_splits`."""
+    times = np.arange(n_rows) if times is None else times
+    sizes = np.bincount(times)
+    if len(sizes) <= n_splits:
+        raise ValueError(f"Cannot validate on {n_splits} later periods with {len(sizes)} dates.")
+    places: Any = (
+        n_splits * ((np.cumsum(sizes) - sizes / 2) / n_rows - _FIRST_CUT) / (1 - _FIRST_CUT)
+    )
+    cores = _block_of(places[_in_core(places, n_splits) & (places >= _MOST_OFFSET)], n_splits)
+    if places[0] >= -_MOST_OFFSET or len(np.unique(cores)) < n_splits:
+        # Each period is one date.
+        places = np.arange(len(sizes), dtype=float) - len(sizes) + n_splits + 0.5
+    return np.asarray(places[times])
 
 
 def loo(n_rows: int, *, seed: int, labels: Codes, groups: Codes) -> Folds:

@@ -22,7 +22,8 @@ class Rows:
 
     `y` is an array for our own use; users' code gets `target`, which is y in their container.
     Where copies are kept together, `groups` holds them too, and `n_copies` counts them. No fold
-    has the rows that are marked as `unused`.
+    has the rows that are marked as `unused`. `times` are ranks in time, where a column gives them.
+    `parents` lists each made-up row with the two rows that it was made from.
     """
 
     n: int
@@ -35,6 +36,30 @@ class Rows:
     target: Any
     n_copies: int = 0
     unused: NDArray[np.bool_] | None = None
+    times: Codes = None
+    parents: Indices | None = None
+
+    @property
+    def real(self) -> Indices:
+        """The rows that a scheme splits: those that are neither unused nor made up."""
+        kept = np.ones(self.n, dtype=bool) if self.unused is None else ~self.unused
+        if self.parents is not None:
+            kept[self.parents[:, 0]] = False
+        return np.flatnonzero(kept)
+
+    def part(self, within: Indices) -> "Rows":
+        """Return what a scheme needs to know of these rows."""
+        times = (
+            None if self.times is None else np.unique(self.times[within], return_inverse=True)[1]
+        )
+        own: dict[str, Any] = {"groups": coded(self.groups, within), "times": times}
+        return replace(self, n=len(within), unused=None, parents=None, **own)
+
+    def with_made_up(self, train: Indices) -> Indices:
+        """Return these rows, and those that were made from two of them."""
+        if self.parents is None:
+            return train
+        return np.union1d(train, self.parents[np.isin(self.parents[:, 1:], train).all(axis=1), 0])
 
 
 @dataclass(frozen=True)
@@ -89,7 +114,8 @@ def _from_registry(splitter: Splitter, rows: Rows) -> Source:
         raise ValueError("stratify=True needs one column of class labels as y.")
     wanted = rows.classifying if splitter.stratify is None else splitter.stratify
     traits = splitter.traits
-    labels = rows.labels if wanted and (traits is None or traits.varies) else None
+    can_stratify = traits is None or (traits.varies and not traits.ordered)
+    labels = rows.labels if wanted and can_stratify else None
     name = label(splitter)
     name += ", stratified" * (labels is not None) + ", grouped" * (rows.group_values is not None)
     name += ", copies together" * bool(rows.n_copies)
@@ -98,14 +124,12 @@ def _from_registry(splitter: Splitter, rows: Rows) -> Source:
 
 
 def draw_scheme(splitter: Splitter, rows: Rows, labels: Codes, seed: int) -> Sequence[Fold]:
-    if rows.unused is not None:
-        used = np.flatnonzero(~rows.unused)
-        part = replace(rows, n=len(used), groups=coded(rows.groups, used), unused=None)
-        folds: Any = draw_scheme(splitter, part, coded(labels, used), seed)
-        return [(used[train], used[validation]) for train, validation in folds]
-    folds = splitter.scheme(
-        rows.n, seed=seed, labels=labels, groups=rows.groups, **splitter.options
-    )
+    if rows.unused is not None or rows.parents is not None:
+        used = rows.real
+        folds: Any = draw_scheme(splitter, rows.part(used), coded(labels, used), seed)
+        return [(rows.with_made_up(used[train]), used[validation]) for train, validation in folds]
+    options = dict(splitter.options, **({} if rows.times is None else {"times": rows.times}))
+    folds = splitter.scheme(rows.n, seed=seed, labels=labels, groups=rows.groups, **options)
     return folds if splitter.traits else check_folds(folds, rows.n)
 
 

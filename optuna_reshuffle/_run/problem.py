@@ -26,21 +26,23 @@ from optuna_reshuffle._fitting.models import (
     steps,
 )
 from optuna_reshuffle._fitting.outputs import Sampling
-from optuna_reshuffle._fitting.planner import Planner
 from optuna_reshuffle._fitting.rules import rules_of
 from optuna_reshuffle._fitting.scoring import Scoring, neg_predict_time, score_name
 from optuna_reshuffle._fitting.task import Learner
 from optuna_reshuffle._fitting.wrappers import innermost
+from optuna_reshuffle._leaks.findings import Findings
+from optuna_reshuffle._leaks.planner import Planner
 from optuna_reshuffle._resampling.plan import Plan, Split
-from optuna_reshuffle._resampling.registry import Together
 from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._resampling.together import Together
 from optuna_reshuffle._run.cache import Cache
 from optuna_reshuffle._run.goals import Goals
 from optuna_reshuffle._run.splits import HOLDOUT, describe
 from optuna_reshuffle._space.ready import VERSIONS, ReadySpace
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study import formats, records, study_records
-from optuna_reshuffle._utils.checks import check_choice, warn
+from optuna_reshuffle._utils.checks import check_choice
+from optuna_reshuffle._utils.labels import label
 
 _SPACE_VERSION = "space version"
 
@@ -75,6 +77,7 @@ class Problem:
         cache_bytes: int,
         goals: Goals = Goals(),  # noqa: B008 (it is frozen)
         default_cv: str = HOLDOUT,
+        findings: Findings | None = None,
     ) -> None:
         check_choice("early_stopping", early_stopping, ("inner", "validation"))
         self.estimator, self.goals = check_estimator(estimator), goals
@@ -102,7 +105,9 @@ class Problem:
         self._scoring = Scoring(model, scoring, metric, "sample_weight" in self._data.metadata)
         if neg_predict_time in self._scoring.scorers.values() and not hasattr(model, "predict"):
             raise TypeError(f"{type(model).__name__} has no predict method to be timed.")
-        self.planner = Planner(cv, default_cv, self._data.rows, reshuffle=reshuffle, seed=seed)
+        self.planner = Planner(
+            cv, default_cv, self._data.rows, reshuffle=reshuffle, seed=seed, findings=findings
+        )
         supervised = tags.estimator_type in ("classifier", "regressor")
         self.can_average = supervised and rows.y is not None and rows.y.ndim == 1
         self.cache = Cache(cache_bytes)
@@ -119,12 +124,15 @@ class Problem:
         if goals.objectives:
             self._identity[study_records.OBJECTIVES] = list(goals.objectives)
         name = score_name(model) if self._scoring.scorer is None else None
-        self._for_display = {study_records.SCORE_NAME: name} if name else {}
+        # A study stores these too, but its name does not depend on them.
+        self._further: dict[str, Any] = {study_records.SCORE_NAME: name} if name else {}
+        own = {k: v for k, v in self._data.metadata.items() if k not in ("sample_weight", "groups")}
+        self._further["fit_params"] = {key: _summary(value) for key, value in own.items()}
         self._variants: dict[tuple[int, Plan, int | None], Problem] = {}
         self._bind(formats.FORMAT, self.planner.plan(), None)
         for params in examples:
             self.learner.check(params)
-        self.planner.warn_if_copies_are_parted()
+        self.planner.warn_of_leaks()
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -141,6 +149,15 @@ class Problem:
             check_names(self.estimator, params)
             self.learner.check(params)
 
+    def check_new_trial(self, params: Any) -> None:
+        """Refuse a trial that an old study would run with a fault that has since been fixed."""
+        self.planner.check_new_trials(self.plan)
+        if isinstance(self.learner, EstimatorLearner) and (fault := self.learner.old_fault(params)):
+            raise ValueError(
+                f"An earlier release began this study, and there {fault}, so it takes no new "
+                "trials. Its trials still replay. Begin a new study, with another study_name."
+            )
+
     def held_out(self, split: Split, fold: int) -> Indices:
         """Return the rows of a fold whose out-of-bag predictions are kept, in order."""
         rows = split.folds[fold][1]
@@ -153,7 +170,7 @@ class Problem:
         if isinstance(trial, Trial):
             return self.of_study(trial.study, claim=True)
         record = records.read(trial)
-        return self._variant(record.format, record.traits.together, None) if record else self
+        return self._variant(record.format, record.together, None) if record else self
 
     def of_study(self, study: Study, *, claim: bool = False) -> "Problem":
         """Return the variant that a study began with, or refuse a study of another problem.
@@ -168,12 +185,10 @@ class Problem:
             version = setup.get(_SPACE_VERSION)
             known = version if self._auto and version in VERSIONS else None
             problem = self._variant(setup["format"], study_records.together(setup), known)
-        setup = problem.identity | problem.space.contents() | self._for_display
+        setup = problem.identity | problem.space.contents() | self._further
         if isinstance(problem.space, ReadySpace):
             setup[_SPACE_VERSION] = problem.space.version
         study_records.check_setup(study, setup, claim=claim)
-        for leak in self.planner.leaks(problem.plan) if claim else ():
-            warn(leak)
         return problem
 
     def _check_space(self) -> list[dict[str, Any]]:
@@ -214,6 +229,19 @@ class Problem:
             self.estimator, self.data, self.scoring, plan, rules, on_validation, self._auto
         )
         self.evaluator = Evaluator(self.learner, self.data, self.scoring, plan, Sampling(self.data))
+
+
+def _summary(value: Any) -> Any:
+    """Return what tells a fit parameter from others. An object may change, so its class must do."""
+    if isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
+        return list(map(_summary, value))
+    if len(getattr(value, "shape", ())) or isinstance(value, list | tuple):
+        return fingerprint(value) if np.shape(value)[0] else ""
+    return (
+        label(value)
+        if np.isscalar(value) or isinstance(value, Mapping | None)
+        else type(value).__name__
+    )
 
 
 def _needs_columns(model: Any) -> bool:

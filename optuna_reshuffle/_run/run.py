@@ -174,6 +174,7 @@ class Run:
                 self._mirror.fail_stale_trials()
             if self._stopped or self._remaining() <= self._promised:
                 return None
+            self._problem.check_new_trial({})  # before the study gets a trial that must fail
             if step := self._budget.next_step(self._study):
                 self._promised += 1
                 if self._mirror:

@@ -1,12 +1,13 @@
 """The split of a trial: drawn and recorded while it runs, replayed afterwards."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from optuna.trial import BaseTrial, FrozenTrial, Trial
 
 from optuna_reshuffle._fitting.data import check_rows, fingerprint
-from optuna_reshuffle._fitting.planner import Planner
+from optuna_reshuffle._leaks.planner import Planner
 from optuna_reshuffle._resampling.folds import Folds
 from optuna_reshuffle._resampling.plan import Plan, Split, Subsample
 from optuna_reshuffle._resampling.schemes import Fold
@@ -36,7 +37,7 @@ def trial_splits(
 
     Args:
         trial: The running trial, or a stored one.
-        X: The features, in which copies and dependent neighbours are looked for.
+        X: The features, in which copies, entities and time are looked for.
         y: The target.
         cv: The scheme, as for `ReshufflingObjective`.
         reshuffle: False gives every trial the same splits.
@@ -53,10 +54,15 @@ def trial_splits(
     rows = check_rows(X, y, groups, classifying=None)
     planner, format = Planner(cv, HOLDOUT, rows, reshuffle=reshuffle, seed=seed), formats.FORMAT
     if isinstance(trial, Trial):
-        plan = planner.plan(study_records.together(study_records.read_setup(trial.study)))
+        setup = study_records.read_setup(trial.study)
+        plan = planner.plan(study_records.together(setup))
         format = study_records.check_setup(trial.study, describe(plan), claim=True)
+        if setup is None:
+            planner.warn_of_leaks()
+        elif format < formats.FORMAT:
+            planner.check_new_trials(plan)
     else:
-        plan = planner.plan(record.traits.together if (record := records.read(trial)) else None)
+        plan = planner.plan(record.together if (record := records.read(trial)) else None)
     return copied(split_of(trial, plan, format))
 
 
@@ -76,8 +82,10 @@ def describe(plan: Plan) -> dict[str, Any]:
         "groups": fingerprint(rows.groups),
         "scheme": plan.description,
     }
-    if plan.traits.together:
-        setup[study_records.TOGETHER] = sorted(plan.traits.together)
+    # An explicit cv="contiguous" is stored as keeping neighbours together too.
+    blocks = plan.traits.in_blocks and not plan.traits.ordered
+    if words := replace(plan.together, neighbours=blocks).words():
+        setup[study_records.TOGETHER] = words
     if not plan.traits.reshuffled:
         setup["fixed split (from cv and seed)"] = plan.for_trial(0).hash
     return setup

@@ -47,7 +47,7 @@ class ThriftySampler(BaseSampler):
     def __init__(self, budget: Budget, seed: int) -> None:
         self._budget: Any = budget
         self._seed, self._halton = seed, HaltonSampler(seed=seed)
-        self._cheap = budget.problem.space.cheap
+        self._cheap = dict(budget.problem.space.cheap)
 
     def __getstate__(self) -> dict[str, Any]:
         """The budget holds the data, and ends with its `fit`. A copy draws Halton points."""

@@ -36,6 +36,8 @@ def propose(problem: Problem, trial: BaseTrial, subsample: Subsample | None = No
     split = split_of(trial, problem.plan, problem.format, subsample)
     records.clear_results(trial)
     params = problem.space.suggest(trial)
+    if isinstance(trial, Trial):
+        problem.check_new_trial(params)
     if problem.space.function:  # a dict was checked on construction
         problem.check(params)
     else:

@@ -42,8 +42,8 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
             models, as `ReshufflingObjective.ensemble` does. None refits one winner instead.
 
     Args: Splits and rows
-        cv: As for `ReshufflingObjective`. None is `"rotating"`, or `"contiguous"` where
-            neighbouring rows depend on each other. Both cost one fit per trial.
+        cv: As for `ReshufflingObjective`. None is `"rotating"`, unless the table has entities,
+            time or dependent rows. It always costs one fit per trial.
         reshuffle: False gives every trial the same splits.
         subsample: A share or a number of rows: each trial draws that many afresh. `"auto"` starts
             with few and grows to all, which is also what None means with `time_budget`.

@@ -226,7 +226,9 @@ def _select(session: Session, settings: SearchSettings) -> Selection:
 def _ensemble(session: Session) -> Ensemble:
     options, plan = EnsembleOptions(last_use=True), RefitPlan(session.budget.problem)
     if forecast := session.budget.forecast(session.study):
-        options = EnsembleOptions(forecast.members(), forecast.choice_deadline, last_use=True)
+        options = EnsembleOptions(
+            forecast.members(), forecast.choice_deadline, session.budget.end, last_use=True
+        )
         plan = TimedRefitPlan(forecast)
     return session.build_ensemble(options, plan)
 

@@ -23,11 +23,7 @@ def levelled(history: History) -> History:
     """
     if not (history and (record := history[-1].record) and record.traits.in_blocks):
         return history
-    scores: dict[object, list[float]] = {}
-    for entry in history:
-        if entry.record and math.isfinite(entry.score):
-            scores.setdefault(entry.record.fold_key, []).append(entry.score)
-    levels = {key: float(np.median(own)) for key, own in scores.items()}
+    levels = fold_levels(history)
     overall = sum(levels.values()) / max(len(levels), 1)
 
     def adjusted(entry: Entry) -> Entry:
@@ -37,6 +33,15 @@ def levelled(history: History) -> History:
         return twin
 
     return History(map(adjusted, history), history.sign)
+
+
+def fold_levels(history: History) -> dict[object, float]:
+    """Return the median score of the trials on each fold."""
+    scores: dict[object, list[float]] = {}
+    for entry in history:
+        if entry.record and math.isfinite(entry.score):
+            scores.setdefault(entry.record.fold_key, []).append(entry.score)
+    return {key: float(np.median(own)) for key, own in scores.items()}
 
 
 def share_of(entry: Entry) -> float:

@@ -13,6 +13,7 @@ from optuna_reshuffle._fitting.task import FoldResult
 from optuna_reshuffle._resampling.plan import Plan, Split, Subsample
 from optuna_reshuffle._resampling.registry import Traits
 from optuna_reshuffle._resampling.schemes import TURNS
+from optuna_reshuffle._resampling.together import Together
 from optuna_reshuffle._study.formats import (
     check_format,
     is_count,
@@ -57,6 +58,7 @@ class Record:
     std_fit_time: float | None = None
     std_score_time: float | None = None
     fixed: dict[str, Any] | None = None  # see `write_fixed`
+    together: Together = field(default_factory=Together)
 
     @property
     def n_folds(self) -> int:
@@ -89,7 +91,10 @@ _REQUIRED = {
     "n_train": lambda value: is_count(value) and value > 0,
     "n_validation": lambda value: is_count(value) and value > 0,
 }
-_TRAITS = {"split_traits": list_of(lambda name: name in list(vars(Traits())))}
+_TRAITS = {
+    "split_traits": list_of(lambda name: name in list(vars(Traits()))),
+    "split_together": list_of(is_text),
+}
 _SUBSAMPLE = {"subsample": _is_subsample}
 _OPTIONAL = {
     "fold_scores": list_of(lambda value: is_number(value) and math.isfinite(value)),
@@ -124,12 +129,13 @@ def read(trial: BaseTrial) -> Record | None:
         if not check(attrs[key]) if key in attrs else key in _REQUIRED:
             found = repr(attrs[key]) if key in attrs else "missing"
             raise ValueError(f"{owner} has a damaged record: its attribute {key!r} is {found}.")
-    part = attrs.get("subsample")
+    part, traits = attrs.get("subsample"), _traits(attrs)
+    together = Together(copies=traits.copies_together, neighbours=traits.in_blocks)
     return Record(
         format=attrs["split_format"],
         seed=attrs["split_seed"],
         scheme=attrs["split_scheme"],
-        traits=_traits(attrs),
+        traits=traits,
         hash=attrs["split_hash"],
         n_train=attrs["n_train"],
         n_validation=attrs["n_validation"],
@@ -146,6 +152,7 @@ def read(trial: BaseTrial) -> Record | None:
         std_fit_time=attrs.get("std_fit_time"),
         std_score_time=attrs.get("std_score_time"),
         fixed=attrs.get(_FIXED),
+        together=Together.of(attrs["split_together"]) if "split_together" in attrs else together,
     )
 
 
@@ -200,6 +207,7 @@ def write_split(
         "split_hash": split.hash,
         "n_train": len(train),
         "n_validation": len(validation),
+        **({"split_together": words} if format > 3 and (words := plan.together.words()) else {}),
         # Written last, so that a reader ignores a record that is only half written.
         "split_format": format,
     }

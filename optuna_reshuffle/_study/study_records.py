@@ -1,12 +1,13 @@
 """What a study stores: its set-up, and the results that were kept with it."""
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from optuna import Study
 
-from optuna_reshuffle._resampling.registry import COPIES, NEIGHBOURS, Together
+from optuna_reshuffle._resampling.together import Together
 from optuna_reshuffle._study.formats import (
     FORMAT,
     check_format,
@@ -20,7 +21,7 @@ SELECTION = "reshuffle_selection"
 OBJECTIVES = "objectives"  # in the set-up, where there are several
 ENSEMBLE = "reshuffle_ensemble"
 SCORE_NAME = "score name"  # in the set-up, where the estimator's own `score` is a known metric
-TOGETHER = "kept together"  # in the set-up, where splits keep copies or neighbours on one side
+TOGETHER = "kept together"  # in the set-up, where splits keep some rows on one side
 TIMES = "reshuffle_times"
 MODEL = "reshuffle_model"
 SETUP = "reshuffle_setup"
@@ -88,9 +89,11 @@ def together(setup: Mapping[str, Any] | None) -> Together | None:
     """Return which rows a study's splits keep together, or None if it has no set-up yet."""
     if setup is None:
         return None
-    if not list_of(lambda kind: kind in (COPIES, NEIGHBOURS))(kinds := setup.get(TOGETHER, [])):
-        raise ValueError(f"The study has a damaged attribute {SETUP!r}: {TOGETHER} is {kinds!r}.")
-    return frozenset(kinds)
+    words = setup.get(TOGETHER, [])
+    with contextlib.suppress(ValueError):
+        if list_of(is_text)(words):
+            return Together.of(words)
+    raise ValueError(f"The study has a damaged attribute {SETUP!r}: {TOGETHER} is {words!r}.")
 
 
 def objective_names(study: Study) -> list[str] | None:

@@ -3,14 +3,30 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._utils.units import spread
 
 
 def at_least_sampling_error(problem: Problem, score: float, std_error: float) -> float:
     least = least_error(problem.scoring.name, score, problem.plan.rows)
     return float(np.fmax(std_error, least)) if least else std_error
+
+
+def error_of_next_period(scores: ArrayLike) -> float:
+    """Return how far a later period's score will lie from the mean of these periods' scores.
+
+    More rows do not shrink that, since the next period will differ as much as these do. So few
+    periods say little of their spread, so it is widened by Student's t.
+    """
+    if (count := len(known := np.asarray(scores, dtype=float)[np.isfinite(scores)])) < 2:
+        return math.nan
+    return (
+        spread(known) * math.sqrt(1 + 1 / count) * float(stdtrit(max(count - 1, 3), 0.975)) / 1.96
+    )
 
 
 def least_error(metric: str | None, score: float, rows: Rows) -> float:
@@ -19,13 +35,13 @@ def least_error(metric: str | None, score: float, rows: Rows) -> float:
     if not rows.classifying or rows.labels is None:
         # For errors that are normally distributed. Heavier tails would only add to it.
         explained = min(max(score, 0), 1)
-        spread = {
+        factors = {
             "r2": 2 * math.sqrt(explained) * (1 - explained),
             "neg_mean_squared_error": math.sqrt(2) * -score,
             "neg_root_mean_squared_error": -score / math.sqrt(2),
             "neg_mean_absolute_error": math.sqrt(math.pi / 2 - 1) * -score,
         }
-        return spread.get(metric or "", 0) / math.sqrt(n)
+        return factors.get(metric or "", 0) / math.sqrt(n)
     counts = np.bincount(rows.labels)
     if metric == "roc_auc" and len(counts) == 2:  # Hanley and McNeil (1982), the smaller version
         auc, (few, many) = _off_the_ends(score, counts.min()), sorted(counts.tolist())

@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib.util import find_spec
 from typing import Any, TypeVar, cast
 
 import narwhals.stable.v2 as nw
@@ -17,7 +16,6 @@ Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 T = TypeVar("T")
 
-INSTALL = "pip install 'optuna-reshuffle[auto]'"
 NO_ZONE, UTC, LOCAL = "without a time zone", "in UTC", "with a time zone"
 # What programs write for a missing value.
 BLANKS = frozenset(["", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n"])
@@ -103,8 +101,6 @@ class Cells:
 
     @cached_property
     def _distinct(self) -> tuple[NDArray[np.intp], Sequence[Any]]:
-        if not find_spec("pandas"):
-            raise ImportError(f"The column {self.name!r} is not numeric, and so needs {INSTALL}.")
         import pandas as pd
 
         try:
@@ -119,12 +115,25 @@ def plain_text(value: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+class Columns:
+    """A frame that keeps its `Cells`, so that the leak checks and the `Table` parse them once."""
+
+    def __init__(self, frame: Any) -> None:
+        self.columns, self.shape = list(frame.columns), frame.shape
+        self.cells = list(
+            cells_of(frame, {name: j for j, name in enumerate(names_of(frame) or ())})
+        )
+
+
+def as_frame(X: Any) -> Any:
+    """Return any library's frame as one of pandas or of narwhals, and anything else as it is."""
+    X = X if hasattr(X, "iloc") else nw.from_native(X, pass_through=True)
+    return X.collect() if isinstance(X, nw.LazyFrame) else X
+
+
 def as_table(X: Any, *, least_rows: int) -> Any:
     """Return a frame of pandas or of narwhals, an array or a CSR matrix."""
-    if not hasattr(X, "iloc"):
-        X = nw.from_native(X, pass_through=True)
-        X = X.collect() if isinstance(X, nw.LazyFrame) else X
-    if names_of(X) is None:
+    if names_of(X := as_frame(X)) is None:
         if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a string into strings
             X = np.array(X, dtype=object if np.asarray(X).dtype.kind == "U" else None)
         options = {"ensure_all_finite": False, "ensure_min_samples": least_rows}
@@ -136,7 +145,8 @@ def as_table(X: Any, *, least_rows: int) -> Any:
 
 def names_of(table: Any) -> list[str] | None:
     """Return a frame's names as strings that differ from each other, or None for an array."""
-    if not (isinstance(table, nw.DataFrame) or (hasattr(table, "iloc") and table.ndim == 2)):
+    is_pandas = hasattr(table, "iloc") and hasattr(table, "columns")
+    if not (is_pandas or isinstance(table, nw.DataFrame | Columns)):
         return None
     names: dict[str, None] = {}
     for name in map(str, table.columns):
@@ -149,7 +159,9 @@ def names_of(table: Any) -> list[str] | None:
 def cells_of(table: Any, places: dict[str, int]) -> Iterator[Cells]:
     """Yield the columns at these places of an `as_table` result, under these names."""
     table = table.toarray() if sparse.issparse(table) else table
-    if isinstance(table, nw.DataFrame):
+    if isinstance(table, Columns):
+        yield from (table.cells[place] for place in places.values())
+    elif isinstance(table, nw.DataFrame):
         columns = list(table.iter_columns())
         yield from (_from_narwhals(name, columns[place]) for name, place in places.items())
     elif isinstance(table, np.ndarray):

@@ -184,10 +184,22 @@ class Table(TransformerMixin, BaseEstimator):
         )
 
 
-def fitted_table(X: Any) -> tuple[Table, Any]:
-    """Return X's table and matrix. The table keeps its kinds when it is cloned or fitted again."""
+def fitted_table(X: Any, unused: Mapping[str, str]) -> tuple[Table, Any]:
+    """Return X's table and matrix, without the `unused` columns, each of which has its reason.
+
+    The table keeps its kinds when it is cloned or fitted again.
+    """
     table = Table().set_output(transform="default")
-    matrix = table.fit_transform(X)
+    matrix, kept = table.fit_transform(X), list[bool]()
+    for place, column in enumerate(table._columns):
+        kept += [column.name not in unused] * len(column.outputs)
+        if column.name in unused:
+            table._columns[place] = Unused(column.name)
+            table._columns[place].notes.append(f"was not used: {unused[column.name]}.")
+    if not all(kept):
+        if not any(kept):
+            raise ValueError(f"X has only {list(unused)}, which new rows cannot be predicted from.")
+        matrix = matrix[:, kept]
     return table.set_params(kinds={column.name: column.kind for column in table._columns}), matrix
 
 

@@ -89,7 +89,12 @@ class Text(Column):
 
     def fit(self, cells: Cells) -> list[Any]:
         import pandas as pd
-        from skrub import StringEncoder
+
+        try:
+            from skrub import StringEncoder
+        except ImportError as error:
+            error.add_note("Columns of text need: pip install 'optuna-reshuffle[auto]'.")
+            raise
 
         by_words = _n_characters(cells) > _BY_LETTERS
         options = {"analyzer": "word", "ngram_range": (1, 1)} if by_words else {}

@@ -11,9 +11,10 @@ from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._space.encoding import Axis
 from optuna_reshuffle._space.space import BRANCH
-from optuna_reshuffle._study.history import History
-from optuna_reshuffle._study.levelling import largest, levelled
+from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.levelling import fold_levels, largest, levelled
 from optuna_reshuffle._study.records import fitted_params
+from optuna_reshuffle._summary.sampling_error import error_of_next_period
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._winner.confirm import Confirmation, validation_share
 from optuna_reshuffle._winner.estimate import from_search, from_table, gain_over
@@ -34,7 +35,7 @@ _LEAST_VALUES = 3  # With fewer values, each of them is an end of the range.
 def choose(
     history: History, rebuild: Rebuild = fitted_params, confirmation: Confirmation | None = None
 ) -> Selection:
-    n_trials = len(history.informative())
+    n_trials, as_run = len(history.informative()), history
     history, notes = with_pruned_scores(largest(levelled(history)))
     scored = fitting_the_space(history.scored(), rebuild)
     feasibility, measured = Feasibility(history, scored), confirmation.least if confirmation else {}
@@ -75,6 +76,9 @@ def choose(
                 notes.append(f"The untuned estimator is no rival: its {broken[0]} is too low.")
             else:
                 gain = gain_over(untuned, scores, estimate, sign, validation_share(folds))
+    if winner.record and winner.record.traits.ordered:
+        periods = error_of_next_period(ranked[0].fold_scores or _period_scores(winner, as_run))
+        estimate = estimate._replace(std_error=float(np.fmax(estimate.std_error, periods)))
     if estimate.std_error == 0:
         notes.append(NO_SPREAD)
     notes = [
@@ -97,6 +101,13 @@ def choose(
         notes=(*notes, *edge_hints(winner.trial)),
         n_trials=n_trials,
     )
+
+
+def _period_scores(winner: Entry, history: History) -> list[float]:
+    """Return the winner's fold scores or, if trials take turns, each period's typical score."""
+    if winner.record and len(winner.record.scores) > 1:
+        return winner.record.scores
+    return list(fold_levels(history).values())
 
 
 def fitting_the_space(trials: History, rebuild: Rebuild) -> History:

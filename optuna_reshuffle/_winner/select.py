@@ -16,6 +16,7 @@ from optuna_reshuffle._fitting.task import FitAll, FoldResult
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.levelling import largest_share
+from optuna_reshuffle._summary.constant import constant_for
 from optuna_reshuffle._summary.notes import notes_on
 from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
 from optuna_reshuffle._winner import stored
@@ -66,8 +67,9 @@ def select_winner(
         )
     selection = reused or selection
     error = at_least_sampling_error(problem, selection.score, selection.std_error)
+    constant = constant_for(problem, selection.score, error, selection.finalists[0].fold_scores)
     notes = dict.fromkeys(
-        [*notes_on(problem, history, share, selection.score, error), *selection.notes]
+        [*notes_on(problem, history, share, selection.score, constant), *selection.notes]
     )
     kept = tuple(note for note in notes if note != NO_SPREAD or not error)
     selection = replace(selection, std_error=error, notes=kept)

@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial
 from sklearn.base import is_classifier
 
 from optuna_reshuffle._fitting.data import check_rows
-from optuna_reshuffle._fitting.planner import Planner
+from optuna_reshuffle._leaks.planner import Planner
 from optuna_reshuffle._objective.objective import ReshufflingObjective
 from optuna_reshuffle._resampling.schemes import Fold, Indices
 from optuna_reshuffle._run.splits import split_of

@@ -17,6 +17,7 @@ from optuna_reshuffle import (
     ReshufflingObjective,
     ReshufflingSearchCV,
     list_splitters,
+    make_splitter,
     select,
     trial_splits,
 )
@@ -127,14 +128,14 @@ def test_a_random_walk_is_no_more_flattered_than_by_scikit_learn(options):
     assert 'pass cv="rotating"' in result.notes[0]
 
 
-def test_blocks_are_contiguous_move_with_the_seed_and_replay():
+def test_periods_are_contiguous_move_with_the_seed_and_replay():
     objective = ReshufflingObjective(KNeighborsRegressor(), K, *walk())
     study = tune(objective, 10)
     blocks = [objective.splits(trial)[0][1] for trial in study.trials]
     assert all(np.ptp(block) == len(block) - 1 for block in blocks)
     assert len({(block[0], block[-1]) for block in blocks}) > 5
     assert [objective(trial) for trial in study.trials] == [t.value for t in study.trials]
-    assert study.user_attrs["reshuffle_setup"]["kept together"] == ["neighbours"]
+    assert study.user_attrs["reshuffle_setup"]["kept together"] == ["time by "]
 
 
 def test_a_hand_written_objective_gets_blocks_too():
@@ -154,15 +155,19 @@ def test_a_hand_written_objective_gets_blocks_too():
     assert 'pass cv="holdout"' in choice.notes[0]
 
 
-def test_an_explicit_scheme_still_shuffles():
-    [(_, validation)], scheme = first_trial(*walk(), cv="rotating")
+def test_a_scheme_object_still_shuffles():
+    [(_, validation)], scheme = first_trial(*walk(), cv=make_splitter("rotating"))
     assert scheme.startswith("rotating")
     assert np.ptp(validation) > 900
 
 
-def test_a_number_of_folds_shuffles_and_says_so():
-    search = ReshufflingSearchCV(KNeighborsRegressor(), K, cv=2, n_trials=2, random_state=0)
-    assert "leave cv out" in search.fit(*walk()).selection_.notes[0]
+@pytest.mark.parametrize("cv", [2, "rotating", "contiguous"])
+def test_a_named_scheme_is_obeyed_with_a_warning_that_names_the_better_one(cv):
+    search = ReshufflingSearchCV(KNeighborsRegressor(), K, cv=cv, n_trials=2, random_state=0)
+    with pytest.warns(UserWarning, match='leave cv out or pass cv="forward"'):
+        assert "leave cv out" in search.fit(*walk()).selection_.notes[0]
+    with pytest.warns(UserWarning, match="leave cv out"):
+        trial_splits(optuna.create_study().ask(), *walk(), cv=cv)
 
 
 def dependent(kind, rng, n=1000):
@@ -182,12 +187,12 @@ def dependent(kind, rng, n=1000):
         )
     if kind == "cases first":
         patients = rng.normal(size=(n // 10, 4)).repeat(10, axis=0)
-        return patients + rng.normal(0, 0.01, (n, 4)), time < n / 2, True
+        return patients + rng.normal(0, 0.15, (n, 4)), time < n / 2, True
     if kind == "classes":
         return np.column_stack([time, rng.normal(size=n)]), smooth > 0, True
     if kind == "visits":  # ten rows of one patient after another, with no groups given
         patients = rng.normal(size=(n // 10, 4)).repeat(10, axis=0)
-        return patients[:, :3] + rng.normal(0, 0.01, (n, 3)), patients[:, 3], False
+        return patients[:, :3] + rng.normal(0, 0.15, (n, 3)), patients[:, 3], False
     days = pd.date_range("2020", periods=n).astype(str)
     return pd.DataFrame({"day": days, "other": rng.normal(size=n)}), smooth, False
 
@@ -196,8 +201,9 @@ def dependent(kind, rng, n=1000):
     "kind",
     ["drift", "total", "seconds", "interleaved", "cases first", "classes", "visits", "dates"],
 )
-def test_other_kinds_of_dependence_get_blocks(kind):
-    assert first_trial(*dependent(kind, np.random.default_rng(0)))[1].startswith("contiguous")
+def test_other_kinds_of_dependence_get_periods_or_without_a_clock_blocks(kind):
+    scheme = first_trial(*dependent(kind, np.random.default_rng(0)))[1]
+    assert scheme.startswith("contiguous" if kind in ("cases first", "visits") else "forward")
 
 
 def test_blocks_keep_groups_whole():
@@ -247,7 +253,7 @@ def independent(kind, rng):
 def test_independent_rows_switch_in_at_most_one_table_of_a_hundred(kind):
     rng = np.random.default_rng(0)
     schemes = [first_trial(*independent(kind, rng))[1] for _ in range(100)]
-    assert sum("copies" in scheme or "contiguous" in scheme for scheme in schemes) <= 1
+    assert sum("copies" in scheme or "holdout" not in scheme for scheme in schemes) <= 1
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_diabetes])

@@ -1,5 +1,7 @@
 """One fixed fold, on which a search can be compared with a fit by hand."""
 
+from unittest import mock
+
 import numpy as np
 import optuna
 from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor
@@ -9,6 +11,7 @@ from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 from optuna_reshuffle import ReshufflingObjective
 from optuna_reshuffle._fitting.task import Task
+from optuna_reshuffle._run.problem import Problem
 
 X, Y = make_classification(600, 6, n_informative=4, flip_y=0.1, weights=[0.85], random_state=0)
 TARGET = X[:, 0] + np.sin(2 * X[:, 1]) + np.random.default_rng(0).standard_t(2, 600)
@@ -37,6 +40,7 @@ def on_fold(model, X=X, y=Y, **options):
     return ReshufflingObjective(model, lambda trial: {}, X, y, **settings | options)
 
 
+@mock.patch.object(Problem, "check_new_trial", mock.Mock())  # as older releases ran it
 def run(objective, format=3):
     """Return the one trial of a study in this stored format, after checking that it replays."""
     study = optuna.create_study(direction="maximize")

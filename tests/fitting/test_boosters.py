@@ -145,6 +145,7 @@ def test_stopping_and_confirmation_keep_the_order_of_time():
         )
 
 
+@pytest.mark.filterwarnings("ignore:The column .kind. alone")
 def test_catboost_with_categories_and_its_own_learning_rate():
     frame = FRAME.assign(kind=np.where(Y, "a", "b"))
     model = BOOSTERS["catboost"](cat_features=["kind"], early_stopping_rounds=5)

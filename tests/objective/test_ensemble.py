@@ -36,7 +36,7 @@ def ensemble(estimator, space, X, y, n_trials=10, size=10, cv="rotating", **opti
     assert b"optuna" not in pickle.dumps(result.model)
     assert len(result.members) <= size
     assert sum(m.weight for m in result.members) == pytest.approx(1)
-    assert result.n_fits == isinstance(cv, TimeSeriesSplit)
+    assert result.n_fits == isinstance(cv, TimeSeriesSplit) * len(result.members)
     assert 0 <= result.std_error < np.inf
 
     def members():
@@ -164,7 +164,7 @@ def test_weights_reach_the_members_the_choice_and_the_score(regression):
 
 def test_groups_neither_leak_nor_count_as_many_rows():
     rng, groups = np.random.default_rng(0), np.arange(400) // 20
-    X, y = rng.normal(size=(20, 3))[groups] + rng.normal(0, 1e-3, (400, 3)), rng.normal(size=20)
+    X, y = rng.normal(size=(20, 3))[groups] + rng.normal(0, 0.1, (400, 3)), rng.normal(size=20)
     options = {"groups": groups, "scoring": "neg_mean_absolute_error", "cv": "holdout"}
     result, _ = ensemble(KNeighborsRegressor(), {"n_neighbors": [1, 2]}, X, y[groups], **options)
     errors = np.abs(result.oob_predictions - y[groups][result.oob_rows])

@@ -183,8 +183,8 @@ def test_ensemble_members_are_likely_feasible():
         return objective.ensemble(tune(objective, 15), size=3)
 
     assert all(member.params["x"] <= 0.4 for member in ensemble(-0.4).members)
-    with pytest.warns(UserWarning, match="No configuration is likely"):
-        ensemble(1)
+    with pytest.warns(UserWarning, match="No configuration is likely|has only a 0% chance"):
+        assert "chance of meeting the constraint on small" in ensemble(1).notes[0]
 
 
 def test_a_callable_may_name_the_scores():

@@ -19,6 +19,10 @@ def test_a_stored_booster_replays_and_goes_on(tmp_path, release, format, name):
     assert tuned(first) == pytest.approx(first.value, rel=1e-6)
 
     study.enqueue_trial(second.params, {"split_seed": second.user_attrs["split_seed"]})
+    if format == 1 and name.startswith("catboost") and hasattr(tuned.refit(first), "predict_proba"):
+        with pytest.raises(ValueError, match="CatBoost's labels.*Begin a new study"):
+            study.optimize(tuned, n_trials=1)
+        return
     study.optimize(tuned, n_trials=1)
     again = study.trials[-1]
     assert again.value == pytest.approx(second.value, rel=1e-6)

@@ -63,7 +63,7 @@ def stored_study(name, storage):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*(leak|valid feature names)")
+@pytest.mark.filterwarnings("ignore:.*(ignores that|valid feature names)")
 @pytest.mark.parametrize("name", stored.SEARCHES)
 def test_a_search_finds_its_study_replays_and_goes_on(storage, name):
     study_name, _, trials = EXPECTED[f"searches/{name}"]
@@ -78,6 +78,11 @@ def test_a_search_finds_its_study_replays_and_goes_on(storage, name):
     objective = ReshufflingObjective(estimator, space, X, y, cv="rotating", seed=seed)
     assert [objective(t) for t in search.trials_] == pytest.approx([t[1] for t in trials])
 
+    if name in ("copies", "walk"):
+        with pytest.raises(ValueError, match="splits leak.*Begin a new study"):
+            stored.search(name, storage, n_trials=6)
+        assert len(stored_study(study_name, storage).trials) == 4
+        return
     longer = stored.search(name, storage, n_trials=6).study_
     assert states(longer) == ["COMPLETE"] * 6
     assert {trial.user_attrs["split_format"] for trial in longer.trials} == {2}

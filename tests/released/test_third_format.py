@@ -101,6 +101,11 @@ def test_a_tables_study_opens_and_plots(storage, name):
 @pytest.mark.parametrize("name", earlier.SEARCHES)
 def test_a_search_finds_its_study_and_goes_on(storage, name):
     study_name, _, trials = EXPECTED[f"searches/{name}"]
+    if name == "walk":  # its blocks flatter a forecast
+        assert "splits leak" in str(earlier.search(name, storage).selection_)
+        with pytest.raises(ValueError, match="without regard to time.*Begin a new study"):
+            earlier.search(name, storage, n_trials=5)
+        return
     longer = earlier.search(name, storage, n_trials=5).study_
     assert (longer.study_name, states(longer)) == (study_name, ["COMPLETE"] * 5)
     assert_same(outcomes(longer)[:4], trials)

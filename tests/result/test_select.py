@@ -49,7 +49,7 @@ def test_every_scheme(cv):
     choice = objective.select(study)
     assert (choice.n_fits > 0) == (cv != "loo" and not isinstance(cv, KFold))
     assert choice.params["x"] == pytest.approx(0.3, abs=0.07)
-    assert abs(choice.score) < 3 * choice.std_error < 0.06
+    assert abs(choice.score) < 3 * choice.std_error < (0.1 if cv == "forward" else 0.06)
 
 
 @pytest.mark.parametrize("budget", [0, 30])

@@ -16,6 +16,7 @@ from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor
 from tests.helpers import python
 from tests.table.quick import quick
 
+pytestmark = pytest.mark.filterwarnings("ignore:The column .* alone nearly gives")
 N, RNG = 300, np.random.default_rng(0)
 SIGNAL = RNG.integers(3, size=N)
 DAYS = pd.Timestamp("2024-01-01 12:00") + pd.to_timedelta(

@@ -26,6 +26,7 @@ from optuna_reshuffle._families import all_families, linear
 from tests.table.quick import N, assert_same, frame, quick, with_slips
 from tests.table.test_reading import DAYS, PRICES, REGIONS, TRUTHS, WAITS, european, written
 
+pytestmark = pytest.mark.filterwarnings("ignore:The column .* alone nearly gives")
 RNG = np.random.default_rng(1)
 SHOPS, A, B = RNG.integers(4, size=N), RNG.normal(size=N), RNG.normal(size=N)
 CLEAN = {"price": PRICES, "day": DAYS, "open": TRUTHS, "wait": WAITS, "region": REGIONS}

@@ -127,13 +127,14 @@ def named_classes(value):
     return {module for module in named if module.startswith("optuna_reshuffle")}
 
 
-def test_pickles_name_only_public_classes(tmp_path):
+def test_pickles_hold_only_lasting_names(tmp_path):
     options = {"cv": make_splitter("kfold"), "scoring": "r2", "time_budget": 1, "ensemble_size": 2}
     with warnings.catch_warnings(action="ignore"):
         fitted = search(OBJECTS["journal"](tmp_path / "s"), **options).fit(*luck())
     grid = ReshufflingSearchCV(Bowl(), param_grid={"x": [0, 1]}).fit(*luck())
     objective = ReshufflingObjective(Bowl(), X_SPACE, *luck(), constraints={"neg_predict_time": -1})
-    assert named_classes([fitted, grid, objective]) == {"optuna_reshuffle"}
+    lasting = {"optuna_reshuffle", "optuna_reshuffle._pickled"}
+    assert named_classes([fitted, grid, objective]) == lasting
 
 
 @pytest.mark.parametrize("kind", ["search", "selection"])

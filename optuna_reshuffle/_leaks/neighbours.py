@@ -1,7 +1,7 @@
 """Tell whether neighbouring rows depend on each other, as they do in a time series.
 
-Shuffled splits then let a model look up a row's target among its neighbours. The test fits a simple
-model, and asks whether its errors are alike in one row and the next.
+Shuffled splits then let a model look up a row's target among its neighbours. The test fits the
+cheap model, and asks whether its errors are alike in one row and the next.
 
 Sorting independent rows by a column makes neighbours alike too, so sorted columns are allowed for.
 Only a *clock*, a rising column of dates or whole numbers, is taken for the order of time.
@@ -12,23 +12,22 @@ import re
 from typing import Any
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 from scipy import sparse
 
 from optuna_reshuffle._fitting.data import as_text, flat_columns, take
 from optuna_reshuffle._gp.kernels import Array, squared_distances
-from optuna_reshuffle._resampling.schemes import Indices, encode
+from optuna_reshuffle._leaks.model import STANDARD_ERRORS, errors_of, likeness, targets_of
+from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._resampling.sources import Rows
 
 _MOST_RUNS = 7000  # At most this many runs of three rows are examined, which bounds the time.
 _MOST_COLUMNS = 200  # At most this many columns, or classes, are examined.
 _MOST_LOOKUPS = 500  # At most this many rows are looked up by their nearest neighbour.
-_STANDARD_ERRORS = 3.3  # An effect must be this clear. Chance reaches it once in 2,000 tables.
 _LEAST_CORRELATION = 0.05  # A weaker correlation between neighbours hardly biases a score.
 _LEAST_GAIN = 1 / 6  # Neighbours must raise 1-NN's accuracy by this share of the correlation.
 _SORTED = 0.9  # A target counts as sorted if this share of its steps go in one direction.
-_TREND_DEGREE = 8  # The simple model may follow a curve of this degree through the table.
+_TICKS = 20  # A column that rises fewer times than this only sorts the table into sections.
 _DATE = re.compile(r"(datetime\.\w+\(|Timestamp\(|Period\()?'?\d{4}\D")
 
 
@@ -36,10 +35,10 @@ def neighbours_depend(rows: Rows, order: Indices) -> bool:
     """Test the rows in `order`. Neighbours within one group do not count, as they stay together."""
     if rows.y is None or not (rows.classifying or rows.y.dtype.kind in "fiub"):
         return False
-    if len(runs := _runs(rows, order, step=1)) <= _STANDARD_ERRORS**2:
+    if len(runs := _runs(rows, order, step=1)) <= STANDARD_ERRORS**2:
         return False
     where = np.unique(runs)
-    table, countable = _numbers(rows.X, where)
+    table, countable = standardised(rows.X, where)
     sections = _sections(table)
     steps = np.diff(table, axis=0)[np.diff(sections) == 0]
     rising = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
@@ -48,11 +47,17 @@ def neighbours_depend(rows: Rows, order: Indices) -> bool:
         return True
     # Where several series are interleaved, a row's neighbour comes one tick of the clock later.
     ticks = np.count_nonzero(
-        np.diff(_numbers(rows.X, order[:_MOST_RUNS])[0][:, clocks[:1]], axis=0)
+        np.diff(standardised(rows.X, order[:_MOST_RUNS])[0][:, clocks[:1]], axis=0)
     )
     step = round(len(order[:_MOST_RUNS]) / (ticks + 1))
     runs = _runs(rows, order, step) if clocks.size and step > 1 else runs[:0]
-    return len(runs) > _STANDARD_ERRORS**2 and _depend(rows, runs, has_clock=True, is_sorted=True)
+    return len(runs) > STANDARD_ERRORS**2 and _depend(rows, runs, has_clock=True, is_sorted=True)
+
+
+def has_rising_column(rows: Rows) -> bool:
+    """Whether some column rises through the whole table in many steps, as a clock does."""
+    steps = np.diff(standardised(rows.X, np.arange(0, rows.n, rows.n // _MOST_RUNS + 1))[0], axis=0)
+    return bool(((steps >= 0).all(axis=0) & (np.count_nonzero(steps, axis=0) >= _TICKS)).any())
 
 
 def _runs(rows: Rows, order: Indices, step: int) -> Indices:
@@ -67,29 +72,26 @@ def _runs(rows: Rows, order: Indices, step: int) -> Indices:
 
 def _depend(rows: Rows, runs: Indices, *, has_clock: bool, is_sorted: bool) -> bool:
     where, at = np.unique(runs, return_inverse=True)
-    table, at = _numbers(rows.X, where)[0], at.reshape(runs.shape)
+    table, at = standardised(rows.X, where)[0], at.reshape(runs.shape)
     labels = rows.labels[where] if rows.classifying and rows.labels is not None else None
-    if labels is not None:
-        commonest = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_COLUMNS]
-        targets = 1.0 * (labels[:, None] == commonest)
-    else:
-        targets = _numbers(rows.y, where)[0]
+    if labels is None:
+        targets = standardised(rows.y, where)[0]
         ups = np.sign(targets[at[:, 1]] - targets[at[:, 0]])
         in_order = np.abs(ups.sum(axis=0)) > (2 * _SORTED - 1) * np.abs(ups).sum(axis=0)
         if in_order.any():  # With a clock, it is a running total. Otherwise it was sorted.
             return has_clock
-        targets = targets.clip(*np.quantile(targets, [0.01, 0.99], axis=0))  # tame a few outliers
-    first, second, third = _errors(table, where / rows.n, targets)[at.T]
+    sections, places = _sections(table).astype(float), where.astype(float)
+    errors = errors_of(targets_of(rows, where), list(table.T), [sections], places, least_rows=1)
+    (first, second, third), least = errors[at.T], _LEAST_CORRELATION
     if is_sorted and not has_clock:
         # A smooth effect of the sorted column is the same in rows that are close together, and so
         # drops out of their differences. Only dependence makes the nearer of two rows more alike.
-        first, second = third - second, (third - second) + 2 * (second - first)
-        found = _correlation(first, second, least=5 * _LEAST_CORRELATION)
-    else:
-        found = _correlation(first, second, least=_LEAST_CORRELATION)
-    # Sorting by class makes neighbours' errors alike too. That leaks nothing unless their features
-    # are also alike, which the look-up tests.
-    return found > 0 and (labels is None or _gain_of_look_up(table, labels) > _LEAST_GAIN * found)
+        first, second, least = third - second, (third - second) + 2 * (second - first), 5 * least
+    found = likeness(first, second)
+    # Rows that are sorted by class are alike too, but their features do not give that away.
+    return found > least and (
+        labels is None or _gain_of_look_up(table, labels) > _LEAST_GAIN * found
+    )
 
 
 def _sections(table: Array) -> Indices:
@@ -98,25 +100,6 @@ def _sections(table: Array) -> Indices:
     few = np.flatnonzero(changes.sum(axis=0) < 1.5 * math.sqrt(len(table)))
     keys = [j for j in few if len(np.unique(table[:, j])) == changes[:, j].sum() + 1]
     return np.asarray(np.cumsum(changes[:, keys].any(axis=1)))
-
-
-def _errors(table: Array, places: Array, targets: Array) -> Array:
-    """Return the errors of a linear model of the features, the sections and a slow trend."""
-    room = len(table) // 10  # more terms would explain the dependence away
-    trend = legvander(2 * places - 1, min(_TREND_DEGREE, room // 2))
-    sections = encode(_sections(table))
-    terms = np.hstack([trend, table[:, :room], np.eye(sections.max() + 1)[sections]])
-    errors = targets - terms @ np.linalg.lstsq(terms, targets, rcond=None)[0]
-    return np.asarray(errors.round(9), dtype=float)  # an exact fit leaves only rounding errors
-
-
-def _correlation(first: Array, second: Array, least: float) -> float:
-    """Return the slope of `second` on `first`, or 0 if it is small or could be chance."""
-    products = (first * second).sum(axis=1)
-    # The error is taken from the products themselves, since a rare class makes them heavy-tailed.
-    error = math.sqrt(np.square(products).sum())
-    found, most = float(products.sum()), float(np.square(first).sum())
-    return found / most if found > max(least * most, _STANDARD_ERRORS * error) else 0
 
 
 def _gain_of_look_up(table: Array, labels: Indices) -> float:
@@ -131,10 +114,10 @@ def _gain_of_look_up(table: Array, labels: Indices) -> float:
     distances[blocks[asked, None] == blocks] = np.inf
     gains = anywhere * 1.0 - (labels[distances.argmin(axis=1)] == labels[asked])
     error = math.sqrt(np.abs(gains).sum())
-    return float(gains.mean()) if gains.sum() > _STANDARD_ERRORS * error else 0
+    return float(gains.mean()) if gains.sum() > STANDARD_ERRORS * error else 0
 
 
-def _numbers(values: Any, where: Indices) -> tuple[Array, NDArray[np.bool_]]:
+def standardised(values: Any, where: Indices) -> tuple[Array, NDArray[np.bool_]]:
     """Return these rows as standardised numbers, and which columns are dates or whole numbers.
 
     A missing value becomes 0, and text becomes its rank.

@@ -9,6 +9,7 @@ Stored studies replay through this code, so the sets that `Copies.codes` gives m
 
 import math
 import zlib
+from collections.abc import Collection
 from itertools import accumulate
 from typing import Any
 
@@ -37,11 +38,11 @@ _MANY_VALUES = 100  # A single column with fewer values than this is taken for c
 
 
 class Copies:
-    """The equal rows of a table, target included."""
+    """The equal rows of a table, target included, but without the `skipped` columns."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, skipped: Collection[int] = ()) -> None:
         self._n, zero = rows.n, np.zeros(rows.n, dtype=np.uint64)
-        bands = _bands(rows.X, rows.n, skip_row_numbers=True)
+        bands = _bands(rows.X, rows.n, skip_row_numbers=True, skipped=skipped)
         self._features = sum(bands, zero)
         target = _scrambled(sum(_bands(rows.y, rows.n), zero), salt=-1)
         # For each set of equal rows: its first row, its size, and the size that chance explains.
@@ -132,7 +133,9 @@ def _sharing(hashes: Hashes, rows: Indices) -> NDArray[np.float64]:
     return np.asarray(ordered.searchsorted(own, "right") - ordered.searchsorted(own), float)
 
 
-def _bands(values: Any, n: int, skip_row_numbers: bool = False) -> list[Hashes]:
+def _bands(
+    values: Any, n: int, skip_row_numbers: bool = False, skipped: Collection[int] = ()
+) -> list[Hashes]:
     """Return a hash of each row's values in each band of columns that is not blank.
 
     It is a sum to which zeros add nothing, so that sparse and dense tables agree.
@@ -146,7 +149,7 @@ def _bands(values: Any, n: int, skip_row_numbers: bool = False) -> list[Hashes]:
     elif values is not None:
         table = list(flat_columns(values))
         for j, column in enumerate(table):
-            if not (skip_row_numbers and _numbers_the_rows(column)):
+            if j not in skipped and not (skip_row_numbers and _numbers_the_rows(column)):
                 bands[j * _BANDS // len(table)] += _scrambled(_bits(column), j)
     return [band for band in bands if band.any()]
 
