@@ -147,7 +147,7 @@ def build_ensemble(
     if refitted and not problem.plan.traits.ordered:  # in time, more rows are also older ones
         sources = [scored[heaviest[place]].source for place in refitted]
         weight = sum(heaviest.index(i) in refitted for i in picks) / len(picks)
-        if saved := weight * saved_by_refit(pool, fit_all, sources, options.end):
+        if (saved := weight * saved_by_refit(pool, fit_all, sources, options.end)) >= 0.001:
             estimate, error = (
                 estimate.raised(saved),
                 math.hypot(error, saved * loss_of(estimate.whole) / 2),

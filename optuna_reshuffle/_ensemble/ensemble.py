@@ -25,6 +25,8 @@ from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle._utils.units import number
 
 _SHOWN = 10  # Only so many members are printed.
+# Notes that begin like this hold only under the scorer and threshold that they were made for.
+_OF_ONE_SCORER = NO_BETTER, THRESHOLD, "A constant prediction", "The score allows for"
 _SIZES = (1, 2, 5, 10, 20, 50, 100)  # `scores_by_size` has these.
 
 
@@ -143,7 +145,7 @@ class Ensemble(Versioned):
         y = self._known.evidence.y
         state = with_threshold(self._known, with_positive_class(scoring, y, pos_label))
         cut = self._with(state, max(self.scores_by_size))
-        kept = (note for note in cut.notes if not note.startswith((NO_BETTER, THRESHOLD)))
+        kept = (note for note in cut.notes if not note.startswith(_OF_ONE_SCORER))
         return replace(cut, notes=(describe_threshold(state, positive_class(y, pos_label)), *kept))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:

@@ -2,8 +2,8 @@
 
 Rows of one entity have alike errors, so a model that has seen some of them seems better than it is
 on a new one. The same is true of a category such as a zip code, whose new rows are mostly of known
-levels. An entity is told from that by its name, or because its levels are of even size and carry
-features or a target of their own.
+levels. An entity is told from that by its name, or because its levels have about equally
+many rows, in which other columns or the target are constant.
 """
 
 import re
@@ -17,7 +17,11 @@ from optuna_reshuffle._leaks.model import likeness, sameness, targets_of
 from optuna_reshuffle._resampling.schemes import Indices
 
 _PERSONS = "patient|subject|participant|person|customer|client|user|member|student|child|household"
-_PLACES = r"zip\w*|post\w*|plz|city|town|county|district|region|state|country|neighbou?rhood|tract"
+# New rows are mostly of known places, shops and products, so these are never taken for entities.
+_PLACES = (
+    r"zip\w*|post\w*|plz|city|town|county|district|region|state|country|neighbou?rhood|tract"
+    "|store|shop|branch|station|product|item|sku"
+)
 _KINDS = r"type|category|class|group|title|brand|model"  # As in `type_id`, which names no entity.
 _CALENDAR = "year|month|week|day|hour|minute|time|age"
 _LEAST_LEVELS = 40  # A column with fewer levels is a category, unless it is named after persons.
@@ -48,9 +52,11 @@ def find_entities(frame: Frame) -> Entities:
             first = first[~frame.are_copies(where[first], where[first + 1])]
         if len(first) < _LEAST_PAIRS:
             continue
-        is_entity = _is_id(feature) or _looks_like_panel(feature, frame, sizes, where, first)
+        decides = _decides_others(feature, frame, sizes, where, first)
+        is_even = sizes.std() <= _EVEN * sizes.mean()
+        is_entity = _is_id(feature) or (decides and is_even)
         is_category = feature.kind == LEVELS or feature.is_named(f"{_PLACES}|{ID_WORDS}")
-        if is_entity or is_category:
+        if is_entity or is_category or decides:
             errors, n_tested = frame.errors(where, without=[feature.name]), n_tested + 1
             cost = likeness(errors[first], errors[first + 1])
             if cost >= _COSTLY and (
@@ -68,7 +74,13 @@ def _is_id(feature: Feature) -> bool:
     glued = re.fullmatch(r"\w{3,}id", last) and not re.search(
         "(pa|val|ac|qu|lip|br|gr|ro|flu)id$", last
     )
-    named = glued or re.fullmatch(f"{ID_WORDS}|{_PERSONS}", last) or feature.words.startswith("id ")
+    numbered = re.search(rf"\b({_PERSONS}|account|employee) ?(number|num|code)$", feature.words)
+    named = (
+        glued
+        or numbered
+        or re.fullmatch(f"{ID_WORDS}|{_PERSONS}", last)
+        or feature.words.startswith("id ")
+    )
     return bool(named) and not feature.is_named(f"{_PLACES}|{_KINDS}")
 
 
@@ -83,7 +95,9 @@ def _sizes(feature: Feature, frame: Frame) -> Indices | None:
 
 
 def _pairs(groups: Indices) -> tuple[Indices, Indices]:
-    """Return the rows of random levels, and the places whose next row has the same level."""
+    """Return the rows of some levels, sorted by level, and each `i` for which rows `i` and
+    `i + 1` of that list share a level.
+    """
     rng, sizes = np.random.default_rng(0), np.bincount(groups)
     levels = rng.permutation(np.flatnonzero(sizes > 1))
     levels = levels[np.cumsum(np.minimum(sizes[levels], _ROWS_OF_LEVEL)) <= SAMPLE]
@@ -95,19 +109,18 @@ def _pairs(groups: Indices) -> tuple[Indices, Indices]:
     return where, np.flatnonzero(np.diff(groups[where]) == 0)
 
 
-def _looks_like_panel(
+def _decides_others(
     feature: Feature, frame: Frame, sizes: Indices, where: Indices, first: Indices
 ) -> bool:
-    """Whether its levels are of even size, and carry columns or a target of their own."""
-    if sizes.std() > _EVEN * sizes.mean() or feature.is_named(f"{_PLACES}|{_KINDS}|{_CALENDAR}"):
+    """Whether other columns, or the target, are constant within each of its levels."""
+    if feature.is_named(f"{_PLACES}|{_KINDS}|{_CALENDAR}"):
         return False
     others = (other.at(where) for other in frame.features if other is not feature)
     n_own = sum(sameness(values, first, first + 1) >= _CONSTANT for values in others)
-    by_design = (
-        sizes.var() < sizes.mean() / 2
-    )  # sizes that come by chance vary as much as their mean
+    # Sizes that come by chance vary as much as their mean. With steadier ones, one column will do.
+    needed = 1 if sizes.var() < sizes.mean() / 2 else 2
     own_target = sameness(targets_of(frame.rows, where), first, first + 1) >= _CONSTANT
-    return bool(own_target or n_own >= 2 - by_design)
+    return bool(own_target or n_own >= needed)
 
 
 def _is_measure(values: Array, errors: Array) -> bool:

@@ -12,23 +12,26 @@ from optuna_reshuffle._leaks.time import clocks, find_time
 from optuna_reshuffle._resampling.schemes import encode
 from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._table.cells import as_frame
+from optuna_reshuffle._utils.checks import warn
 
 AUTO = "auto"
 _LEAST_ROWS = 100  # Fewer rows cannot show any of this clearly.
+_LEAST_ENTITIES = 25  # Among fewer, a column may sort the classes by chance.
 
 
 class Findings:
     """`columns` are a table estimator's `group_on` and `time_on`. Explicit groups win over both.
 
     Attributes:
-        has_arguments: Whether the user can pass those two, and the model leaves out `unused`.
+        has_arguments: Whether this is for a table estimator. Only that has those two arguments,
+            and only its model leaves out the `unused` columns.
     """
 
     def __init__(self, rows: Rows, columns: tuple[Any, Any] | None = None) -> None:
         self.frame, self.has_arguments = Frame(as_frame(rows.X), rows), columns is not None
-        self.group_on, self.time_on = (
-            None if c is None else str(c) for c in columns or (AUTO, AUTO)
-        )
+        self.group_on, self.time_on = map(_column_name, columns or (AUTO, AUTO))
+        if rows.groups is not None and self.group_on not in (None, AUTO):
+            warn(f"groups decides the splits, so group_on={self.group_on!r} has no effect.")
         for name in {self.group_on, self.time_on} - {None, AUTO}:
             feature = self.frame.feature(str(name))
             if name == self.time_on and feature.kind == LEVELS:
@@ -94,4 +97,17 @@ class Findings:
             self.time,
             *(self.unused(None) if self.has_arguments else ()),
         }
-        return find_giveaway(self.frame, [f for f in self.frame.features if f.name not in spared])
+        frame, entity, where = self.frame, self.entities.certain, self.frame.sample
+        groups = frame.feature(entity).groups() if entity else frame.rows.groups
+        if groups is not None:  # any column that is constant for an entity would tell its target
+            where = where[np.sort(np.unique(groups[where], return_index=True)[1])]
+        among = [f for f in frame.features if f.name not in {*spared, *frame.index}]
+        return find_giveaway(frame, among, where) if len(where) >= _LEAST_ENTITIES else None
+
+
+def _column_name(given: Any) -> str | None:
+    if given is None or given is False:
+        return None
+    if given is True or not np.isscalar(given):
+        raise TypeError("group_on and time_on each take the name of one column, None or 'auto'.")
+    return str(given)

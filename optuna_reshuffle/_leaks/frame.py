@@ -20,7 +20,7 @@ from optuna_reshuffle._utils.units import unit_of
 
 SAMPLE = 4000  # A check looks at this many rows, however large the table is.
 NUMBER, DATE, LEVELS = "number", "date", "levels"
-ID_WORDS = r"id|nr|no|key|uuid|guid|idx"  # They mark a name as an id's.
+ID_WORDS = r"id|nr|no|mrn|key|uuid|guid|idx"  # They mark a name as an id's.
 _MOST_COLUMNS = 200  # Of further columns, only those that are not floats are looked at.
 _LONGEST_TEXT = 100  # Longer texts, and cells that hold arrays, are no ids and no dates.
 _YEAR = 365.25 * DAY
@@ -93,10 +93,16 @@ class Feature:
 
 
 class Frame:
-    """The features of a table from `as_table`, beside its target. An array has none."""
+    """The features of a table from `as_table`, beside its target. An array has none.
+
+    Attributes:
+        index: The levels of a pandas index that have a name or hold dates. No model sees them, but
+            they may say how to split.
+    """
 
     def __init__(self, table: Any, rows: Rows) -> None:
         self.table, self.rows, self.names = table, rows, names_of(table) or []
+        self.index = {f.name: f for f in _index_of(table) if f.name not in self.names}
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -106,13 +112,15 @@ class Frame:
             for place, cells in enumerate(cells_of(self.table, places) if places else ())
             if (place < _MOST_COLUMNS or cells.values.dtype.kind != "f") and _is_plain(cells)
         ]
-        return found[: 2 * _MOST_COLUMNS]
+        return [*found[: 2 * _MOST_COLUMNS], *self.index.values()]
 
     @cached_property
     def sample(self) -> Indices:
         return np.random.default_rng(0).choice(self.rows.n, min(self.rows.n, SAMPLE), replace=False)
 
     def feature(self, name: str) -> Feature:
+        if name in self.index:
+            return self.index[name]
         if name not in self.names:
             hint = nearest(name, self.names) if self.names else "Pass X as a data frame."
             raise ValueError(f"The splits follow the column {name!r}, but X has none. {hint}")
@@ -148,6 +156,15 @@ class Frame:
             ours, theirs = feature.at(first), feature.at(second)
             unequal += (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
         return unequal <= (len(self.features) > 5)
+
+
+def _index_of(table: Any) -> list[Feature]:
+    index: Any = getattr(table, "index", None)
+    if not hasattr(index, "to_frame") or not (any(index.names) or index.dtype.kind == "M"):
+        return []
+    places = {str(name or "index"): place for place, name in enumerate(index.names)}
+    levels = cells_of(index.set_names([None] * index.nlevels).to_frame(index=False), places)
+    return [Feature(cells) for cells in levels if _is_plain(cells)]
 
 
 def _is_plain(cells: Cells) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 
 from optuna_reshuffle._leaks.frame import ID_WORDS, Feature, Frame
 from optuna_reshuffle._leaks.model import sameness, targets_of
+from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._resampling.sources import Rows
 
 _OF_CLASSES = 0.97  # Rows that are next to each other in the column agree this well on their class,
@@ -20,9 +21,9 @@ def the_target_itself(frame: Frame, name: object) -> str | None:
     return None
 
 
-def find_giveaway(frame: Frame, among: list[Feature]) -> str | None:
-    """Return a column from which alone the target nearly follows."""
-    where, found = frame.sample, {}
+def find_giveaway(frame: Frame, among: list[Feature], where: Indices) -> str | None:
+    """Return a column from which alone the target of these rows nearly follows."""
+    found = {}
     targets, places = targets_of(frame.rows, where), np.arange(len(where) - 1)
     for feature in among:
         order = np.argsort(feature.at(where), kind="stable")  # the sample's order is random

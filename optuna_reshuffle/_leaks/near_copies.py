@@ -25,8 +25,8 @@ _DIMENSIONS = 12  # Distances are measured in this many random directions.
 _RADII = 0.001, 0.003, 0.01, 0.03  # These are tried, in standard deviations of each column.
 _PLATEAU = 0.8  # Of the pairs within three times the radius, this share must lie within it.
 _ALIKE = 0.5  # The errors of those pairs must correlate by this much.
-_NEIGHBOURS = 30  # A made-up row lies between one of its so many nearest rows,
-_FURTHEST = 400  # and one of so many.
+# A made-up row lies between two others. One is among its 30 nearest rows, and one among its 400.
+_NEIGHBOURS, _FURTHEST = 30, 400
 _ASKED = 60  # So many rows of a class show whether it has made-up ones.
 _MADE_UP = 0.1  # It has if this share of them are.
 _STRAIGHT = 1 - 1e-7  # From this cosine on, three rows lie on one line.

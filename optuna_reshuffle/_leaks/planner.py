@@ -68,8 +68,8 @@ class Planner:
             cv = _blocks_for(rows) if together.neighbours else self._cv
             cv = self._default if cv is None else cv
             for count in _PERIODS if self._cv is None and together.time is not None else [0]:
-                count = min(count, rows.n if rows.times is None else int(rows.times.max()))
-                cv = make_splitter("forward", n_splits=max(count, 2)) if count else cv
+                most = rows.n if rows.times is None else int(rows.times.max())
+                cv = make_splitter("forward", n_splits=max(min(count, most), 2)) if count else cv
                 self._plans[together] = Plan(cv, rows, together=together, **self._options)
                 if self._plans[together].rare_row is None:
                     break
@@ -120,9 +120,9 @@ class Planner:
     def notes(self, plan: Plan) -> Iterator[str]:
         """Yield a sentence on each thing that this plan does, or fails to do, against leaks."""
         together, own_arguments = plan.together, self.findings.has_arguments
-        shuffle = f'pass cv="{self._default}" to shuffle the rows'
+        shuffle = f'pass cv=make_splitter("{self._default}") to shuffle the rows'
         yield from self._leaks(plan)
-        if together.entities:
+        if together.entities and not self._parts_entities:
             known = "pass group_on=None if new rows will be of known ones"
             yield (
                 f"The column {together.entities!r} names entities with several rows each, so the "
@@ -159,7 +159,7 @@ class Planner:
         """Return a column whose new levels would be harder, and a plan that validates on them."""
         if (
             self._cv is not None
-            or plan.traits.in_blocks
+            or plan.together.neighbours
             or not (name := self.findings.entities.doubtful)
         ):
             return None
@@ -175,8 +175,22 @@ class Planner:
                 f"The column {name!r} alone nearly gives the target away, so the score is too high "
                 "unless new rows have it before their outcome is known."
             )
-        # A scheme's name says nothing of the data, whereas a splitter object is taken as meant.
-        if not self._by_name or self._forward or self.rows.groups is not None:
+        if self._parts_entities:
+            yield (
+                f"This cv parts the rows of one {plan.together.entities!r}, so the score is too "
+                "high for new ones; leave cv out, or pass a splitter that respects groups."
+            )
+        if self._cv is None and self.findings.time and self.needed.time is None:
+            yield (
+                f"The column {self._time!r} orders the rows in time, but later periods would lack "
+                "a class or entities, so the score ignores time and may be too high; pass "
+                'cv="forward" to validate on later rows all the same.'
+            )
+        # A scheme's name says nothing of the data, whereas a splitter object is taken as meant,
+        # unless `time_on` contradicts it.
+        contradicted = self._cv is not None and self.findings.time_on not in (None, AUTO)
+        is_meant = not self._by_name and not (contradicted and not plan.traits.ordered)
+        if is_meant or self._forward or self.rows.groups is not None:
             return
         entities = None if plan.together.entities else self.findings.entities.certain
         if entities:
@@ -192,10 +206,21 @@ class Planner:
             cause, better = "Neighbouring rows depend on each other", "leave cv out"
         else:
             return
+        anyway = (
+            "leave time_on out" if contradicted else f"pass cv=make_splitter({self._cv.name!r})"
+        )
         yield (
             f"{cause}, and this cv ignores that, so the score is too high; {better}. If you mean "
-            f"to split so, pass cv=make_splitter({self._cv.name!r})."
+            f"to split so, {anyway}."
         )
+
+    @cached_property
+    def _parts_entities(self) -> bool:
+        """Whether a user's splitter ignores the column that `group_on` names."""
+        if self._built_in or not (plan := self.plan()).together.entities:
+            return False
+        (train, held), groups = plan.for_trial(0).folds[0], plan.rows.groups
+        return groups is not None and bool(np.isin(groups[held], groups[train]).any())
 
     def _note_on_time(self, plan: Plan, overrule: str) -> str:
         name = plan.together.time

@@ -120,6 +120,7 @@ class Columns:
 
     def __init__(self, frame: Any) -> None:
         self.columns, self.shape = list(frame.columns), frame.shape
+        self.index = getattr(frame, "index", None)
         self.cells = list(
             cells_of(frame, {name: j for j, name in enumerate(names_of(frame) or ())})
         )

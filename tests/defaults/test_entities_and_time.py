@@ -1,6 +1,7 @@
 """By default, a score holds for new entities and later dates, through every way in."""
 
 import pickle
+import warnings
 
 import numpy as np
 import optuna
@@ -13,7 +14,7 @@ from imblearn.over_sampling import SMOTE
 from lightgbm import LGBMRegressor
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from optuna_reshuffle import (
@@ -306,3 +307,52 @@ def test_the_target_is_refused_and_what_gives_it_away_is_named():
     assert "More time" not in str(model)
     with pytest.warns(UserWarning, match="'recovered' alone"):
         ReshufflingObjective(DummyClassifier(), {}, X, frame["default"])
+
+
+@pytest.mark.parametrize("name", ["customer_number", "MRN"])
+def test_ids_of_uneven_size_are_known_by_name(name):
+    X, y = patients(name)
+    some = np.random.default_rng(0).random(len(X)) < (X[name] % 4 + 0.5) ** 2 / 12
+    assert kept_together(X[some], y[some]) == [f"entities by {name}"]
+
+
+def test_an_index_counts_as_a_column():
+    (X, y), (dated, numbers) = patients(), days()
+    assert quick(ReshufflingClassifier).fit(X.set_index("patient_id"), y).best_score_ < -0.6
+    assert kept_together(dated.set_index("sold").rename_axis(None), numbers) == ["time by index"]
+
+
+def test_stores_stay_in_a_forecast_and_get_both_scores():
+    rng, month, store = np.random.default_rng(0), np.arange(1440) // 60, np.arange(1440) % 60
+    X = pd.DataFrame({"store_id": [f"s{s}" for s in store]})
+    X["date"] = pd.Timestamp("2020") + pd.to_timedelta(30 * month, "D")
+    y = 5 * rng.normal(size=60)[store] + month / 4 + rng.normal(size=1440)
+    model = quick(n_trials=4).fit(X, y)
+    assert "later rows" in str(model)
+    assert "whose 'store_id' is mostly known" in str(model)
+
+
+def test_a_column_that_is_constant_for_each_patient_gives_nothing_away():
+    who = np.arange(900) // 30
+    for rng in map(np.random.default_rng, range(5)):
+        X = pd.DataFrame({"patient_id": who, "height": rng.normal(size=30)[who]})
+        X["pulse"] = rng.normal(size=900)
+        assert kept_together(X, rng.integers(2, size=30)[who])  # a warning would be an error
+
+
+def test_what_is_not_honoured_gets_a_warning():
+    (X, y), (dated, numbers) = patients(), days()
+    shuffled = ShuffleSplit(1, random_state=0)
+    warnings.filterwarnings("ignore", "The groups parameter is ignored")
+    with pytest.warns(UserWarning, match="parts the rows of one 'patient_id'"):
+        model = quick(ReshufflingClassifier, cv=shuffled, group_on="patient_id").fit(X, y)
+    assert "is for new entities" not in str(model)
+    with pytest.warns(UserWarning, match="'sold' orders the rows in time, and this cv ignores"):
+        quick(cv=shuffled, time_on="sold").fit(dated, numbers)
+    late = (dated["sold"] > dated["sold"].quantile(0.8)).to_numpy() & (dated["size"] > 0).to_numpy()
+    with pytest.warns(UserWarning, match="later periods would lack a class"):
+        splits_of(dated, late)
+    with pytest.raises(ValueError, match="with 1 dates"):
+        quick(time_on="sold").fit(dated.assign(sold=pd.Timestamp("2020")), numbers)
+    with pytest.raises(TypeError, match="the name of one column"):
+        quick(time_on=["sold"]).fit(dated, numbers)

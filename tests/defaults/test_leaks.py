@@ -125,7 +125,7 @@ def test_a_random_walk_is_no_more_flattered_than_by_scikit_learn(options):
     search = ReshufflingSearchCV(KNeighborsRegressor(), K, n_trials=15, random_state=0, **options)
     result = getattr(search.fit(X, y), "ensemble_", search.selection_)
     assert search.best_score_ < max(oracle.best_score_ + 0.3, 0)
-    assert 'pass cv="rotating"' in result.notes[0]
+    assert 'pass cv=make_splitter("rotating")' in result.notes[0]
 
 
 def test_periods_are_contiguous_move_with_the_seed_and_replay():
@@ -152,7 +152,7 @@ def test_a_hand_written_objective_gets_blocks_too():
 
     choice = select(tune(objective, 10), evaluate, X, y, confirm_fits=10)
     assert choice.score < 0
-    assert 'pass cv="holdout"' in choice.notes[0]
+    assert 'pass cv=make_splitter("holdout")' in choice.notes[0]
 
 
 def test_a_scheme_object_still_shuffles():
