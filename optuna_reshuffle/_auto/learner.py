@@ -15,6 +15,7 @@ from optuna_reshuffle._families.training import needs_stopping_rows, train
 from optuna_reshuffle._fitting.data import Data, Part
 from optuna_reshuffle._fitting.models import seeded
 from optuna_reshuffle._fitting.rules import LATEST
+from optuna_reshuffle._fitting.steps import Progress
 from optuna_reshuffle._fitting.task import Fitted, OutOfTime, Task
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
@@ -47,7 +48,7 @@ class FamilyLearner:
     data: Data
     plan: Plan
 
-    def fit(self, task: Task) -> Fitted:
+    def fit(self, task: Task, progress: Progress | None = None) -> Fitted:
         family, rows, stop = self.families[task.params[FAMILY]], self._weighty(task.train), None
         target = self.shape.target.within(self.data.rows.y[rows])
         build = partial(self._build, task.params, task.rounds, task.seed, target)

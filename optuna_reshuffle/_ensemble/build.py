@@ -39,6 +39,7 @@ from optuna_reshuffle._study.levelling import share_of
 from optuna_reshuffle._summary.constant import Constant, constant_for
 from optuna_reshuffle._summary.notes import notes_on
 from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
+from optuna_reshuffle._tuning.curves import luck_of_survivors
 from optuna_reshuffle._utils.checks import check_integer, warn
 from optuna_reshuffle._utils.units import loss_of, number
 from optuna_reshuffle._winner.feasible import feasible_trials
@@ -120,6 +121,9 @@ def build_ensemble(
     scorer.warn_of_own_score(scored[0].fitted, scored[0].outputs.rows)
     evidence = _evidence(problem, scorer, predicted, scored, picks, calibration)
     estimate, notes = _estimate(evidence, scorer, problem, trials)
+    if luck := luck_of_survivors(history):
+        estimate = estimate.lowered(luck)
+        notes.append(f"The score is lowered by {number(luck, 2)}, as pruning spares lucky splits.")
     if len(unseen := np.setdiff1d(scorer.classes, evidence.y)):
         notes.append(f"No scored row has the class {unseen[0]!s}, so the score may be too high.")
     if len(scored[0].outputs.rows) >= MANY_ROWS and not options.diverse:

@@ -26,7 +26,13 @@ from optuna_reshuffle._utils.units import number
 
 _SHOWN = 10  # Only so many members are printed.
 # Notes that begin like this hold only under the scorer and threshold that they were made for.
-_OF_ONE_SCORER = NO_BETTER, THRESHOLD, "A constant prediction", "The score allows for"
+_OF_ONE_SCORER = (
+    NO_BETTER,
+    THRESHOLD,
+    "A constant prediction",
+    "The score allows",
+    "The score is low",
+)
 _SIZES = (1, 2, 5, 10, 20, 50, 100)  # `scores_by_size` has these.
 
 

@@ -56,6 +56,11 @@ class ScoreBySize(NamedTuple):
         whole, single = (score + share * loss_of(score) for score in (self.whole, self.single))
         return self._replace(whole=whole, single=single)
 
+    def lowered(self, luck: float) -> "ScoreBySize":
+        """Return the scores without this luck, whose size is itself uncertain."""
+        error = math.hypot(self.std_error, luck / 2)
+        return self._replace(whole=self.whole - luck, single=self.single - luck, std_error=error)
+
     def lost(self, size: int) -> float:
         """Return the share of the gain from averaging that only so many members lose."""
         return max(self.n_models / size - 1, 0) / max(self.n_models - 1, 1)

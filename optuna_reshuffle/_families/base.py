@@ -1,7 +1,7 @@
 """`Family`, and what a family may know of the table."""
 
 import importlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._families.target import Target
+from optuna_reshuffle._fitting.steps import Steps
 
 RATE = "learning_rate"
 SHARE = FloatDistribution(0.2, 1)
@@ -20,8 +21,8 @@ log_range, count_range = partial(FloatDistribution, log=True), partial(IntDistri
 _COUNTED_ROWS = 30_000  # A column's distinct values are counted among this many rows.
 _ROWS_PER_VALUE = 30  # It is discrete if they have this many rows each, on average.
 
-# Trains a model on X, y and further arguments. After each step, yields the rounds and the model.
-Steps: TypeAlias = Callable[[Any, Any, Any, dict[str, Any]], Iterator[tuple[int, Any]]]
+# Trains a model on X, y and further arguments, step by step.
+Grower: TypeAlias = Callable[..., Steps]
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Family:
     library: str | None = None
     replaces: str | None = None
     suits: Callable[[Shape], object] = bool
-    steps: Steps | None = None
+    steps: Grower | None = None
     stops_early: bool = True
     probes: bool = False
     estimator: Any = None

@@ -1,7 +1,7 @@
 """Gradient-boosted trees: LightGBM in four forms, XGBoost, CatBoost and scikit-learn's own."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._families.base import RATE, SHARE, Family, Shape, count_range, log_range
 from optuna_reshuffle._families.features import crosses, for_trees, pairs
+from optuna_reshuffle._fitting.steps import Steps, by_warm_start
 
 _MOST_ROUNDS = 3000
 _LIGHTGBM_ROUNDS = 700  # It gets fewer, since it predicts many times more slowly than the others.
@@ -57,13 +58,12 @@ def _histogram(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
     return for_trees(shape, model, impute=True)
 
 
-def _histogram_steps(model: Any, X: Any, y: Any, arguments: Any) -> Iterator[tuple[int, Any]]:
-    done, limit = 0, model.max_iter
-    while done < limit:
+def _histogram_steps(model: Any, X: Any, y: Any, **arguments: Any) -> Steps:
+    sizes, done = [], 0
+    while done < model.max_iter:
         # Each step predicts the earlier rounds again, so the steps grow.
-        done = min(done + max(_STEP, done // 4), limit)
-        model.set_params(warm_start=True, max_iter=done).fit(X, y, **arguments)
-        yield done, model.set_params(warm_start=False)
+        sizes.append(done := min(done + max(_STEP, done // 4), model.max_iter))
+    return by_warm_start(model, "max_iter", sizes, X, y, **arguments)
 
 
 _RATES, _LEAVES, _ROWS_IN_LEAF = log_range(0.02, 0.3), count_range(2, 500), count_range(1, 300)

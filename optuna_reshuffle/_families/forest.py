@@ -1,6 +1,5 @@
 """Extra trees and random forests."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from sklearn import ensemble
@@ -8,6 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._families.base import Family, Shape, count_range, log_range
 from optuna_reshuffle._families.features import for_trees
+from optuna_reshuffle._fitting.steps import Steps, by_warm_start
 
 _TREES = 100
 _STEP = 10  # The clock is read after every so many trees.
@@ -22,10 +22,9 @@ def _build(shape: Shape, rounds: int | None, splits: str, **params: Any) -> Pipe
     return for_trees(shape, shape.target.pick(*kinds)(rounds or _TREES, **params), impute=True)
 
 
-def _steps(model: Any, X: Any, y: Any, arguments: Any) -> Iterator[tuple[int, Any]]:
-    for done in [*range(_STEP, model.n_estimators, _STEP), model.n_estimators]:
-        model.set_params(warm_start=True, n_estimators=done).fit(X, y, **arguments)
-        yield done, model.set_params(warm_start=False)
+def _steps(model: Any, X: Any, y: Any, **arguments: Any) -> Steps:
+    sizes = [*range(_STEP, model.n_estimators, _STEP), model.n_estimators]
+    return by_warm_start(model, "n_estimators", sizes, X, y, **arguments)
 
 
 _RANGES = {

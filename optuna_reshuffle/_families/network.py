@@ -1,7 +1,6 @@
 """A neural network whose weights are averaged over its last epochs."""
 
 import copy
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from optuna_reshuffle._families.base import Family, Shape, count_range, log_range
 from optuna_reshuffle._families.features import for_distances
+from optuna_reshuffle._fitting.steps import Steps
 
 _MOST_EPOCHS = 300
 # The newest epoch has this share of the average. That takes out the noise of the last batches, as
@@ -31,7 +31,7 @@ def _build(
     return for_distances(shape, shape.target.pick(MLPClassifier(**params), scaled), numbers)
 
 
-def _epochs(model: Any, X: Any, y: Any, arguments: Any) -> Iterator[tuple[int, Any]]:
+def _epochs(model: Any, X: Any, y: Any, **arguments: Any) -> Steps:
     arguments, mean = arguments | ({"classes": np.unique(y)} if is_classifier(model) else {}), None
     # With a number as its seed, every epoch would have the same batches.
     model.set_params(random_state=np.random.RandomState(model.random_state))

@@ -1,21 +1,18 @@
 """Train a family's model until its loss stops falling, or its time is up."""
 
-import copy
 import math
 from typing import Any
 
-from optuna_reshuffle._families.base import Family, Steps
+from optuna_reshuffle._families.base import Family, Grower
 from optuna_reshuffle._families.target import Target
 from optuna_reshuffle._fitting.boosters import adapter
-from optuna_reshuffle._fitting.boosters.base import Cutoff, Patience
 from optuna_reshuffle._fitting.data import Part
 from optuna_reshuffle._fitting.models import library
 from optuna_reshuffle._fitting.rules import LATEST
+from optuna_reshuffle._fitting.steps import Cutoff, grow
 from optuna_reshuffle._fitting.stopping import Criterion, find_booster, fit_stopping
 from optuna_reshuffle._fitting.task import Task
 from optuna_reshuffle._fitting.wrappers import arriving, innermost, standing_in
-
-_PATIENCE = 8  # Training stops after this many epochs or rounds without a gain.
 
 
 def needs_stopping_rows(family: Family, model: Any) -> bool:
@@ -42,7 +39,7 @@ def train(
             assert booster is not None
             if task.rounds:
                 booster.fix_rounds(task.rounds)
-            booster.fit(stand_in.X_, stand_in.y_, lambda done, _: cutoff.after(done))
+            booster.train(stand_in.X_, stand_in.y_, cutoff, None)
         rounds = cutoff.reached or booster.round_limit()
     else:
         model.fit(X, y, **metadata)
@@ -50,20 +47,13 @@ def train(
 
 
 def _in_steps(
-    steps: Steps, target: Target, model: Any, rows: Part, stop: Part | None, cutoff: Cutoff
+    steps: Grower, target: Target, model: Any, rows: Part, stop: Part | None, cutoff: Cutoff
 ) -> int:
     """Return the rounds of the step that is kept: the best on the `stop` rows, or else the last."""
     with standing_in(model) as (shell, stand_in):
         shell.fit(*rows[:2], **rows[2])
         held = stop and (*arriving(shell, *stop[:2]), stop[2].get("sample_weight"))
-        patience, best = Patience(_PATIENCE, 0), None
-        for done, fitted in steps(stand_in.booster, stand_in.X_, stand_in.y_, stand_in.arguments_):
-            over = patience.over(done, -target.loss(fitted, *held) if held else done)
-            if patience.best == done:
-                best = copy.deepcopy(fitted) if held else fitted
-            if over or cutoff.after(done):
-                break
-        if best is None:
-            raise ValueError("The model's predictions are not finite.")
-        stand_in.booster = best
-    return patience.best
+        judge = (lambda fitted: -target.loss(fitted, *held)) if held else None
+        growing = steps(stand_in.booster, stand_in.X_, stand_in.y_, **stand_in.arguments_)
+        stand_in.booster, rounds = grow(growing, cutoff, judge=judge)
+    return rounds

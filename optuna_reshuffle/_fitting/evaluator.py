@@ -12,6 +12,7 @@ from typing import Any
 from optuna_reshuffle._fitting.data import Data
 from optuna_reshuffle._fitting.outputs import Sampling, outputs_of
 from optuna_reshuffle._fitting.scoring import Scoring, optional
+from optuna_reshuffle._fitting.steps import Progress
 from optuna_reshuffle._fitting.task import Fitted, FoldResult, Learner, Task
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
@@ -56,7 +57,8 @@ class Evaluator:
     def __call__(self, task: Task) -> FoldResult:
         with self.data.settings(), restoring_filters(), _interruptible():
             start = time.perf_counter()
-            fitted = self.learner.fit(task)
+            progress = self._progress(task)
+            fitted = self.learner.fit(task, progress)
             if task.validation is None:
                 return FoldResult(math.nan, fitted=fitted)
             fit_time = time.perf_counter() - start
@@ -83,12 +85,20 @@ class Evaluator:
                 fitted.derived,
                 outputs,
                 fitted if task.keep_model else None,
+                progress.done if progress else 0,
             )
 
     def outputs(self, fitted: Fitted, rows: Indices, all_methods: bool) -> Any:
         with self.data.settings():
             X = self.data.take(rows, fitted.rows)[0]
             return outputs_of(fitted.model, X, rows, self.sampling.classes, lean=not all_methods)
+
+    def _progress(self, task: Task) -> Progress | None:
+        def score(model: Any) -> float | None:
+            assert task.validation is not None
+            return self.scoring.try_score(model, *self.data.take(task.validation, task.train))
+
+        return Progress(task.report, score) if task.report else None
 
     def _scores(self, fitted: Fitted, rows: Indices) -> dict[str, float]:
         return self.scoring.scores(fitted.model, *self.data.take(rows, fitted.rows))

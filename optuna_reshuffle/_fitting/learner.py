@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from optuna_reshuffle._fitting.boosters.base import Booster, Cutoff
+from optuna_reshuffle._fitting.boosters.base import Booster
 from optuna_reshuffle._fitting.boosters.metrics import scorer_name
 from optuna_reshuffle._fitting.data import Data, Part
 from optuna_reshuffle._fitting.delivery import Delivery, fit_method, request_weights
+from optuna_reshuffle._fitting.growers import asked_steps, check_steps, exact_steps, fit_in_steps
 from optuna_reshuffle._fitting.models import (
     configure,
     last_step,
@@ -24,6 +25,7 @@ from optuna_reshuffle._fitting.models import (
 )
 from optuna_reshuffle._fitting.rules import LATEST, Rules
 from optuna_reshuffle._fitting.scoring import Scoring, takes_keyword
+from optuna_reshuffle._fitting.steps import Cutoff, Progress
 from optuna_reshuffle._fitting.stopping import (
     Criterion,
     check_reach,
@@ -48,7 +50,10 @@ _MOST_STOPPING_ROWS = 5000  # On a large table, it stops on only so many rows.
 
 @dataclass(frozen=True, eq=False)
 class EstimatorLearner:
-    """A `Learner`. With `ready_made`, the space is ours, and so is any stopping that it adds."""
+    """A `Learner`. With `ready_made`, the space is ours, and so is any stopping that it adds.
+
+    `epochs` is None, unless `enable_pruning` asks for every fit to be made in steps.
+    """
 
     estimator: Any
     data: Data
@@ -57,15 +62,16 @@ class EstimatorLearner:
     rules: Rules
     stop_on_validation: bool
     ready_made: bool
+    epochs: int | None = None
 
-    def fit(self, task: Task) -> Fitted:
+    def fit(self, task: Task, progress: Progress | None = None) -> Fitted:
         model = configure(self.estimator, task.params, task.seed, self.rules)
         with task.watch(model):
             if task.validation is None:
                 return self._refit(model, task)._replace(seed=task.seed)
             if self.rules.looks_into_wrappers:
                 check_reach(model, self.data.metadata)
-            return self._fit(model, task)._replace(seed=task.seed)
+            return self._fit(model, task, progress)._replace(seed=task.seed)
 
     def check(self, params: Mapping[str, Any]) -> None:
         """Refuse weights or fit parameters that this configuration would drop or choke on."""
@@ -74,6 +80,8 @@ class EstimatorLearner:
             model = configure(self.estimator, params, 0, self.rules)
             # Format 1 lets a wrapped CatBoost run without stopping, so `fit` decides on that.
             check_reach(model, metadata, spare="catboost")
+            if self.epochs is not None:
+                check_steps(innermost(model), self.epochs)
             if not metadata:
                 return
             delivery = Delivery(model, metadata, self.rules)
@@ -178,10 +186,10 @@ class EstimatorLearner:
         }
         return changed | {prefix + name: rounds for name in booster.round_names()}
 
-    def _fit(self, model: Any, task: Task) -> Fitted:
+    def _fit(self, model: Any, task: Task, progress: Progress | None = None) -> Fitted:
         cutoff, train = Cutoff(task.boosting_seconds, task.seconds, task.cut_off), task.train
         if (booster := self._booster(model)) is None:
-            return Fitted(fit_fixed(model, self.data.take(train), self.rules, task.seconds), train)
+            return Fitted(self._fit_fixed(model, self.data.take(train), task, progress), train)
         if self.stop_on_validation and task.validation is not None:
             stop = task.validation
         else:
@@ -191,7 +199,9 @@ class EstimatorLearner:
             train, stop = self.plan.cut(train, booster.own_share() or share, seed)
         training, stopping = self.data.take(train), self.data.take(stop, train)
         criterion = self._criterion(booster, stopping)
-        model, rounds = fit_stopping(model, training, stopping, criterion, self.rules, cutoff)
+        model, rounds = fit_stopping(
+            model, training, stopping, criterion, self.rules, cutoff, progress
+        )
         return Fitted(model, train, rounds, cutoff.reached, booster.derived(innermost(model)))
 
     def _refit(self, model: Any, task: Task) -> Fitted:
@@ -210,8 +220,25 @@ class EstimatorLearner:
         ):
             # A booster's default seed is fixed. With it, `best_params_` give this very model.
             innermost(model).set_params(random_state=None)
-        part = X, y, metadata
-        return Fitted(fit_fixed(model, part, self.rules, task.seconds, bool(booster)), rows, rounds)
+        fitted = self._fit_fixed(model, (X, y, metadata), task, stopped=bool(booster))
+        return Fitted(fitted, rows, rounds)
+
+    def _fit_fixed(
+        self,
+        model: Any,
+        part: Part,
+        task: Task,
+        progress: Progress | None = None,
+        *,
+        stopped: bool = False,
+    ) -> Any:
+        last = innermost(model)
+        grower = progress and exact_steps(last, len(task.train))
+        if self.epochs is not None:
+            grower = asked_steps(last, self.epochs)
+        if grower:
+            return fit_in_steps(model, grower, part, self.rules, progress)
+        return fit_fixed(model, part, self.rules, task.seconds, stopped, progress)
 
     def _pilot(self, params: Mapping[str, Any], rows: Indices, cut_off: int | None) -> Fitted:
         """Fit with early stopping, to learn the best round or what the booster derives."""

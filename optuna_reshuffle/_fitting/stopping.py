@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from optuna_reshuffle._fitting.boosters import adapter
-from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, Cutoff
+from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, Ends
 from optuna_reshuffle._fitting.boosters.metrics import moves_in_steps, native_metric
 from optuna_reshuffle._fitting.data import Part
 from optuna_reshuffle._fitting.delivery import Delivery
 from optuna_reshuffle._fitting.models import fresh, last_step, library
 from optuna_reshuffle._fitting.rules import LATEST, Rules
+from optuna_reshuffle._fitting.steps import Cutoff, Progress
 from optuna_reshuffle._fitting.task import OutOfTime
 from optuna_reshuffle._fitting.wrappers import (
     StandIn,
@@ -65,35 +66,49 @@ def check_reach(model: Any, metadata: Mapping[str, Any], *, spare: str | None = 
             )
 
 
-def fit_fixed(model: Any, train: Part, rules: Rules, seconds: float, stopped: bool = False) -> Any:
+def fit_fixed(
+    model: Any,
+    train: Part,
+    rules: Rules,
+    seconds: float,
+    stopped: bool = False,
+    progress: Progress | None = None,
+) -> Any:
     """Fit without early stopping. A booster raises `OutOfTime` if it takes more than `seconds`.
 
     `stopped` says that this is the refit of a booster that stopped early in its trials.
     """
     X, y, metadata = train
-    delivery, cutoff = Delivery(model, metadata, rules), Cutoff(math.inf, seconds)
-    if not cutoff or not adapter(innermost(model), unprefixed(delivery.routed[-1][0]), rules):
+    delivery, cutoff = Delivery(model, metadata, rules), Cutoff(hard=seconds)
+    booster = adapter(innermost(model), unprefixed(delivery.routed[-1][0]), rules)
+    if not booster or not (cutoff or progress):
         delivery.fit(model, X, y, stopping=stopped)
         return model
-    with standing_in(model) as (shell, stand_in):
+    with standing_in(model, progress) as (shell, stand_in):
         delivery.fit(shell, X, y, stopping=stopped)
         booster = adapter(stand_in.booster, dict(stand_in.arguments_), rules)
         assert booster is not None
-        booster.fit(stand_in.X_, stand_in.y_, lambda done, _: cutoff.after(done))
+        booster.train(stand_in.X_, stand_in.y_, cutoff, progress)
     if cutoff.reached and cutoff.reached < booster.round_limit():
         raise OutOfTime
     return model
 
 
 def fit_stopping(
-    model: Any, train: Part, stop: Part, criterion: Criterion, rules: Rules, cutoff: Cutoff
+    model: Any,
+    train: Part,
+    stop: Part,
+    criterion: Criterion,
+    rules: Rules,
+    cutoff: Cutoff,
+    progress: Progress | None = None,
 ) -> Stopped:
     """Stop by a native metric that equals the scorer, else by the scorer, else by the loss."""
     (X, y, metadata), (X_given, y_given, metadata_stop) = train, stop
     delivery, wrapped = Delivery(model, metadata, rules), innermost(model) is not last_step(model)
     # A Pipeline would hand an eval_set to the booster without preprocessing it. So we first fit
     # the `shell`, which is the model with a stand-in for the booster, and see what reaches that.
-    with standing_in(model) as (shell, stand_in):
+    with standing_in(model, progress) as (shell, stand_in):
         delivery.fit(shell, X, y, stopping=True)
         X_stop, y_stop = arriving(shell, X_given, y_given)
         keys = {id(value): key for key, value in metadata.items()}
@@ -102,7 +117,7 @@ def fit_stopping(
             for name, value in stand_in.arguments_.items()
             if (key := keys.get(id(value), name)) in metadata_stop
         }
-        trainer = _Trainer(stand_in, (X_stop, y_stop, watched), rules, cutoff)
+        trainer = _Trainer(stand_in, (X_stop, y_stop, watched), rules, cutoff, progress)
         booster, metric, stopped = trainer.new(), None, None
         follows = rules.follows_scorer and (criterion.overrules or not booster.has_own_metric())
         other_weights = (
@@ -126,8 +141,11 @@ def fit_stopping(
 class _Trainer:
     """The ways to find the best round of the booster whose place `stand_in` has taken."""
 
-    def __init__(self, stand_in: StandIn, stop: Part, rules: Rules, cutoff: Cutoff) -> None:
+    def __init__(
+        self, stand_in: StandIn, stop: Part, rules: Rules, cutoff: Cutoff, progress: Progress | None
+    ) -> None:
         self._stand_in, self._stop, self._rules, self._cutoff = stand_in, stop, rules, cutoff
+        self._progress = progress
 
     def new(self) -> Booster:
         booster = adapter(
@@ -141,9 +159,7 @@ class _Trainer:
         """Let the library stop, on this native metric or else on the booster's own."""
         stand_in, cutoff = self._stand_in, self._cutoff
         self._watch(booster, metric, scorer)
-        booster.fit(
-            stand_in.X_, stand_in.y_, (lambda done, _: cutoff.after(done)) if cutoff else None
-        )
+        self._fit(booster)
         if booster.following and len(set(booster.curve())) == 1 and not cutoff.reached:
             return self.by_library(self.new(), None, scorer)  # the loss always moves
         rounds = booster.best_rounds()
@@ -158,9 +174,8 @@ class _Trainer:
         patience, sign = booster.patience(), -1 if "error" in metric else 1
         booster.fix_rounds(booster.round_limit())
         self._watch(booster, metric, scorer)
-        booster.fit(
-            self._stand_in.X_,
-            self._stand_in.y_,
+        self._fit(
+            booster,
             lambda done, value: patience.over(done, sign * value) or self._cutoff.after(done),
         )
         return booster.cut_back(patience.best), patience.best
@@ -190,12 +205,14 @@ class _Trainer:
         """Return a booster and its rounds: `wanted`, or if time is up, more than `least`."""
         booster, cutoff = self.new(), self._cutoff
         booster.fix_rounds(limit)  # not `wanted`, since CatBoost derives settings from it
-        booster.fit(
-            self._stand_in.X_,
-            self._stand_in.y_,
+        self._fit(
+            booster,
             lambda done, _: done >= wanted or (done > least and cutoff.after(done)),
         )
         return booster, cutoff.reached or wanted
+
+    def _fit(self, booster: Booster, ends: Ends | None = None) -> None:
+        booster.train(self._stand_in.X_, self._stand_in.y_, self._cutoff, self._progress, ends)
 
     def _watch(self, booster: Booster, metric: str | None, scorer: str) -> None:
         X_stop, y_stop, watched = self._stop

@@ -5,13 +5,24 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from optuna_reshuffle._resampling.schemes import Indices
+
+if TYPE_CHECKING:
+    from optuna_reshuffle._fitting.steps import Progress
 
 
 class OutOfTime(Exception):
     """The time budget ended a fit, or left no time for it."""
+
+
+class Pruned(Exception):
+    """The study's pruner ended a fit."""
+
+
+# Takes the rounds or epochs so far and their validation score. Returns whether to end the fit.
+Report: TypeAlias = Callable[[int, float], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +39,7 @@ class Task:
         boosting_seconds: After this time, a booster that stops early keeps the rounds that it has.
         seconds: After this time, any booster ends.
         watch: A context manager that is entered with the model before it is fitted.
+        report: Hears how the model scores while it grows, if it can be trained in steps.
     """
 
     params: Any
@@ -45,6 +57,7 @@ class Task:
     boosting_seconds: float = math.inf
     seconds: float = math.inf
     watch: Callable[[Any], AbstractContextManager[Any]] = nullcontext
+    report: Report | None = None
 
 
 class Fitted(NamedTuple):
@@ -59,7 +72,7 @@ class Fitted(NamedTuple):
 class Learner(Protocol):
     """Whatever turns parameters and rows into a model. Its methods are pure functions."""
 
-    def fit(self, task: Task) -> Fitted: ...
+    def fit(self, task: Task, progress: "Progress | None" = None) -> Fitted: ...
 
     def check(self, params: Any) -> None:
         """Refuse parameters that cannot be meant, before any fit."""
@@ -98,6 +111,7 @@ class FoldResult:
     derived: Mapping[str, Any] = field(default_factory=dict)
     outputs: Any = None  # The predictions for `Task.predict`.
     fitted: Fitted | None = None
+    steps: int = 0  # The rounds or epochs that were trained, if `Task.report` followed them.
 
 
 Fit: TypeAlias = Callable[[Task], FoldResult]

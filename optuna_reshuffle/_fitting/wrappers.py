@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from optuna_reshuffle._fitting.models import has_params, last_step, library, members
+from optuna_reshuffle._fitting.steps import Progress
 
 # These fit one copy of a parameter on all their rows, and keep it under its name plus "_".
 _WRAPPERS = {TransformedTargetRegressor: "regressor", FixedThresholdClassifier: "estimator"}
@@ -53,7 +55,7 @@ def _others(value: Any, holder: Any, reached: Any) -> Iterator[tuple[Any, Any]]:
 
 
 class StandIn(BaseEstimator):
-    """Takes the booster's place, to learn what the steps around it would hand to it."""
+    """Takes the place of a booster or another last step, to learn what would be handed to it."""
 
     def __init__(self, booster: Any) -> None:
         self.booster = booster
@@ -85,9 +87,11 @@ class _Arrived(Exception):
 
 
 @contextlib.contextmanager
-def standing_in(model: Any) -> Iterator[tuple[Any, StandIn]]:
+def standing_in(model: Any, progress: Progress | None = None) -> Iterator[tuple[Any, StandIn]]:
     """Yield the model with a stand-in, whose `booster` takes its place again afterwards."""
     stand_in = StandIn(innermost(model))
+    if progress:
+        progress.whole = partial(put, model)
     yield put(model, stand_in), stand_in
     put(model, stand_in.booster)
 

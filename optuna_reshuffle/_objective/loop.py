@@ -3,8 +3,9 @@
 import contextlib
 import copy
 import inspect
+import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -24,8 +25,10 @@ from optuna_reshuffle._fitting.scoring import (
     takes_keyword,
     with_sorted_classes,
 )
+from optuna_reshuffle._fitting.steps import Cutoff, Progress, Steps, grow
 from optuna_reshuffle._fitting.task import Fitted, Task
 from optuna_reshuffle._space.space import Space
+from optuna_reshuffle._tuning.reports import Reports
 from optuna_reshuffle._utils.by_value import ByValue
 from optuna_reshuffle._utils.checks import warn
 
@@ -73,19 +76,35 @@ class LoopModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> "LoopModel":
         """Call `train`, with any of these arguments that it takes."""
+        return self._fit(X, y, None, sample_weight, **fit_params)
+
+    def _fit(
+        self, X: Any, y: Any, progress: Progress | None, /, sample_weight: Any = None, **given: Any
+    ) -> "LoopModel":
         trial = self.params
         if not isinstance(trial, BaseTrial | _Running):
             trial = FixedTrial(trial or {}, self.number)
             trial.set_user_attr("split_seed", self.seed)
         if sample_weight is not None and takes_keyword(self.train, "sample_weight"):
-            fit_params["sample_weight"] = sample_weight
-        self.model_ = _own_copy(self.train(trial, copy.deepcopy(X), y, **fit_params))
+            given["sample_weight"] = sample_weight
+        result = self.train(trial, copy.deepcopy(X), y, **given)
+        if inspect.isgenerator(result):
+            if progress:  # it scores a copy, since predicting may switch a network's mode
+                progress.whole = lambda model: _offering(
+                    LoopModel(self.train, None, self.methods)._take(_copy(model), y)
+                )
+            result = grow(_epochs(result), Cutoff(), progress)[0]
         if trial is self.params:  # a running trial knows its parameters only now
             self.params = dict(trial.params)
+        return self._take(_own_copy(result), y)
+
+    def _take(self, model: Any, y: Any) -> "LoopModel":
+        """Check what `train` gave, and predict with it from now on."""
+        self.model_ = model
         if not (callable(self.model_) or any(hasattr(self.model_, name) for name in _METHODS)):
             raise TypeError(
-                "train must return a fitted estimator or a function from X to predictions, got "
-                f"{type(self.model_).__name__}."
+                "train must return or yield a fitted estimator or a function from X to "
+                f"predictions, got {type(self.model_).__name__}."
             )
         if is_classifier(self):
             self.classes_ = np.unique(np.asarray(y))
@@ -153,10 +172,38 @@ class LoopModel(BaseEstimator):
         return tags
 
 
-def _own_copy(model: Any) -> Any:
-    """Copy it and all that it refers to, since `train` may fit one object again and again."""
+def _epochs(loop: Generator[Any, Any, Any]) -> Steps:
+    """Number what a loop yields. What it returns in the end, such as its best model, wins."""
+    with contextlib.closing(loop):
+        done = 0
+        try:
+            for done in itertools.count(1):
+                yield done, next(loop)
+        except StopIteration as end:
+            if end.value is not None:
+                yield done - 1, end.value
+
+
+def _offering(model: LoopModel) -> LoopModel:
+    """Let it offer the methods that the user's classifier has."""
+    if is_classifier(model) and hasattr(model.model_, "classes_"):
+        model.methods = tuple(name for name in _METHODS if hasattr(model.model_, name))
+        if model.methods == ("predict",):  # which would mean a regressor
+            model.methods += ("predict_proba",)
+    return model
+
+
+def _copy(model: Any) -> Any:
+    """Return a copy of it and of all that it refers to, or itself if it cannot be copied."""
     with optional("copy what train returned"):
         return cloudpickle.loads(cloudpickle.dumps(model))
+    return model
+
+
+def _own_copy(model: Any) -> Any:
+    """Return a model that later trials cannot change, as `train` may fit one object each time."""
+    if (copied := _copy(model)) is not model:
+        return copied
     if _uncopied.get(id(model)) is model:
         raise TypeError(
             "train returned the same object twice, and it cannot be copied, so the earlier trial "
@@ -199,10 +246,11 @@ def blank_model(
 
 
 class _Running:
-    """A running trial whose steps are our folds, so that the loop's own reports are ignored."""
+    """A running trial. Without `reports`, its steps are our folds, and the loop's are ignored."""
 
     def __init__(self, trial: BaseTrial) -> None:
         self._trial = trial
+        self.reports: Reports | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._trial, name)
@@ -211,10 +259,11 @@ class _Running:
         return repr(self._trial.params)
 
     def report(self, value: float, step: int) -> None:
-        pass
+        if self.reports:
+            self.reports.from_loop(value, step)
 
     def should_prune(self) -> bool:
-        return False
+        return bool(self.reports) and self._trial.should_prune()
 
 
 class LoopSpace(Space):
@@ -240,16 +289,13 @@ class LoopLearner:
     blank: LoopModel
     data: Data
 
-    def fit(self, task: Task) -> Fitted:
+    def fit(self, task: Task, progress: Progress | None = None) -> Fitted:
         X, y, metadata = self.data.take(task.train)
         model = LoopModel(self.blank.train, task.params, self.blank.methods, task.number, task.seed)
         own = {key: value for key, value in metadata.items() if key != "groups"}
-        result = model.fit(X, y, **own).model_
-        if is_classifier(model) and hasattr(result, "classes_"):
-            model.methods = tuple(name for name in _METHODS if hasattr(result, name))
-            if model.methods == ("predict",):  # which would mean a regressor
-                model.methods += ("predict_proba",)
-        return Fitted(model, task.train)
+        if isinstance(task.params, _Running) and isinstance(task.report, Reports):
+            task.params.reports = task.report
+        return Fitted(_offering(model._fit(X, y, progress, **own)), task.train)
 
     def twin(self, params: Any, fitted: Fitted, classes: np.ndarray) -> LoopModel:
         return LoopModel(**fitted.model.get_params(deep=False))

@@ -41,8 +41,8 @@ class ReshufflingObjective:
     negative. Results always have scikit-learn's sign, by which higher is better. Calling it with a
     finished trial replays that trial and writes nothing.
 
-    With several folds it reports to the study's pruner after each. On reshuffled folds,
-    `MedianPruner`, Optuna's default, is overruled where split luck could explain the gap.
+    It reports to the study's pruner after each of several folds, or else while its one model
+    grows. `MedianPruner`, Optuna's default, is overruled where split luck could explain the gap.
 
     Args:
         estimator: Any scikit-learn-compatible estimator or Pipeline. It is copied, never changed.
@@ -71,6 +71,9 @@ class ReshufflingObjective:
             fold, which trains on more rows but makes the score optimistic.
         cache_bytes: How much of the trials' models to keep in memory for `ensemble`, by pickled
             size: 256 MiB by default, none with 0. It saves fits and never changes a result.
+        enable_pruning: Train every model by `partial_fit` or `warm_start`, so that a pruner can end
+            it. Boosters and forests do not need this, since steps do not change them.
+        max_iter: The epochs under `enable_pruning`. None is the model's own `max_iter`, or 1,000.
 
     Example:
         >>> objective = ReshufflingObjective(SVC(), {"C": loguniform(0.1, 100)}, X, y)
@@ -95,6 +98,8 @@ class ReshufflingObjective:
         constraints: Mapping[str, float] | None = None,
         early_stopping: str = "inner",
         cache_bytes: int = CACHE_BYTES,
+        enable_pruning: bool = False,
+        max_iter: int | None = None,
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
         arguments |= {"cv": list(cv) if isinstance(cv, Iterator) else cv, "seed": root_seed(seed)}
@@ -126,6 +131,7 @@ class ReshufflingObjective:
                 fitted estimator or a function from X to predictions. Those are numbers, or the
                 probabilities of the sorted classes; of two classes, the second's is enough. It is
                 called once for each fold, and gets `sample_weight` if it has such an argument.
+                It may also yield its model after each epoch, so that a pruner can end it.
             X: The features.
             y: The target.
             classify: Whether y holds classes. By default it does if a scorer of scikit-learn says

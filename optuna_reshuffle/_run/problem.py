@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 from optuna_reshuffle._fitting.data import check_data, check_rows, fingerprint
 from optuna_reshuffle._fitting.delivery import Queries
 from optuna_reshuffle._fitting.evaluator import Evaluator
+from optuna_reshuffle._fitting.growers import OWN_EPOCHS
 from optuna_reshuffle._fitting.learner import EstimatorLearner
 from optuna_reshuffle._fitting.models import (
     check_estimator,
@@ -41,7 +42,7 @@ from optuna_reshuffle._run.splits import HOLDOUT, describe
 from optuna_reshuffle._space.ready import VERSIONS, ReadySpace
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study import formats, records, study_records
-from optuna_reshuffle._utils.checks import check_choice
+from optuna_reshuffle._utils.checks import check_choice, check_integer
 from optuna_reshuffle._utils.labels import label
 
 _SPACE_VERSION = "space version"
@@ -78,8 +79,14 @@ class Problem:
         goals: Goals = Goals(),  # noqa: B008 (it is frozen)
         default_cv: str = HOLDOUT,
         findings: Findings | None = None,
+        enable_pruning: bool = False,
+        max_iter: int | None = None,
     ) -> None:
         check_choice("early_stopping", early_stopping, ("inner", "validation"))
+        epochs = OWN_EPOCHS if max_iter is None else check_integer("max_iter", max_iter, 1)
+        if enable_pruning not in (True, False):
+            raise ValueError(f"enable_pruning must be True or False, got {enable_pruning!r}.")
+        self._epochs = epochs if enable_pruning else None
         self.estimator, self.goals = check_estimator(estimator), goals
         self._auto = isinstance(space, str) and space == "auto"
         self.space = (
@@ -121,11 +128,14 @@ class Problem:
             "estimator settings": settings(self.estimator),
             "early_stopping": early_stopping,
         }
+        if enable_pruning:
+            self._identity["epochs"] = epochs
         if goals.objectives:
             self._identity[study_records.OBJECTIVES] = list(goals.objectives)
         name = score_name(model) if self._scoring.scorer is None else None
         # A study stores these too, but its name does not depend on them.
         self._further: dict[str, Any] = {study_records.SCORE_NAME: name} if name else {}
+        self._further["epochs"] = self._epochs
         own = {k: v for k, v in self._data.metadata.items() if k not in ("sample_weight", "groups")}
         self._further["fit_params"] = {key: _summary(value) for key, value in own.items()}
         self._variants: dict[tuple[int, Plan, int | None], Problem] = {}
@@ -152,6 +162,11 @@ class Problem:
     def check_new_trial(self, params: Any) -> None:
         """Refuse a trial that an old study would run with a fault that has since been fixed."""
         self.planner.check_new_trials(self.plan)
+        if self._epochs is not None and self.format < formats.STEPS:
+            raise ValueError(
+                "An earlier release began this study, without enable_pruning. Begin a new study, "
+                "with another study_name."
+            )
         if isinstance(self.learner, EstimatorLearner) and (fault := self.learner.old_fault(params)):
             raise ValueError(
                 f"An earlier release began this study, and there {fault}, so it takes no new "
@@ -226,7 +241,14 @@ class Problem:
         self.learner: Learner = self.space.learner(
             self.estimator, self.data, plan
         ) or EstimatorLearner(
-            self.estimator, self.data, self.scoring, plan, rules, on_validation, self._auto
+            self.estimator,
+            self.data,
+            self.scoring,
+            plan,
+            rules,
+            on_validation,
+            self._auto,
+            self._epochs,
         )
         self.evaluator = Evaluator(self.learner, self.data, self.scoring, plan, Sampling(self.data))
 

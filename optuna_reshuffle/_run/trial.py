@@ -6,17 +6,19 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from optuna import Study, TrialPruned
+from optuna.pruners import NopPruner
 from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
-from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task, median_rounds
+from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Pruned, Task, median_rounds
 from optuna_reshuffle._resampling.plan import Split, Subsample
 from optuna_reshuffle._run.cache import kept_folds, trial_key
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.splits import split_of
 from optuna_reshuffle._space import finite
-from optuna_reshuffle._study import records
+from optuna_reshuffle._study import formats, records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._tuning.pruner import report_fold
+from optuna_reshuffle._tuning.reports import Reports
 from optuna_reshuffle._utils.checks import logger, warn
 
 _MEASURING_TRIALS = 10  # The first trials of one fold also measure the noise of their score.
@@ -64,16 +66,22 @@ def score(
     results: list[FoldResult] = []
     if sign < 0:
         records.write_negated(trial)
+    # A pruner sees one score, and would hold a feasible trial to the infeasible ones'.
+    prunable = trial if isinstance(trial, Trial) and not problem.goals else None
+    reports = Reports(prunable, sign) if prunable and _in_rounds(problem, prunable, split) else None
     try:
         for k in range(len(split.folds)):
-            results.append(_score_fold(problem, trial, proposal, k, fit, keep_outputs))
+            results.append(_score_fold(problem, trial, proposal, k, fit, keep_outputs, reports))
+            if reports and reports.finish(results[0].steps, results[0].score):
+                break
             scores, reshuffled = [sign * r.score for r in results], problem.plan.traits.reshuffled
-            # A pruner sees one score, and would hold a feasible trial to the infeasible ones'.
-            prunable = isinstance(trial, Trial) and not problem.goals
-            if prunable and report_fold(trial, scores, len(split.folds), reshuffled):  # type: ignore[arg-type]
+            if prunable and report_fold(prunable, scores, len(split.folds), reshuffled):
                 raise TrialPruned(f"After {len(scores)} of {len(split.folds)} folds.")
     except _FitFailed as failed:
         error = failed.args[0]
+    except Pruned:
+        assert reports is not None
+        raise reports.outcome() from None
     except OutOfTime:
         records.write_out_of_time(trial, time.monotonic() - start)
         raise TrialPruned("It took longer than the time budget allows.") from None
@@ -128,8 +136,21 @@ class _FitFailed(Exception):
     """Carries a fit's error, to tell it from an error of the pruner or the storage."""
 
 
+def _in_rounds(problem: Problem, trial: Trial, split: Split) -> bool:
+    """Whether the pruner's steps are rounds or epochs. In older studies they are always folds."""
+    has_pruner = not isinstance(trial.study.pruner, NopPruner)
+    can_score = problem.format >= formats.STEPS and not problem.scoring.is_timed
+    return has_pruner and can_score and len(split.folds) == 1
+
+
 def _score_fold(
-    problem: Problem, trial: BaseTrial, proposal: Proposal, k: int, fit: Fit, keep_outputs: bool
+    problem: Problem,
+    trial: BaseTrial,
+    proposal: Proposal,
+    k: int,
+    fit: Fit,
+    keep_outputs: bool,
+    reports: Reports | None,
 ) -> FoldResult:
     (params, split), cache = proposal, problem.cache
     keep = bool(cache.max_bytes) and k in kept_folds(len(split.folds))
@@ -141,10 +162,11 @@ def _score_fold(
         keep_model=keep,
         predict=problem.held_out(split, k) if keep and keep_outputs else None,
         measure_noise=len(split.folds) == 1 and trial.number < _MEASURING_TRIALS,
+        report=reports,
     )
     try:
         problem.goals.check(result := fit(task))
-    except (OutOfTime, TrialPruned):
+    except (OutOfTime, Pruned, TrialPruned):
         raise
     except Exception as error:
         raise _FitFailed(error) from None

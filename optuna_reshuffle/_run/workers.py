@@ -16,12 +16,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import joblib
 
 from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task
+from optuna_reshuffle._run import lines
 from optuna_reshuffle._run.processes import Processes, Unsendable, recording
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.silence import restoring_filters, silenced
@@ -196,7 +198,7 @@ class Workers:
             if self._can_stay(limits) and not process.ready.done():
                 return self._here(task, limits)
             self._wait(process.ready, limits.deadline)
-            return self._remotely(process.submit, task, limits)
+            return self._remotely(process.submit, lines.to_process, task, limits)
 
     def _on_cluster(self, task: Task, limits: Limits) -> FoldResult:
         client, futures = self._client, []
@@ -208,7 +210,7 @@ class Workers:
             return futures[0]
 
         try:
-            return self._remotely(submit, task, limits)
+            return self._remotely(submit, partial(lines.to_cluster, client), task, limits)
         except (TimeoutError, OutOfTime):
             if futures and not futures[0].done():
                 _end_on_cluster(client, futures[0])
@@ -217,7 +219,13 @@ class Workers:
             for future in futures:
                 future.release()
 
-    def _remotely(self, submit: Callable[[Task], Any], task: Task, limits: Limits) -> FoldResult:
+    def _remotely(
+        self, submit: Callable[[Task], Any], line: Callable[..., Any], task: Task, limits: Limits
+    ) -> FoldResult:
+        with line(task.report) if task.report else contextlib.nullcontext() as report:
+            return self._result(submit, replace(task, report=report), limits)
+
+    def _result(self, submit: Callable[[Task], Any], task: Task, limits: Limits) -> FoldResult:
         seconds, start = _seconds(limits), time.monotonic()
         task = replace(task, boosting_seconds=limits.boosting_seconds)
         future = submit(replace(task, seconds=_HEAD_START * seconds, watch=contextlib.nullcontext))

@@ -62,7 +62,7 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
 
     Args: Optuna and storage
         sampler: By default `GPEISampler`, or with `time_budget` one that also learns the costs.
-        pruner: By default `ReshufflingPruner`, which matters only with several folds.
+        pruner: By default `ReshufflingPruner`, or with `enable_pruning` that of a given `study`.
         callbacks: Functions `(study, trial)` to call after each trial, as in `study.optimize`.
             They may call `study.stop()`. `dashboard.publish` is also called with the result.
         storage: A database URL, the path of a journal file, or an Optuna storage. A password is
@@ -89,6 +89,9 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
         n_iter: Another name for `n_trials`.
         return_train_score: Also score each fold's training rows, for `cv_results_`.
         pre_dispatch: Has no effect: workers take one trial at a time, so none are queued.
+        enable_pruning: Train every model by `partial_fit` or `warm_start`, so that a pruner can end
+            it. Boosters and forests do not need this, since steps do not change them.
+        max_iter: The epochs under `enable_pruning`. None is the model's own `max_iter`, or 1,000.
 
     Attributes:
         best_params_: The winner's parameters.
@@ -150,6 +153,8 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
         param_distributions: Any = None,
         n_iter: int | None = None,
         pre_dispatch: int | str = "2*n_jobs",
+        enable_pruning: bool = False,
+        max_iter: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.space = space
@@ -183,6 +188,12 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
         self.param_distributions = param_distributions
         self.n_iter = n_iter
         self.pre_dispatch = pre_dispatch
+        self.enable_pruning = enable_pruning
+        self.max_iter = max_iter
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        later = {"enable_pruning": False, "max_iter": None}  # than release 0.3.0
+        super().__setstate__(later | state)
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search.

@@ -125,6 +125,8 @@ def _problem(
         metric=settings.metric,
         early_stopping=settings.early_stopping,
         cache_bytes=CACHE_BYTES if settings.ensemble_size or settings.time_budget else 0,
+        enable_pruning=settings.enable_pruning,
+        max_iter=settings.max_iter,
     )
     if settings.top_k > 1:
         check_averaging(problem, "top_k > 1")
@@ -163,6 +165,9 @@ def _grid(settings: SearchSettings, problem: Problem, budget: Budget) -> Grid | 
 
 
 def _pruner(settings: SearchSettings, grid: Grid | None) -> Any:
+    if settings.enable_pruning:  # as in OptunaSearchCV
+        default = settings.study.pruner if settings.study else ReshufflingPruner()
+        return portable(settings.pruner or default)
     # Pruning buys no further point of a covered grid, and a callable refit needs every mean.
     useless = (grid and grid.fits(settings.n_trials)) or callable(settings.refit)
     return portable(settings.pruner) or (NopPruner() if useless else ReshufflingPruner())

@@ -221,7 +221,7 @@ def _times(entry: Entry, name: str) -> tuple[float, float]:
     if record and record.scores and (total := getattr(record, name)) is not None:
         std = 0.0 if len(record.scores) == 1 else getattr(record, f"std_{name}")
         return total / len(record.scores), math.nan if std is None else std
-    if entry.failed and duration is not None:  # in its first fold
+    if not entry.complete and duration is not None:  # in its first fold
         return duration.total_seconds() if name == "fit_time" else 0.0, 0.0
     return math.nan, math.nan
 

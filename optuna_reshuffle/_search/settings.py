@@ -21,7 +21,7 @@ AUTO = "auto"
 _N_TRIALS = _CONFIRM_FITS = 50
 # Every argument that is not listed here tells stored studies apart, so none can be forgotten.
 _IN_THE_NAME = """estimator space param_grid param_distributions cv reshuffle scoring refit
-    random_state early_stopping"""
+    random_state early_stopping enable_pruning max_iter"""
 # A time budget is among these, because each trial records the rows and rounds that it was allowed.
 _WITHOUT_EFFECT_ON_SCORES = """n_trials n_iter timeout trial_timeout time_budget confirm_fits top_k
     ensemble_size baseline sampler pruner storage study study_name n_jobs pre_dispatch verbose
@@ -30,9 +30,6 @@ P = ParamSpec("P")
 
 _HALVING = 'Pass subsample="auto" or time_budget=, and trials grow from few rows to all.'
 _INSTEAD = {
-    "enable_pruning": "Leave it out: trials are pruned between folds, not between epochs. Choose "
-    "how with pruner=.",
-    "max_iter": "Set the number of epochs on the estimator itself, or search it in the space.",
     "n_candidates": "Pass n_trials=.",
     "factor": _HALVING,
     "resource": _HALVING,

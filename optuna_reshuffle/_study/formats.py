@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 FORMAT = 4
+STEPS = 4  # From this format on, models can be trained in steps that a pruner sees.
 
 
 class Versioned:

@@ -59,7 +59,9 @@ class Entry:
 
     @cached_property
     def observed(self) -> float:
-        """The score, or for a pruned trial the mean of the folds that it finished."""
+        """The score, or for a pruned trial the mean of its finished folds or its forecast."""
+        if self.pruned and self.record and self.record.forecast is not None:
+            return self.record.forecast
         if self.pruned and self.record and self.record.scores:
             return sum(self.record.scores) / len(self.record.scores)
         return self.score

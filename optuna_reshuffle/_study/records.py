@@ -30,6 +30,7 @@ _METRIC = "fold_scores_"
 _VALUE = "param_"
 _SHORTFALLS = "constraint_shortfalls"
 _FIXED = "refit_params"
+_SCORES, _LOOP = "scores by rounds", "the loop's own"
 INTERRUPTED = "interrupted"
 _LONGEST_REASON = 1000
 
@@ -59,10 +60,16 @@ class Record:
     std_score_time: float | None = None
     fixed: dict[str, Any] | None = None  # see `write_fixed`
     together: Together = field(default_factory=Together)
+    reports: str | None = None  # What the intermediate values are, if the steps are not folds.
+    forecast: float | None = None  # What a fit that was pruned would have scored.
 
     @property
     def n_folds(self) -> int:
         return len(self.scores) or 1
+
+    @property
+    def reports_scores(self) -> bool:
+        return self.reports == _SCORES
 
     @property
     def fold_key(self) -> object:
@@ -109,6 +116,8 @@ _OPTIONAL = {
     "score_std_error": is_size,
     "fold_half_gap": is_size,
     "failure": is_text,
+    "reports": lambda value: value in (_SCORES, _LOOP),
+    "forecast_score": lambda value: is_number(value) and math.isfinite(value),
     "out_of_time": is_size,
     "cut_off_rounds": list_of(is_count),
     _FIXED: lambda value: isinstance(value, dict),
@@ -153,6 +162,8 @@ def read(trial: BaseTrial) -> Record | None:
         std_score_time=attrs.get("std_score_time"),
         fixed=attrs.get(_FIXED),
         together=Together.of(attrs["split_together"]) if "split_together" in attrs else together,
+        reports=attrs.get("reports"),
+        forecast=attrs.get("forecast_score"),
     )
 
 
@@ -280,6 +291,14 @@ def write_values(trial: BaseTrial, params: Mapping[str, Any]) -> None:
 def real_value(trial: FrozenTrial, name: str) -> object:
     """Return what `write_values` stored for an estimator's parameter, or None."""
     return trial.user_attrs.get(_VALUE + name)
+
+
+def write_reports(trial: BaseTrial, *, of_loop: bool) -> None:
+    trial.set_user_attr("reports", _LOOP if of_loop else _SCORES)
+
+
+def write_forecast(trial: BaseTrial, score: float) -> None:
+    trial.set_user_attr("forecast_score", score)
 
 
 def write_negated(trial: BaseTrial) -> None:

@@ -1,4 +1,4 @@
-"""Pruning between folds, with an allowance for split luck."""
+"""Our pruner, and pruning between folds with an allowance for split luck."""
 
 import math
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.registry import Traits
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import Entry, History, signs
+from optuna_reshuffle._tuning.curves import chance_of_use
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 from optuna_reshuffle._utils.units import spread, unit_of
 
@@ -31,21 +32,26 @@ _MEDIAN_RISK = 0.05
 class ReshufflingPruner(Versioned, BasePruner):
     """Stop a trial that is very unlikely to be a contender, allowing for split noise.
 
-    A contender is as good as the third-best complete trial. The noise is estimated from how the
-    fold scores of the better complete trials scatter; a fold's difficulty cancels where trials
-    share it, and most luck cancels where they cover the same rows. Trials that broke a constraint
-    do not count. With a hand-written objective, report the running mean at steps 0, 1, 2, ...
+    Inside one fit, it extends the learning curve to its end. A contender is then as good as the
+    best trial that held out the same rows, or without one as the better third of all.
+
+    Between folds, a contender is as good as the third-best complete trial. The noise is estimated
+    from how the fold scores of the better complete trials scatter; a fold's difficulty cancels
+    where trials share it, and most luck cancels where they cover the same rows. Trials that broke a
+    constraint do not count. With a hand-written objective, report the running mean at steps 0, 1,
+    2, ...
 
     Args:
-        risk: Prune when the trial's chance of being a contender falls below this.
+        risk: Prune when the trial's chance of being a contender falls below this. None is 0.1
+            between folds, and 0.3 inside a fit, where a trial is one of many for an ensemble.
         n_startup_trials: Prune nothing until this many trials are complete.
 
     Example:
         >>> study = optuna.create_study(direction="maximize", pruner=ReshufflingPruner())
     """
 
-    def __init__(self, *, risk: float = 0.1, n_startup_trials: int = 4) -> None:
-        self._risk = check_share("risk", risk)
+    def __init__(self, *, risk: float | None = None, n_startup_trials: int = 4) -> None:
+        self._risk = None if risk is None else check_share("risk", risk)
         self._n_startup_trials = check_integer("n_startup_trials", n_startup_trials, 2)
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
@@ -54,10 +60,12 @@ class ReshufflingPruner(Versioned, BasePruner):
 
         history = History.read(study, type(self).__name__, allow_constraints=True)
         entry = Entry(trial, signs(study)[0])
+        if entry.record and entry.record.reports:
+            return chance_of_use(history, entry, self._n_startup_trials) < (self._risk or 0.3)
         traits = entry.record.traits if entry.record else Traits()
         repartitioned = traits.reshuffled and traits.partition
         least = self._n_startup_trials
-        return _chance(history, entry.curve, contender, least, repartitioned) < self._risk
+        return _chance(history, entry.curve, contender, least, repartitioned) < (self._risk or 0.1)
 
 
 def _chance(

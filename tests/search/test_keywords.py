@@ -78,7 +78,7 @@ def test_every_keyword_of_scikit_learns_searches_is_an_argument():
 
 @pytest.mark.parametrize(
     ("name", "hint"),
-    [("enable_pruning", "pruner="), ("max_iter", "on the estimator"), ("n_trails", "'n_trials'")],
+    [("factor", "subsample="), ("n_trails", "'n_trials'")],
 )
 def test_other_keywords_say_what_to_write(name, hint):
     with pytest.raises(TypeError, match=hint):

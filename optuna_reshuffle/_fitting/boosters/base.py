@@ -2,7 +2,6 @@
 
 import math
 import sys
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from optuna_reshuffle._fitting.rules import Rules
+from optuna_reshuffle._fitting.steps import Cutoff, Patience, Progress, checkpoints
 
 Arguments = dict[str, Any]
 # Whether to end training, given the rounds so far and the followed metric, or NaN without one.
@@ -17,56 +17,6 @@ Ends = Callable[[int, float], bool]
 
 _WARM_UP = 2  # A booster has made most of its progress once rounds times learning rate reach this.
 _USUAL_RATE = 0.1  # This learning rate is assumed where none is set.
-# A soft cut-off waits for this many rounds, since the score may not move in the first ones.
-_LEAST_ROUNDS = 35
-
-
-class Patience:
-    """Ends training after `rounds` without a gain, counted from `warm_up` at the earliest.
-
-    Few labels change in the first rounds, so a plain patience often ends with a model of one
-    round. For the same reason, the latest of equally good rounds is the best.
-
-    Attributes:
-        best: The best number of rounds so far, or 0 if no round had a score.
-    """
-
-    def __init__(self, rounds: int, warm_up: int) -> None:
-        self.rounds, self.warm_up, self.best = rounds, warm_up, 0
-        self._score, self._gained = -math.inf, 0
-
-    def over(self, done: int, score: float) -> bool:
-        """Take the score of `done` rounds, where higher is better. Return whether to stop."""
-        if score >= self._score:
-            self.best = done
-        if score > self._score:
-            self._score, self._gained = score, done
-        return done >= max(self._gained, self.warm_up) + self.rounds
-
-
-class Cutoff:
-    """Ends boosting when time is up, or, to replay that, after so many `rounds`.
-
-    After `soft` seconds a booster may still finish its first rounds, and after `hard` seconds not.
-
-    Attributes:
-        reached: The rounds after which training was cut off, if it was.
-    """
-
-    def __init__(self, soft: float, hard: float, rounds: int | None = None) -> None:
-        self._soft, self._hard = time.monotonic() + soft, time.monotonic() + hard
-        self._rounds = rounds
-        self.reached: int | None = None
-
-    def __bool__(self) -> bool:
-        return min(self._soft, self._hard) < math.inf or bool(self._rounds)
-
-    def after(self, done: int) -> bool:
-        """Return whether to stop after this many rounds."""
-        deadline = min(self._soft, self._hard) if done >= _LEAST_ROUNDS else self._hard
-        if done == self._rounds or time.monotonic() >= deadline:
-            self.reached = done
-        return self.reached is not None
 
 
 class Booster(ABC):
@@ -107,6 +57,24 @@ class Booster(ABC):
     @abstractmethod
     def fix_rounds(self, rounds: int) -> None:
         """Train for exactly this many rounds."""
+
+    def so_far(self) -> Any:
+        """Return the model as it is in the middle of `fit`."""
+        raise NotImplementedError
+
+    def train(
+        self, X: Any, y: Any, cutoff: Cutoff, progress: Progress | None, ends: Ends | None = None
+    ) -> None:
+        """Fit until `ends` says so, or without that the `cutoff`. Show the pruner some rounds."""
+        progress = progress if self.can_be_led() else None
+        due = checkpoints(self.round_limit())
+
+        def after(done: int, value: float) -> bool:
+            if progress:
+                progress.reach(done, self.so_far() if done in due else None)
+            return ends(done, value) if ends else cutoff.after(done)
+
+        self.fit(X, y, after if progress or ends or cutoff else None)
 
     def round_names(self) -> list[str]:
         return self._set_among(self._ROUNDS) or [self._ROUNDS[0]]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from optuna_reshuffle._fitting.boosters.base import Arguments, Booster, Ends
+from optuna_reshuffle._fitting.steps import Cutoff, Progress, checkpoints
 
 
 class CatBoost(Booster):
@@ -17,6 +18,8 @@ class CatBoost(Booster):
     _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
     _DEFAULT_ROUNDS = 1000
     _DEFAULT_WAIT = 20
+    _AHEAD = 0.22  # the short fit for the pruner has at most this share of the rounds,
+    _AHEAD_IF_STOPPING = 32  # or so many, where most of the rounds may never be trained
     _FEW_ROUNDS = 200  # below this, CatBoost changes the defaults of the two settings that follow
     _DERIVED = ("max_ctr_complexity", "leaf_estimation_iterations")
     _PLAIN = ("Logloss", "MultiClass", "RMSE", "MAE", "MAPE", "Quantile", "Huber", "LogCosh", "Lq")
@@ -85,6 +88,21 @@ class CatBoost(Booster):
             callback = SimpleNamespace(after_iteration=go_on)
             arguments["callbacks"] = [*(arguments.get("callbacks") or ()), callback]
         self.model.fit(X, y, **arguments)
+
+    def train(
+        self, X: Any, y: Any, cutoff: Cutoff, progress: Progress | None, ends: Ends | None = None
+    ) -> None:
+        """CatBoost hides its model while it trains, so the pruner is shown a short fit ahead."""
+        most = self._AHEAD_IF_STOPPING if self.stops_early() else self.round_limit() * self._AHEAD
+        due = [done for done in checkpoints(self.round_limit()) if done <= most]
+        if progress and due and not progress.done and not cutoff and self.can_be_led():
+            short = CatBoost(copy.deepcopy(self.model), dict(self.arguments), self.rules)
+            short.fit(X, y, lambda done, _: done >= due[-1])
+            for done in due:
+                progress.reach(done, short.cut_back(done))
+        super().train(X, y, cutoff, None, ends)
+        if progress:
+            progress.reach(self.best_rounds())
 
     def best_rounds(self) -> int:
         return int(self.model.tree_count_)

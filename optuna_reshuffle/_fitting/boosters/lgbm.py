@@ -28,12 +28,13 @@ class _Ending:
     def __init__(self, ends: Ends, names_best: bool) -> None:
         self._ends, self._names_best = ends, names_best
         self._best = -math.inf
+        self.growing: Any = None  # the library's own booster
         self._kept: tuple[int, Any] = 0, []
 
     def __call__(self, env: Any) -> None:
         from lightgbm.callback import EarlyStopException
 
-        results = env.evaluation_result_list
+        self.growing, results = env.model, env.evaluation_result_list
         value, higher_is_better = results[0][2:4] if results else (math.nan, True)
         score = value if higher_is_better else -value
         if score > self._best or not self._names_best:
@@ -100,11 +101,18 @@ class LightGBM(Booster):
         callbacks = list(copy.deepcopy(self.arguments.get("callbacks") or ()))
         if ends:
             names_best = self.rules.keeps_best_when_cut_off and self.stops_early()
-            callbacks.append(_Ending(ends, names_best))
+            self._ending = _Ending(ends, names_best)
+            callbacks.append(self._ending)
         with restoring_filters():  # not `silenced`, since the fit's other warnings are the user's
             if "eval_set" in self.arguments:
                 warnings.filterwarnings("ignore", message=".*eval_set.*deprecated")
             self.model.fit(X, y, **self.arguments | ({"callbacks": callbacks} if callbacks else {}))
+
+    def so_far(self) -> Any:
+        twin, booster = copy.copy(self.model), self._ending.growing
+        # LightGBM has no public way to give an estimator a booster.
+        twin._Booster, twin._n_features, twin.fitted_ = booster, booster.num_feature(), True
+        return twin
 
     def best_rounds(self) -> int:
         return int(self.model.best_iteration_ or self.model.n_iter_)

@@ -1,5 +1,6 @@
 """Early stopping in XGBoost."""
 
+import copy
 import math
 from typing import Any
 
@@ -15,13 +16,14 @@ from optuna_reshuffle._fitting.boosters.base import (
 from optuna_reshuffle._fitting.delivery import weights_per_query
 
 
-def _ending(ends: Ends) -> Any:
+def _ending(ends: Ends, owner: "XGBoost") -> Any:
     from xgboost.callback import TrainingCallback
 
     class Ending(TrainingCallback):
         over = False
 
         def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+            owner.growing = model
             values = (curve[-1] for by_metric in evals_log.values() for curve in by_metric.values())
             self.over = ends(epoch + 1, next(values, math.nan))
             return False  # not yet, so that the library's own stopping sees this round too
@@ -36,6 +38,7 @@ class XGBoost(Booster):
     _METRIC, _ROUNDS = ("eval_metric",), ("n_estimators",)
     _PER_ROW = ("sample_weight", "base_margin")
     _PLAIN = ("reg:", "count:", "multi:", "binary:logistic")  # objectives that predict y itself
+    growing: Any = None  # the library's own booster during `fit`
 
     def stops_early(self) -> bool:
         return bool(
@@ -68,10 +71,19 @@ class XGBoost(Booster):
     def fit(self, X: Any, y: Any, ends: Ends | None) -> None:
         own = self.model.callbacks
         if ends:
-            self.model.set_params(callbacks=[*(own or ()), _ending(ends)])
+            self.model.set_params(callbacks=[*(own or ()), _ending(ends, self)])
         self.model.fit(X, y, **{"verbose": False} | weights_per_query(self.arguments))
         if ends:
             self.model.callbacks = own  # the model must load without this package
+
+    def so_far(self) -> Any:
+        twin = copy.copy(self.model)
+        twin._Booster = self.growing  # `load_model` would do, but costs as much as many rounds
+        return twin
+
+    def can_be_led(self) -> bool:
+        # Its random forests are one round, and refuse callbacks.
+        return super().can_be_led() and self.model.get_num_boosting_rounds() > 1
 
     def best_rounds(self) -> int:
         return int(self.model.best_iteration) + 1

@@ -1,0 +1,126 @@
+"""Judge a model that is still growing: where will its score end, and would that be good enough?"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.levelling import share_of
+from optuna_reshuffle._utils.units import root_mean_square, spread
+
+_LATEST = 0.6  # After this share of the steps, pruning would save too little.
+_SMOOTHING = 0.8  # Epochs jitter, so each value is averaged with those from this share of its step.
+_EXAMPLES = 4  # So many complete trials, the most similar ones, correct a forecast.
+_RECENT = 50  # They are sought among so many of the latest.
+_PAIRED = 0.15  # On the same rows, this share of a score's noise is left in a difference.
+_GOOD = 0.65  # On other rows, a trial must reach this quantile of the complete ones.
+_LUCK_LEFT = (
+    0.7  # Members' validation rows overlap, so their average keeps this share of their luck.
+)
+
+
+class Forecast(NamedTuple):
+    value: float  # Signed so that higher is better.
+    error: float = math.inf
+
+
+def comparable(history: History, entry: Entry) -> History:
+    """Return the complete trials that have a curve, and trained on as many rows."""
+    whole = history.where(lambda e: e.complete and share_of(e) == share_of(entry))
+    return whole.where(lambda e: e.trial.last_step and math.isfinite(sum(e.curve)))
+
+
+def forecast(entry: Entry, done: History) -> Forecast:
+    """Extend a trial's curve, and correct that by how far the same method missed similar ones."""
+    now = _last(entry)
+    longer = [e for e in done[-_RECENT:] if now <= _LATEST * _last(e) and _can_extend(e, now)]
+    if len(longer) < 2 or not _can_extend(entry, now) or not np.ptp(entry.curve):
+        return Forecast(entry.curve[-1])
+    # This trial's own length is not known, so it gets the one that suits it best.
+    ends = min(map(_last, longer)), max(map(_last, longer))
+    value, gain = max(_extended(entry, now, end) for end in ends)
+    values, gains = np.array([_extended(e, now, _last(e)) for e in longer]).T
+    near = np.argsort(np.abs(gains - gain))[:_EXAMPLES]
+    misses = (np.array([e.curve[-1] for e in longer]) - values)[near]
+    unlike = (gains[near].mean() - gain) / 2
+    return Forecast(value + misses.mean(), math.hypot(spread(misses), unlike))
+
+
+def chance_of_use(history: History, entry: Entry, least: int) -> float:
+    """Return roughly the chance that a trial ends among the best, once `least` are complete."""
+    if len(done := comparable(history, entry)) < least:
+        return 1.0
+    if not math.isfinite(entry.curve[-1]):
+        return float(entry.curve[-1] > 0)
+    if peers := done.where(lambda e: _rows(e) == _rows(entry)):
+        bar, luck = max(e.curve[-1] for e in peers), _PAIRED * _noise(done)
+    elif entry.record and entry.record.traits.in_turns and _rows(entry) != entry.number:
+        return 1.0  # it is the first on its fold, and the ensemble needs a member there
+    else:
+        bar, luck = float(np.quantile([e.curve[-1] for e in done], _GOOD)), _noise(done)
+    value, error = forecast(entry, done)
+    return 1.0 if error == math.inf else float(ndtr((value - bar) / (math.hypot(luck, error) or 1)))
+
+
+def luck_of_survivors(history: History) -> float:
+    """Return how far it flatters an ensemble that only lucky splits got past the pruner.
+
+    That is the complete trials' lead over all trials, as far as noise explains it. Where trials
+    share their folds, every fold has survivors, so next to nothing is left of it.
+    """
+    trials = history.where(lambda e: e.record and e.record.reports_scores)
+    trials = trials.where(lambda e: math.isfinite(e.observed))
+    done = trials.where(lambda entry: entry.complete)
+    if not 1 < len(done) < len(trials) or len({_rows(entry) for entry in trials}) < len(trials):
+        return 0.0
+    scores = [entry.observed for entry in trials]
+    by_luck = min(_noise(done) / (spread(scores) or math.inf), 1) ** 2
+    return _LUCK_LEFT * by_luck * max(float(done.scores.mean() - np.mean(scores)), 0)
+
+
+def _last(entry: Entry) -> int:
+    return entry.trial.last_step or 0
+
+
+def _can_extend(entry: Entry, now: int) -> bool:
+    first = min(entry.trial.intermediate_values)
+    return now >= 4 * max(first, 1) and math.isfinite(sum(entry.curve))
+
+
+def _extended(entry: Entry, now: int, end: int) -> tuple[float, float]:
+    """Return the value at step `end` as it looks from step `now`, and the gain that this includes.
+
+    A rising curve is taken to level off exponentially, at the pace of its last two doublings. So a
+    low learning rate, whose curve is still straight, is expected to gain much. A falling curve is
+    overfitting, and goes on falling.
+    """
+    steps, sums = np.sort([*entry.trial.intermediate_values]), np.cumsum([0, *entry.curve])
+    starts = np.searchsorted(steps, _SMOOTHING * steps)
+    smooth = (sums[1:] - sums[starts]) / (np.arange(1, len(sums)) - starts)
+    values = np.interp([now / 4, now / 2, now], steps, smooth)
+    before, lately = np.diff(values)
+    if lately <= 0:
+        gain = lately * math.log2(end / now)
+    else:
+        # What is left to gain shrinks by the factor `x` in a quarter of the steps so far.
+        x = min((math.sqrt(1 + 4 * lately / before) - 1) / 2 if before > 0 else 1, 0.999)
+        gain = lately * (x**2 - x ** (4 * end / now - 2)) / (1 - x**2)
+    return float(values[-1] + gain), float(gain)
+
+
+def _rows(entry: Entry) -> object:
+    """Return a key that is equal for trials that held out the same rows."""
+    record = entry.record
+    is_whole = record and not (record.subsample and record.subsample.validation < 1)
+    return record.fold_key if record and is_whole else entry.number
+
+
+def _noise(done: History) -> float:
+    """Return how far a split's luck moves the score of a good trial."""
+    ranked = sorted(done, key=lambda e: -e.curve[-1])
+    records = [e.record for e in ranked if e.record and e.record.reports_scores]
+    if len(gaps := [r.std_error for r in records if r.std_error is not None]) >= 3:
+        return root_mean_square(gaps[: max(len(gaps) // 2, 4)])
+    return spread([e.curve[-1] for e in ranked[: max(len(ranked) // 2, 4)]])
