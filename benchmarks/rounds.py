@@ -59,8 +59,9 @@ def booster(task, **params):
 
 def network(task, trial, X, y):
     """Yield a network after each of its epochs."""
+    width = trial.suggest_int("width", 16, 256, log=True)
     model = (MLPRegressor if task.regression else MLPClassifier)(
-        (trial.suggest_int("width", 16, 256, log=True),) * trial.suggest_int("depth", 1, 2),
+        hidden_layer_sizes=(width,) * trial.suggest_int("depth", 1, 2),
         alpha=trial.suggest_float("alpha", 1e-4, 3, log=True),
         learning_rate_init=trial.suggest_float("rate", 1e-4, 0.03, log=True),
         random_state=np.random.RandomState(trial.number),

@@ -62,7 +62,8 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
 
     Args: Optuna and storage
         sampler: By default `GPEISampler`, or with `time_budget` one that also learns the costs.
-        pruner: By default `ReshufflingPruner`, or with `enable_pruning` that of a given `study`.
+        pruner: By default the careful `ReshufflingPruner(risk=0.1)`. With `enable_pruning`, it is
+            that of a given `study`, or else `ReshufflingPruner()`.
         callbacks: Functions `(study, trial)` to call after each trial, as in `study.optimize`.
             They may call `study.stop()`. `dashboard.publish` is also called with the result.
         storage: A database URL, the path of a journal file, or an Optuna storage. A password is

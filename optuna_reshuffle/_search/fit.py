@@ -170,7 +170,7 @@ def _pruner(settings: SearchSettings, grid: Grid | None) -> Any:
         return portable(settings.pruner or default)
     # Pruning buys no further point of a covered grid, and a callable refit needs every mean.
     useless = (grid and grid.fits(settings.n_trials)) or callable(settings.refit)
-    return portable(settings.pruner) or (NopPruner() if useless else ReshufflingPruner())
+    return portable(settings.pruner) or (NopPruner() if useless else ReshufflingPruner(risk=0.1))
 
 
 def _sampler(settings: SearchSettings, budget: Budget, grid: Grid | None) -> Any:

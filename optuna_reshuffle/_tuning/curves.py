@@ -16,6 +16,7 @@ _EXAMPLES = 4  # So many complete trials, the most similar ones, correct a forec
 _RECENT = 50  # They are sought among so many of the latest.
 _PAIRED = 0.15  # On the same rows, this share of a score's noise is left in a difference.
 _GOOD = 0.65  # On other rows, a trial must reach this quantile of the complete ones.
+_RISK, _RISK_IF_STOPPING = 0.27, 0.08  # By default, a trial is pruned below this chance.
 _LUCK_LEFT = (
     0.7  # Members' validation rows overlap, so their average keeps this share of their luck.
 )
@@ -48,8 +49,14 @@ def forecast(entry: Entry, done: History) -> Forecast:
     return Forecast(value + misses.mean(), math.hypot(spread(misses), unlike))
 
 
-def chance_of_use(history: History, entry: Entry, least: int) -> float:
-    """Return roughly the chance that a trial ends among the best, once `least` are complete."""
+def is_hopeless(history: History, entry: Entry, least: int, risk: float | None = None) -> bool:
+    """Whether its chance of ending among the best is below `risk`, once `least` are complete."""
+    # A booster that stops early seldom overfits, so its poorer trials still help an ensemble.
+    stops_early = any(e.record and e.record.rounds for e in history)
+    return _chance(history, entry, least) < (risk or (_RISK_IF_STOPPING if stops_early else _RISK))
+
+
+def _chance(history: History, entry: Entry, least: int) -> float:
     if len(done := comparable(history, entry)) < least:
         return 1.0
     if not math.isfinite(entry.curve[-1]):

@@ -14,7 +14,7 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.registry import Traits
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._study.history import Entry, History, signs
-from optuna_reshuffle._tuning.curves import chance_of_use
+from optuna_reshuffle._tuning.curves import is_hopeless
 from optuna_reshuffle._utils.checks import check_integer, check_share, warn
 from optuna_reshuffle._utils.units import spread, unit_of
 
@@ -43,7 +43,7 @@ class ReshufflingPruner(Versioned, BasePruner):
 
     Args:
         risk: Prune when the trial's chance of being a contender falls below this. None is 0.1
-            between folds, and 0.3 inside a fit, where a trial is one of many for an ensemble.
+            between folds. Inside a fit it is 0.27, or 0.08 for boosters that stop early.
         n_startup_trials: Prune nothing until this many trials are complete.
 
     Example:
@@ -61,7 +61,7 @@ class ReshufflingPruner(Versioned, BasePruner):
         history = History.read(study, type(self).__name__, allow_constraints=True)
         entry = Entry(trial, signs(study)[0])
         if entry.record and entry.record.reports:
-            return chance_of_use(history, entry, self._n_startup_trials) < (self._risk or 0.3)
+            return is_hopeless(history, entry, self._n_startup_trials, self._risk)
         traits = entry.record.traits if entry.record else Traits()
         repartitioned = traits.reshuffled and traits.partition
         least = self._n_startup_trials

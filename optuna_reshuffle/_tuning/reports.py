@@ -6,11 +6,11 @@ from optuna.trial import Trial
 
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._tuning.curves import chance_of_use, comparable, forecast
+from optuna_reshuffle._tuning.curves import comparable, forecast, is_hopeless
 
-# These pruners rank trials by their raw values, and so by a split's luck and by a quick start. Each
-# is obeyed only if the trial's chance of ending among the best is below this.
-_RISKS = {MedianPruner: 0.25, SuccessiveHalvingPruner: 0.3, HyperbandPruner: 0.3}
+# These pruners rank trials by their raw values, and so by a split's luck and by a quick start. So
+# they are obeyed only where our own pruner agrees.
+_RANKING = MedianPruner, SuccessiveHalvingPruner, HyperbandPruner
 
 
 class Reports:
@@ -60,7 +60,7 @@ class Reports:
         self._step = step
 
     def _is_hopeless(self) -> bool:
-        if (risk := _RISKS.get(type(self._trial.study.pruner))) is None:
+        if type(self._trial.study.pruner) not in _RANKING:
             return True
         history = History.of(self._trial.study)
-        return chance_of_use(history, history[self._trial.number], 2) < risk
+        return is_hopeless(history, history[self._trial.number], 2)
