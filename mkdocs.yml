@@ -10,7 +10,7 @@ nav:
   - Results:
       - The ensemble: ensemble.md
       - Using and shipping it: shipping.md
-      - One winner, and pruning: selection.md
+      - One winner: selection.md
       - Dashboard and plots: dashboard.md
   - Searching:
       - Time budgets: time-budget.md
@@ -19,6 +19,7 @@ nav:
       - Early stopping: early-stopping.md
       - New customers and later dates: leaks.md
       - Choosing a scheme: schemes.md
+      - Pruning: pruning.md
       - Samplers: samplers.md
       - Constraints and objectives: objectives.md
       - Scaling: scaling.md

@@ -248,6 +248,11 @@ class ReshufflingSearchCV(BaseSearch, CallbackSupport):
         return self.trials_[int(self.cv_results_["trial_number"][self.best_index_])]
 
     @property
+    def n_iter_(self) -> int:
+        """The last step that `best_trial_` reported to the pruner, and at least 1."""
+        return self.best_trial_.last_step or 1
+
+    @property
     def trials_(self) -> list[FrozenTrial]:
         """All trials of the study."""
         return self.study_.trials

@@ -172,7 +172,10 @@ def test_a_search_goes_on_in_a_minimising_study(binary):
 
 @pytest.mark.parametrize(
     ("returned", "words"),
-    [(None, "must return a fitted estimator"), (lambda X: 9.0 * X[:, 0], "through a sigmoid")],
+    [
+        (None, "must return or yield a fitted estimator"),
+        (lambda X: 9.0 * X[:, 0], "through a sigmoid"),
+    ],
 )
 def test_a_wrong_result_says_what_is_needed(binary, returned, words):
     objective = from_function(lambda trial, X, y: returned, *binary, scoring="roc_auc")

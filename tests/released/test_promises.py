@@ -26,7 +26,12 @@ from tests.released.stored_v0_1_0 import FOLDER, LABELS, LUCK, X
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 REQUIRED = repr(inspect.Parameter.empty)
 SEARCH_ARGUMENTS = set(inspect.signature(ReshufflingSearchCV).parameters)  # attributes of instances
-CHANGED = {"cv", "n_trials", "confirm_fits"}  # defaults whose upgrade step is in CHANGELOG.md
+CHANGED = {
+    "risk",
+    "cv",
+    "n_trials",
+    "confirm_fits",
+}  # defaults whose upgrade step is in CHANGELOG.md
 
 
 def assert_same(found, expected):
