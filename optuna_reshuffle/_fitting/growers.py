@@ -61,6 +61,9 @@ def asked_steps(model: Any, epochs: int) -> Callable[..., Steps] | None:
 
 
 def check_steps(model: Any, epochs: int) -> None:
+    for name, value in ("early_stopping", True), ("class_weight", "balanced"):
+        if hasattr(model, "partial_fit") and getattr(model, name, None) == value:
+            raise ValueError(f"enable_pruning uses partial_fit, which refuses {name}={value!r}.")
     if hasattr(model, "fit") and not (library(model) or asked_steps(model, epochs)):
         raise ValueError(
             f"enable_pruning needs a model that grows by partial_fit or warm_start, or a booster, "

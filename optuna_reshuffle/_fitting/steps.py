@@ -16,13 +16,13 @@ Steps: TypeAlias = Generator[tuple[int, Any], None, None]
 _LEAST_ROUNDS = 35
 _PATIENCE = 8  # `grow` stops after this many epochs or rounds without a gain.
 _FIRST_CHECKPOINT = 4
-_LATEST_CHECKPOINT = 0.6  # After this share of the rounds, pruning would save too little.
+LATEST_STEP = 0.6  # After this share of the rounds, pruning would save too little.
 
 
 def checkpoints(limit: int) -> list[int]:
     """Return the rounds at which trees are scored. Pruners need them equal for all trials."""
     doublings = (_FIRST_CHECKPOINT * 2**k for k in range(int(limit).bit_length()))
-    return [done for done in doublings if done <= _LATEST_CHECKPOINT * limit]
+    return [done for done in doublings if done <= LATEST_STEP * limit]
 
 
 class Patience:
@@ -90,7 +90,8 @@ class Progress:
 
     def reach(self, done: int, model: Any = None) -> None:
         """Note a step, and raise `Pruned` if it has a model that the pruner gives up."""
-        is_new, self.done = done > self.done, max(done, self.done)  # stopping may train it again
+        # Early stopping may train a booster again from the start, and those rounds are not new.
+        is_new, self.done = done > self.done, max(done, self.done)
         score = self._score(self.whole(model)) if is_new and model is not None else None
         if score is not None and self._report(done, score):
             raise Pruned

@@ -246,7 +246,9 @@ def blank_model(
 
 
 class _Running:
-    """A running trial. Without `reports`, its steps are our folds, and the loop's are ignored."""
+    """The trial that `train` gets. The loop's reports count only where there is one fold, since
+    otherwise the pruner's steps are folds.
+    """
 
     def __init__(self, trial: BaseTrial) -> None:
         self._trial = trial
@@ -263,7 +265,7 @@ class _Running:
             self.reports.from_loop(value, step)
 
     def should_prune(self) -> bool:
-        return bool(self.reports) and self._trial.should_prune()
+        return self.reports is not None and self.reports.loop_should_prune()
 
 
 class LoopSpace(Space):

@@ -23,7 +23,7 @@ import cloudpickle
 import joblib
 
 from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task
-from optuna_reshuffle._run import lines
+from optuna_reshuffle._run import remote_reports
 from optuna_reshuffle._run.processes import Processes, Unsendable, recording
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.silence import restoring_filters, silenced
@@ -198,7 +198,7 @@ class Workers:
             if self._can_stay(limits) and not process.ready.done():
                 return self._here(task, limits)
             self._wait(process.ready, limits.deadline)
-            return self._remotely(process.submit, lines.to_process, task, limits)
+            return self._remotely(process.submit, remote_reports.to_process, task, limits)
 
     def _on_cluster(self, task: Task, limits: Limits) -> FoldResult:
         client, futures = self._client, []
@@ -210,7 +210,7 @@ class Workers:
             return futures[0]
 
         try:
-            return self._remotely(submit, partial(lines.to_cluster, client), task, limits)
+            return self._remotely(submit, partial(remote_reports.to_cluster, client), task, limits)
         except (TimeoutError, OutOfTime):
             if futures and not futures[0].done():
                 _end_on_cluster(client, futures[0])
@@ -220,9 +220,9 @@ class Workers:
                 future.release()
 
     def _remotely(
-        self, submit: Callable[[Task], Any], line: Callable[..., Any], task: Task, limits: Limits
+        self, submit: Callable[[Task], Any], relay: Callable[..., Any], task: Task, limits: Limits
     ) -> FoldResult:
-        with line(task.report) if task.report else contextlib.nullcontext() as report:
+        with relay(task.report) if task.report else contextlib.nullcontext() as report:
             return self._result(submit, replace(task, report=report), limits)
 
     def _result(self, submit: Callable[[Task], Any], task: Task, limits: Limits) -> FoldResult:

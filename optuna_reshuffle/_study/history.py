@@ -133,6 +133,7 @@ class History(list[Entry]):
         if scored := self.where(lambda entry: math.isfinite(entry.score)):
             return scored
         causes = [f" Trial {e.number} failed: {r}" for e in self if (r := records.failure(e.trial))]
+        causes += [" Its trials were pruned."] * any(entry.pruned for entry in self)
         raise ValueError(
             "The study has no complete trial with a finite value." + "".join(causes[:1])
         )

@@ -6,20 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from optuna_reshuffle._fitting.steps import LATEST_STEP
 from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.levelling import share_of
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
-_LATEST = 0.6  # After this share of the steps, pruning would save too little.
 _SMOOTHING = 0.8  # Epochs jitter, so each value is averaged with those from this share of its step.
+_BEND = 0.82  # The ratio of one doubling's gain to the last one's falls by this factor each time.
 _EXAMPLES = 4  # So many complete trials, the most similar ones, correct a forecast.
 _RECENT = 50  # They are sought among so many of the latest.
 _PAIRED = 0.15  # On the same rows, this share of a score's noise is left in a difference.
 _GOOD = 0.65  # On other rows, a trial must reach this quantile of the complete ones.
-_RISK, _RISK_IF_STOPPING = 0.27, 0.08  # By default, a trial is pruned below this chance.
-_LUCK_LEFT = (
-    0.7  # Members' validation rows overlap, so their average keeps this share of their luck.
-)
+_RISK, _RISK_IF_STOPPING = 0.3, 0.08  # By default, a trial is pruned below this chance.
 
 
 class Forecast(NamedTuple):
@@ -36,17 +34,17 @@ def comparable(history: History, entry: Entry) -> History:
 def forecast(entry: Entry, done: History) -> Forecast:
     """Extend a trial's curve, and correct that by how far the same method missed similar ones."""
     now = _last(entry)
-    longer = [e for e in done[-_RECENT:] if now <= _LATEST * _last(e) and _can_extend(e, now)]
+    longer = [e for e in done[-_RECENT:] if now <= LATEST_STEP * _last(e) and _can_extend(e, now)]
     if len(longer) < 2 or not _can_extend(entry, now) or not np.ptp(entry.curve):
         return Forecast(entry.curve[-1])
-    # This trial's own length is not known, so it gets the one that suits it best.
+    # Its last step is not known. Of the examples' first and last, take the one with the better end.
     ends = min(map(_last, longer)), max(map(_last, longer))
     value, gain = max(_extended(entry, now, end) for end in ends)
     values, gains = np.array([_extended(e, now, _last(e)) for e in longer]).T
     near = np.argsort(np.abs(gains - gain))[:_EXAMPLES]
     misses = (np.array([e.curve[-1] for e in longer]) - values)[near]
-    unlike = (gains[near].mean() - gain) / 2
-    return Forecast(value + misses.mean(), math.hypot(spread(misses), unlike))
+    doubt = (gain - gains[near].mean()) / 2  # examples that differ from it say less about it
+    return Forecast(value + misses.mean(), math.hypot(spread(misses), doubt))
 
 
 def is_hopeless(history: History, entry: Entry, least: int, risk: float | None = None) -> bool:
@@ -84,7 +82,7 @@ def luck_of_survivors(history: History) -> float:
         return 0.0
     scores = [entry.observed for entry in trials]
     by_luck = min(_noise(done) / (spread(scores) or math.inf), 1) ** 2
-    return _LUCK_LEFT * by_luck * max(float(done.scores.mean() - np.mean(scores)), 0)
+    return by_luck * max(float(done.scores.mean() - np.mean(scores)), 0)
 
 
 def _last(entry: Entry) -> int:
@@ -99,21 +97,19 @@ def _can_extend(entry: Entry, now: int) -> bool:
 def _extended(entry: Entry, now: int, end: int) -> tuple[float, float]:
     """Return the value at step `end` as it looks from step `now`, and the gain that this includes.
 
-    A rising curve is taken to level off exponentially, at the pace of its last two doublings. So a
-    low learning rate, whose curve is still straight, is expected to gain much. A falling curve is
-    overfitting, and goes on falling.
+    Each doubling of the steps brings a gain. The last two show how fast these gains grow or shrink,
+    and that pace is taken to slow down. So a low learning rate, whose curve is still straight, is
+    expected to gain much. A falling curve is overfitting, and goes on falling.
     """
     steps, sums = np.sort([*entry.trial.intermediate_values]), np.cumsum([0, *entry.curve])
     starts = np.searchsorted(steps, _SMOOTHING * steps)
     smooth = (sums[1:] - sums[starts]) / (np.arange(1, len(sums)) - starts)
     values = np.interp([now / 4, now / 2, now], steps, smooth)
     before, lately = np.diff(values)
-    if lately <= 0:
-        gain = lately * math.log2(end / now)
-    else:
-        # What is left to gain shrinks by the factor `x` in a quarter of the steps so far.
-        x = min((math.sqrt(1 + 4 * lately / before) - 1) / 2 if before > 0 else 1, 0.999)
-        gain = lately * (x**2 - x ** (4 * end / now - 2)) / (1 - x**2)
+    doublings = np.clip(math.log2(end / now) - np.arange(32), 0, 1)  # those to come, and 0 after
+    growth = min(lately / before, 2) if before > 0 else 2  # it is 2 on a straight line
+    factors = np.cumprod(growth * _BEND ** np.arange(1, 33)) if lately > 0 else 1
+    gain = lately * np.sum(doublings * factors)
     return float(values[-1] + gain), float(gain)
 
 

@@ -43,7 +43,7 @@ class ReshufflingPruner(Versioned, BasePruner):
 
     Args:
         risk: Prune when the trial's chance of being a contender falls below this. None is 0.1
-            between folds. Inside a fit it is 0.27, or 0.08 for boosters that stop early.
+            between folds. Inside a fit it is 0.3, or 0.08 for boosters that stop early.
         n_startup_trials: Prune nothing until this many trials are complete.
 
     Example:

@@ -159,6 +159,8 @@ def test_enable_pruning_takes_a_given_studys_pruner_and_models_with_warm_start()
     assert (fitted.best_estimator_.max_iter, fitted.best_estimator_.warm_start) == (100, False)
     with pytest.raises(ValueError, match="SVC is none"):
         search(SVC(), {"C": [1]}, enable_pruning=True).fit(X, Y)
+    with pytest.raises(ValueError, match="refuses early_stopping=True"):
+        search(SGDClassifier(early_stopping=True), {"alpha": [1]}, enable_pruning=True).fit(X, Y)
 
 
 class Module:
@@ -207,7 +209,31 @@ def test_what_a_loop_returns_after_its_epochs_wins():
         yield lambda rows: np.full(len(rows), 0.5)
         return LogisticRegression().fit(X, y)
 
-    assert tune(ReshufflingObjective.from_function(train, X, Y), 1).trials[0].value > 0.6
+    [trial] = tune(ReshufflingObjective.from_function(train, X, Y), 1).trials
+    assert trial.value == trial.intermediate_values[trial.last_step] > 0.6
+
+
+def test_a_loop_that_yields_and_then_reports_has_one_curve():
+    def train(trial, X, y):
+        for epoch in range(3):
+            yield LogisticRegression().fit(X, y)
+            trial.report(-7, epoch)
+
+    [trial] = tune(ReshufflingObjective.from_function(train, X, Y), 1).trials
+    assert trial.intermediate_values == dict.fromkeys([1, 2, 3], trial.value)
+
+
+def test_a_loss_that_is_reported_to_a_maximising_study_prunes_nothing():
+    def train(trial, X, y):
+        for epoch in range(5):
+            trial.report(1 / (1 + epoch + trial.number), epoch)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return LogisticRegression().fit(X, y)
+
+    with pytest.warns(UserWarning, match="gets worse in the study's direction"):
+        study = tune(ReshufflingObjective.from_function(train, X, Y), 3, pruner=MedianPruner(1))
+    assert states(study) == ["COMPLETE"] * 3
 
 
 @pytest.mark.parametrize(("cv", "expected"), [(None, [5, 1, 1]), (2, [5] * 6)])
