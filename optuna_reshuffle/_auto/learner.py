@@ -112,6 +112,9 @@ class FamilyLearner:
     def keeps_time(self, params: Any) -> bool:
         return FAMILY not in params or self.families[params[FAMILY]].built_in
 
+    def grows(self, params: Any) -> bool:
+        return False
+
     def round_limit(self, params: Any) -> None:
         return None
 

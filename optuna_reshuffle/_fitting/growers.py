@@ -36,6 +36,8 @@ _HISTOGRAMS = ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoos
 
 def exact_steps(model: Any, n_rows: int) -> Callable[..., Steps] | None:
     """Return how to train it in steps, if that gives the very model of a plain `fit`."""
+    if isinstance(getattr(model, "random_state", None), np.random.RandomState):
+        return None  # each step would draw from it anew
     if type(model) in _FORESTS:
         params = model.get_params()
         # These would look at the unfinished model, or warn of `warm_start`.

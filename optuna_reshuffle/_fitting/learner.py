@@ -126,6 +126,10 @@ class EstimatorLearner:
         """The three boosting libraries let us look at the clock after each round."""
         return library(innermost(with_params(self.estimator, params))) is not None
 
+    def grows(self, params: Mapping[str, Any]) -> bool:
+        last = innermost(with_params(self.estimator, params))
+        return bool(self.epochs is not None or library(last) or exact_steps(last, n_rows=0))
+
     def family(self, params: Mapping[str, Any], model: Any = None) -> str:
         return type(last_step(with_params(self.estimator, params))).__name__
 

@@ -80,6 +80,9 @@ class Learner(Protocol):
     def keeps_time(self, params: Any) -> bool:
         """Whether such a fit ends by itself after `Task.seconds`."""
 
+    def grows(self, params: Any) -> bool:
+        """Whether such a fit may have steps for `Task.report`."""
+
     def family(self, params: Any, model: Any = None) -> str:
         """Name the kind of model that these parameters give, or gave."""
 

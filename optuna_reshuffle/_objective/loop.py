@@ -195,15 +195,15 @@ def _offering(model: LoopModel) -> LoopModel:
 
 def _copy(model: Any) -> Any:
     """Return a copy of it and of all that it refers to, or itself if it cannot be copied."""
-    with optional("copy what train returned"):
+    with optional("copy what train yielded"):
         return cloudpickle.loads(cloudpickle.dumps(model))
     return model
 
 
 def _own_copy(model: Any) -> Any:
     """Return a model that later trials cannot change, as `train` may fit one object each time."""
-    if (copied := _copy(model)) is not model:
-        return copied
+    with optional("copy what train returned"):
+        return cloudpickle.loads(cloudpickle.dumps(model))
     if _uncopied.get(id(model)) is model:
         raise TypeError(
             "train returned the same object twice, and it cannot be copied, so the earlier trial "
@@ -314,6 +314,9 @@ class LoopLearner:
 
     def keeps_time(self, params: Any) -> bool:
         return False
+
+    def grows(self, params: Any) -> bool:
+        return True
 
     def round_limit(self, params: Any) -> None:
         return None

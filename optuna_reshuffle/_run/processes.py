@@ -25,16 +25,16 @@ from joblib.externals import loky
 from joblib.externals.loky.backend import resource_tracker
 
 from optuna_reshuffle._fitting.task import Fit, Task
-from optuna_reshuffle._run import own_modules
+from optuna_reshuffle._run import own_modules, remote_reports
 from optuna_reshuffle._utils.silence import silenced
 
 _IDLE_SECONDS = 300  # A process stays this long for later searches, since starting one is slow.
 _SHARED_BYTES = 2**20  # Larger arrays are mapped from one file, so that processes share them.
 _THREAD_LIMITS = "OMP_NUM_THREADS OPENBLAS_NUM_THREADS MKL_NUM_THREADS VECLIB_MAXIMUM_THREADS"
 
-# Idle executors, by their thread limits and the versions of the user's modules. A later search
-# reuses one only if both are the same.
-_idle: dict[str, list[Any]] = defaultdict(list)
+# Idle executors with their pipes, by their thread limits and the versions of the user's modules.
+# A later search reuses one only if both are the same.
+_idle: dict[str, list[tuple[Any, Any]]] = defaultdict(list)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_idle.clear)
 
@@ -44,10 +44,13 @@ class Unsendable(Exception):
 
 
 class Process:
-    """One worker process. The future `ready` is done once it has loaded the data."""
+    """One worker process. The future `ready` is done once it has loaded the data.
 
-    def __init__(self, executor: Any, source: tuple[Any, ...]) -> None:
-        self.executor, self._source = executor, source
+    Its fits ask the pruner through `pipe`.
+    """
+
+    def __init__(self, executor: Any, pipe: Any, source: tuple[Any, ...]) -> None:
+        self.executor, self.pipe, self._source = executor, pipe, source
         self.ready: Future[Any] = executor.submit(_prepare, *source)
         self.latest: Future[Any] = self.ready
 
@@ -99,16 +102,16 @@ class Processes:
                     process.executor.shutdown(kill_workers=True)
                 else:
                     process.executor.submit(_forget)
-                    _idle[self._kind].append(process.executor)
+                    _idle[self._kind].append((process.executor, process.pipe))
         self._stack.close()
 
     def _new(self) -> Process:
         source = self._source
         with contextlib.suppress(IndexError, BrokenExecutor):
-            return Process(_idle[self._kind].pop(), source)
-        reading_end, _ = _lifeline()
-        options = {"initializer": _begin, "initargs": (reading_end,), "env": self._env}
-        return Process(loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, **options), source)
+            return Process(*_idle[self._kind].pop(), source)
+        (reading_end, _), pipe = _lifeline(), multiprocessing.Pipe()
+        options = {"initializer": _begin, "initargs": (reading_end, pipe[1]), "env": self._env}
+        return Process(loky.ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, **options), pipe, source)
 
     @functools.cached_property
     def _kind(self) -> str:
@@ -160,11 +163,12 @@ def recording(fit: Fit, task: Task) -> tuple[bytes, list[Any]]:
     return pickled, list(caught)
 
 
-def _begin(lifeline: Any) -> None:
+def _begin(lifeline: Any, pipe_end: Any) -> None:
     def end_with_parent() -> None:
         lifeline.poll(None)
         os._exit(1)
 
+    remote_reports.connect(pipe_end)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C
     threading.Thread(target=end_with_parent, daemon=True).start()
 

@@ -1,7 +1,6 @@
 """Let a fit in another process ask the pruner, which stays with the study in this one."""
 
 import contextlib
-import multiprocessing
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,12 +12,20 @@ Send = Callable[[Any], Any]
 Receive = Callable[[], Any]
 
 
+_own_end: list[Any] = []  # In a worker process, this holds its end of the pipe to the caller.
+
+
+def connect(end: Any) -> None:
+    """Run this in a worker process as it starts, with the second end of a pipe."""
+    _own_end[:] = [end]
+
+
 @contextlib.contextmanager
-def to_process(report: Report) -> Iterator[Report]:
-    """Yield a `Report` that can be sent to a process on this machine."""
-    ours, theirs = multiprocessing.Pipe()
-    with ours, theirs, _answering(report, ours.recv, ours.send, theirs.send):
-        yield partial(_ask, theirs.send, theirs.recv)
+def to_process(pipe: tuple[Any, Any], report: Report) -> Iterator[Report]:
+    """Yield a `Report` that can be sent to the process which is connected to this pipe."""
+    ours, theirs = pipe
+    with _answering(report, ours.recv, ours.send, theirs.send):
+        yield _ask_by_pipe
 
 
 @contextlib.contextmanager
@@ -33,6 +40,11 @@ def to_cluster(client: Any, report: Report) -> Iterator[Report]:
         _answering(report, questions.get, answers.put, questions.put),
     ):
         yield partial(_ask, questions.put, answers.get)
+
+
+def _ask_by_pipe(step: int, score: float) -> bool:
+    [end] = _own_end
+    return _ask(end.send, end.recv, step, score)
 
 
 def _ask(send: Send, receive: Receive, step: int, score: float) -> bool:

@@ -12,9 +12,10 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from optuna import Study, TrialPruned
@@ -109,12 +110,15 @@ class Run:
                 self._work()
             else:
                 with self._workers.threads() as threads:
-                    loops = [threads.submit(self._work) for _ in range(self._workers.count)]
-                    while loops:  # some libraries' signal handlers keep Ctrl-C from an endless wait
-                        ended, running = wait(loops, _POLL_SECONDS, FIRST_EXCEPTION)
-                        for loop in ended:
+                    # Ctrl-C inside `futures.wait` could leave a lock held, and a thread stuck.
+                    ended: SimpleQueue[Future[None]] = SimpleQueue()
+                    for _ in range(n_running := self._workers.count):
+                        threads.submit(self._work).add_done_callback(ended.put)
+                    while n_running:
+                        # Some libraries' signal handlers keep Ctrl-C from an endless wait.
+                        with contextlib.suppress(Empty):
+                            loop, n_running = ended.get(timeout=_POLL_SECONDS), n_running - 1
                             loop.result()
-                        loops = list(running)
         finally:
             if self._mirror:  # nothing that follows is worth waiting for
                 self._mirror.deadline = -math.inf
@@ -208,7 +212,9 @@ class Run:
 
         def fit(task: Task) -> FoldResult:
             nonlocal timeout
-            task = replace(task, train_scores=options.train_scores)
+            # A worker's connection to the pruner takes time to set up, so it must be of use.
+            report = task.report if task.report and problem.learner.grows(task.params) else None
+            task = replace(task, train_scores=options.train_scores, report=report)
             result = self._workers.run(task, step.limits._replace(timeout=timeout))
             timeout -= result.fit_time + result.score_time
             return result

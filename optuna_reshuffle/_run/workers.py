@@ -198,7 +198,8 @@ class Workers:
             if self._can_stay(limits) and not process.ready.done():
                 return self._here(task, limits)
             self._wait(process.ready, limits.deadline)
-            return self._remotely(process.submit, remote_reports.to_process, task, limits)
+            relay = partial(remote_reports.to_process, process.pipe)
+            return self._remotely(process.submit, relay, task, limits)
 
     def _on_cluster(self, task: Task, limits: Limits) -> FoldResult:
         client, futures = self._client, []

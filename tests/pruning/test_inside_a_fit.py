@@ -91,6 +91,7 @@ def test_a_booster_that_stops_early_is_pruned_too_and_otherwise_unchanged(name, 
     [
         ensemble.HistGradientBoostingClassifier(max_iter=20, max_features=0.5),
         ensemble.RandomForestClassifier(20, class_weight="balanced"),
+        ensemble.ExtraTreesClassifier(20, random_state=np.random.RandomState(0)),
         SGDClassifier(loss="log_loss"),
         XGBRFClassifier(n_estimators=20, n_jobs=1),
     ],

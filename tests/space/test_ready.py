@@ -225,7 +225,7 @@ def test_every_point_can_be_fitted(binary, model, rows, rare):
     X, y = binary[0][:rows], (np.arange(rows) < rare).astype(int)
     options = {"n_trials": 6, "confirm_fits": 0, "random_state": 0, "error_score": "raise"}
     search = ReshufflingSearchCV(model, "auto", cv="holdout", **options).fit(X, y)
-    assert states(search.study_) == ["COMPLETE"] * 6
+    assert "FAIL" not in states(search.study_)
 
 
 @pytest.mark.parametrize(
