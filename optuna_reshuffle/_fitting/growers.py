@@ -26,7 +26,8 @@ from optuna_reshuffle._utils.silence import silenced
 OWN_EPOCHS = 0  # As a number of epochs, this stands for the model's own `max_iter`.
 _EPOCHS = 1000  # A model without one gets as many as `OptunaSearchCV` gives it.
 _MOST_ROWS_UNSTOPPED = 10_000  # On more rows, histogram boosting stops early by default.
-_FORESTS = (
+# Forests and classic gradient boosting, whose size is `n_estimators`.
+_TREE_ENSEMBLES = (
     *(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
     *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
     *(ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor),
@@ -38,13 +39,15 @@ def exact_steps(model: Any, n_rows: int) -> Callable[..., Steps] | None:
     """Return how to train it in steps, if that gives the very model of a plain `fit`."""
     if isinstance(getattr(model, "random_state", None), np.random.RandomState):
         return None  # each step would draw from it anew
-    if type(model) in _FORESTS:
+    if type(model) in _TREE_ENSEMBLES:
         params = model.get_params()
-        # These would look at the unfinished model, or warn of `warm_start`.
+        # Out-of-bag scores and early stopping would be worked out anew in each step, and
+        # scikit-learn warns against a named `class_weight` with `warm_start`.
         objections = params.get("oob_score"), params.get("n_iter_no_change")
         if not any(objections) and not isinstance(params.get("class_weight"), str):
             return partial(_trees, model, "n_estimators")
-    if type(model) in _HISTOGRAMS and model.max_features == 1:  # each fit draws the columns anew
+    # With fewer than all features, each step would start their random draws over.
+    if type(model) in _HISTOGRAMS and model.max_features == 1:
         is_small = n_rows <= _MOST_ROWS_UNSTOPPED
         if not model.early_stopping or (model.early_stopping == "auto" and is_small):
             return partial(_trees, model, "max_iter")
@@ -55,8 +58,10 @@ def asked_steps(model: Any, epochs: int) -> Callable[..., Steps] | None:
     """Return how to train it under `enable_pruning`, which may give another model than `fit`."""
     if hasattr(model, "partial_fit"):
         return partial(_epochs, model, epochs or getattr(model, "max_iter", None) or _EPOCHS)
-    if type(model) in _FORESTS + _HISTOGRAMS:
-        return partial(_trees, model, "n_estimators" if type(model) in _FORESTS else "max_iter")
+    if type(model) in _TREE_ENSEMBLES + _HISTOGRAMS:
+        return partial(
+            _trees, model, "n_estimators" if type(model) in _TREE_ENSEMBLES else "max_iter"
+        )
     if hasattr(model, "warm_start") and hasattr(model, "max_iter"):
         return partial(_iterations, model, epochs or model.max_iter)
     return None

@@ -79,7 +79,7 @@ class Progress:
     """Scores a growing model on the validation rows, and tells the pruner.
 
     Attributes:
-        whole: Puts the growing part behind its preprocessing.
+        whole: Turns the part that grows, such as a booster, into a model that can be scored.
         done: The most rounds or epochs that the model has had.
     """
 

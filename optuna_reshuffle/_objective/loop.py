@@ -96,7 +96,7 @@ class LoopModel(BaseEstimator):
             result = grow(_epochs(result), Cutoff(), progress)[0]
         if trial is self.params:  # a running trial knows its parameters only now
             self.params = dict(trial.params)
-        return self._take(_own_copy(result), y)
+        return self._take(_copy(result, otherwise=_used_once), y)
 
     def _take(self, model: Any, y: Any) -> "LoopModel":
         """Check what `train` gave, and predict with it from now on."""
@@ -193,17 +193,18 @@ def _offering(model: LoopModel) -> LoopModel:
     return model
 
 
-def _copy(model: Any) -> Any:
-    """Return a copy of it and of all that it refers to, or itself if it cannot be copied."""
-    with optional("copy what train yielded"):
+def _copy(model: Any, otherwise: Callable[[Any], Any] = lambda model: model) -> Any:
+    """Copy it and all that it refers to, since `train` may go on to change them.
+
+    If that is impossible, return `otherwise(model)`.
+    """
+    with optional("copy the model that train gave"):
         return cloudpickle.loads(cloudpickle.dumps(model))
-    return model
+    return otherwise(model)
 
 
-def _own_copy(model: Any) -> Any:
-    """Return a model that later trials cannot change, as `train` may fit one object each time."""
-    with optional("copy what train returned"):
-        return cloudpickle.loads(cloudpickle.dumps(model))
+def _used_once(model: Any) -> Any:
+    """Return a model that cannot be copied, unless an earlier trial already holds it."""
     if _uncopied.get(id(model)) is model:
         raise TypeError(
             "train returned the same object twice, and it cannot be copied, so the earlier trial "

@@ -135,7 +135,7 @@ class Problem:
         name = score_name(model) if self._scoring.scorer is None else None
         # A study stores these too, but its name does not depend on them.
         self._further: dict[str, Any] = {study_records.SCORE_NAME: name} if name else {}
-        self._further["epochs"] = self._epochs
+        self._further["epochs"] = self._epochs  # even None, so that switching it on is noticed
         own = {k: v for k, v in self._data.metadata.items() if k not in ("sample_weight", "groups")}
         self._further["fit_params"] = {key: _summary(value) for key, value in own.items()}
         self._variants: dict[tuple[int, Plan, int | None], Problem] = {}
@@ -254,7 +254,7 @@ class Problem:
 
 
 def _summary(value: Any) -> Any:
-    """Return what tells a fit parameter from others. An object may change, so its class must do."""
+    """Return a fit parameter as a study stores it. Objects may change, so their class is used."""
     if isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
         return list(map(_summary, value))
     if len(getattr(value, "shape", ())) or isinstance(value, list | tuple):

@@ -212,7 +212,7 @@ class Run:
 
         def fit(task: Task) -> FoldResult:
             nonlocal timeout
-            # A worker's connection to the pruner takes time to set up, so it must be of use.
+            # Relaying a worker's reports takes a thread, so skip it for a model without steps.
             report = task.report if task.report and problem.learner.grows(task.params) else None
             task = replace(task, train_scores=options.train_scores, report=report)
             result = self._workers.run(task, step.limits._replace(timeout=timeout))

@@ -11,8 +11,9 @@ from optuna_reshuffle._study.history import Entry, History
 from optuna_reshuffle._study.levelling import share_of
 from optuna_reshuffle._utils.units import root_mean_square, spread
 
-_SMOOTHING = 0.8  # Epochs jitter, so each value is averaged with those from this share of its step.
-_BEND = 0.82  # The ratio of one doubling's gain to the last one's falls by this factor each time.
+# Scores jitter between epochs, so the value at step 50 is the mean over steps 40 to 50, and so on.
+_SMOOTHING = 0.8
+_BEND = 0.82  # How fast a curve is expected to level off. `_extended` explains it.
 _EXAMPLES = 4  # So many complete trials, the most similar ones, correct a forecast.
 _RECENT = 50  # They are sought among so many of the latest.
 _PAIRED = 0.15  # On the same rows, this share of a score's noise is left in a difference.
@@ -37,13 +38,15 @@ def forecast(entry: Entry, done: History) -> Forecast:
     longer = [e for e in done[-_RECENT:] if now <= LATEST_STEP * _last(e) and _can_extend(e, now)]
     if len(longer) < 2 or not _can_extend(entry, now) or not np.ptp(entry.curve):
         return Forecast(entry.curve[-1])
-    # Its last step is not known. Of the examples' first and last, take the one with the better end.
+    # We do not know how long this trial will train. So it is extended to the length of the shortest
+    # and of the longest complete trial, and the better outcome counts.
     ends = min(map(_last, longer)), max(map(_last, longer))
     value, gain = max(_extended(entry, now, end) for end in ends)
     values, gains = np.array([_extended(e, now, _last(e)) for e in longer]).T
     near = np.argsort(np.abs(gains - gain))[:_EXAMPLES]
     misses = (np.array([e.curve[-1] for e in longer]) - values)[near]
-    doubt = (gain - gains[near].mean()) / 2  # examples that differ from it say less about it
+    # The less those trials resemble this one, the less their misses say about it.
+    doubt = (gain - gains[near].mean()) / 2
     return Forecast(value + misses.mean(), math.hypot(spread(misses), doubt))
 
 
@@ -70,7 +73,7 @@ def _chance(history: History, entry: Entry, least: int) -> float:
 
 
 def luck_of_survivors(history: History) -> float:
-    """Return how far it flatters an ensemble that only lucky splits got past the pruner.
+    """Return how much too high an ensemble's score is, because pruning spares lucky splits.
 
     That is the complete trials' lead over all trials, as far as noise explains it. Where trials
     share their folds, every fold has survivors, so next to nothing is left of it.
@@ -98,8 +101,8 @@ def _extended(entry: Entry, now: int, end: int) -> tuple[float, float]:
     """Return the value at step `end` as it looks from step `now`, and the gain that this includes.
 
     Each doubling of the steps brings a gain. The last two show how fast these gains grow or shrink,
-    and that pace is taken to slow down. So a low learning rate, whose curve is still straight, is
-    expected to gain much. A falling curve is overfitting, and goes on falling.
+    and that ratio is multiplied by `_BEND` for each doubling to come. So a low learning rate, whose
+    curve is still straight, is expected to gain much. A falling curve goes on falling.
     """
     steps, sums = np.sort([*entry.trial.intermediate_values]), np.cumsum([0, *entry.curve])
     starts = np.searchsorted(steps, _SMOOTHING * steps)

@@ -33,7 +33,7 @@ class ReshufflingPruner(Versioned, BasePruner):
     """Stop a trial that is very unlikely to be a contender, allowing for split noise.
 
     Inside one fit, it extends the learning curve to its end. A contender is then as good as the
-    best trial that held out the same rows, or without one as the better third of all.
+    best trial that held out the same rows, or else as the 65th percentile of all trials.
 
     Between folds, a contender is as good as the third-best complete trial. The noise is estimated
     from how the fold scores of the better complete trials scatter; a fold's difficulty cancels

@@ -18,8 +18,8 @@ class CatBoost(Booster):
     _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
     _DEFAULT_ROUNDS = 1000
     _DEFAULT_WAIT = 20
-    _AHEAD = 0.22  # the short fit for the pruner has at most this share of the rounds,
-    _AHEAD_IF_STOPPING = 32  # or so many, where most of the rounds may never be trained
+    _AHEAD = 0.22  # The short fit for the pruner has at most this share of the rounds.
+    _AHEAD_IF_STOPPING = 32  # With early stopping it has this many, as the real fit may be short.
     _FEW_ROUNDS = 200  # below this, CatBoost changes the defaults of the two settings that follow
     _DERIVED = ("max_ctr_complexity", "leaf_estimation_iterations")
     _PLAIN = ("Logloss", "MultiClass", "RMSE", "MAE", "MAPE", "Quantile", "Huber", "LogCosh", "Lq")
