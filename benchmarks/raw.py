@@ -2,7 +2,8 @@
 
 A table with entities or dates is tested on its new entities or its latest rows instead.
 
-AutoGluon needs an environment of its own: run this module there with `--arms` naming its arms.
+AutoGluon needs an environment of its own, and so does the arm "release 0.3.0": run this module
+there with `--arms` naming those arms.
 """
 
 import tempfile
@@ -63,12 +64,20 @@ def predictor(model, task, prepare=lambda X: X):
     return lambda X: (model.predict if task.regression else model.predict_proba)(prepare(X))
 
 
-def ours(task):
+def ours(task, n_jobs=1):
     from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor
 
     kind = ReshufflingRegressor if task.regression else ReshufflingClassifier
-    model = kind(time_budget=task.seconds, random_state=task.seed, verbose=0)
+    model = kind(time_budget=task.seconds, n_jobs=n_jobs, random_state=task.seed, verbose=0)
     return predictor(model.fit(task.X, task.y), task)
+
+
+def earlier_release(task):
+    import optuna_reshuffle
+
+    if optuna_reshuffle.__version__ != "0.3.0" or hasattr(optuna_reshuffle, "Table"):
+        raise SystemExit("This arm needs an environment with release 0.3.0.")
+    return ours(task)
 
 
 def lightgbm_ensemble(task):
@@ -128,7 +137,7 @@ def timed(fit, task):
         task.X_test.sample(BATCH, replace=True, random_state=0),
         time.perf_counter(),
     )
-    if fit is ours:
+    if fit in (ours, earlier_release):
         predict(batch)
         per_row = 1000 * (time.perf_counter() - start_of_batch) / BATCH
     if not task.regression:
@@ -139,13 +148,16 @@ def timed(fit, task):
 
 FITS = {
     "ours": ours,
+    "ours on two cores": partial(ours, n_jobs=2),
+    "release 0.3.0": earlier_release,
+    "best AutoGluon": partial(autogluon, presets="best_v150"),
     "bagged AutoGluon": partial(autogluon, num_bag_folds=5),
     "AutoGluon": autogluon,
     "FLAML": flaml,
     "CatBoost": catboost,
     "LightGBM ensemble": lightgbm_ensemble,
 }
-ARMS = {name: runner.Arm(partial(timed, fit), ours=name == "ours") for name, fit in FITS.items()}
+ARMS = {name: runner.Arm(partial(timed, fit), ours="ours" in name) for name, fit in FITS.items()}
 
 
 def report(rows):
