@@ -16,7 +16,10 @@ from benchmarks import raw, runner, store
 # Each loss with its metric and LightGBM's settings for it.
 LOSSES = {
     "absolute error": (partial(mean_pinball_loss, alpha=0.5), {"objective": "l1"}),
-    "90% quantile": (partial(mean_pinball_loss, alpha=0.9), {"objective": "quantile", "alpha": 0.9}),
+    "90% quantile": (
+        partial(mean_pinball_loss, alpha=0.9),
+        {"objective": "quantile", "alpha": 0.9},
+    ),
     "Poisson deviance": (mean_poisson_deviance, {"objective": "poisson"}),
 }
 COUNTS = "sales", "bike"

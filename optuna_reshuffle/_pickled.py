@@ -4,10 +4,17 @@ Pickles name them by this module, so that their own modules are free to move.
 """
 
 from optuna_reshuffle._auto.sampler import FamilySampler
-from optuna_reshuffle._families.encoder import PartedTargetEncoder
+from optuna_reshuffle._families.added import Crosses, MeanTargets, Pairs
+from optuna_reshuffle._families.amounts import TargetScale
+from optuna_reshuffle._families.kernel import KernelClassifier, KernelRegressor
+from optuna_reshuffle._families.network import NetworkClassifier, NetworkRegressor
+from optuna_reshuffle._families.steps import Filled, Pieces, Scaled
 from optuna_reshuffle._fitting.weighted import WeightedPipeline
 from optuna_reshuffle._run.grid import InOrder
 from optuna_reshuffle._run.thrifty import ThriftySampler
 
-for _class in FamilySampler, InOrder, PartedTargetEncoder, ThriftySampler, WeightedPipeline:
+_SAMPLERS = FamilySampler, InOrder, ThriftySampler
+_STEPS = Crosses, Filled, MeanTargets, Pairs, Pieces, Scaled, TargetScale
+_MODELS = KernelClassifier, KernelRegressor, NetworkClassifier, NetworkRegressor, WeightedPipeline
+for _class in *_SAMPLERS, *_STEPS, *_MODELS:
     _class.__module__ = __name__

@@ -21,6 +21,9 @@ def choose_families(
     ours = all_families()
     if estimators is None:
         chosen = [f for f in ours.values() if not f.replaces or import_error(f.replaces)]
+        chosen = [
+            f for f in chosen if f.by_default and f.follows(shape.target) and _keeps_order(f, shape)
+        ]
     elif isinstance(estimators, list | tuple) and estimators:
         chosen = [_family(entry, ours, shape, keeps_places) for entry in estimators]
     else:
@@ -35,17 +38,21 @@ def choose_families(
     missing = any(isinstance(error, ModuleNotFoundError) for error in errors.values())
     if not chosen or (missing and estimators is not None):
         raise ImportError(" ".join(notes))
-    usable: dict[str, Family] = {}
+    usable, loss = dict[str, Family](), shape.target.loss
     for family in chosen:
         if weighted and not _takes_weights(family, shape):
             warn(f"{family.name} does not accept sample_weight, and is left out.")
+        elif not _keeps_order(family, shape):
+            warn(f"{family.name} cannot keep to monotone under {loss}, and is left out.")
         elif family.suits(shape):
+            if family.built_in and not family.follows(shape.target):
+                notes.append(f"{family.name} cannot train on the {loss}, and takes squared error.")
             taken = family.name in usable and not family.built_in
             name = f"{family.name}_{len(usable)}" if taken else family.name
             usable[name] = replace(family, name=name)
     if not usable:
         names = [family.name for family in chosen]
-        raise ValueError(f"None of {names} can be fitted on this table with these weights.")
+        raise ValueError(f"None of {names} can be fitted on this table with these settings.")
     return usable, notes
 
 
@@ -55,6 +62,10 @@ def _family(entry: Any, ours: dict[str, Family], shape: Shape, keeps_places: boo
         return ours[entry]
     pair = entry if isinstance(entry, tuple) else (entry,)
     return users_family(*pair, target=shape.target, keeps_places=keeps_places)
+
+
+def _keeps_order(family: Family, shape: Shape) -> bool:
+    return not shape.monotone or shape.target.loss in family.monotone
 
 
 def _takes_weights(family: Family, shape: Shape) -> bool:

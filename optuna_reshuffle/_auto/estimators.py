@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from sklearn import config_context
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._auto.fit import fit_table
 from optuna_reshuffle._auto.format3 import as_in_fit
-from optuna_reshuffle._families.target import read_target
+from optuna_reshuffle._families.reading import read_target
 from optuna_reshuffle._session.holder import HoldsStudy
 from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._summary.text import with_error
@@ -33,7 +33,9 @@ class _FromTable(HoldsStudy):
         cv: Any = None,
         group_on: Any = "auto",
         time_on: Any = "auto",
+        monotone: Mapping[Any, int] | None = None,
         ensemble_size: int = 20,
+        warm_start: bool = False,
         n_jobs: int | None = None,
         storage: Any = None,
         study_name: str | None = None,
@@ -47,7 +49,9 @@ class _FromTable(HoldsStudy):
         self.cv = cv
         self.group_on = group_on
         self.time_on = time_on
+        self.monotone = monotone
         self.ensemble_size = ensemble_size
+        self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.storage = storage
         self.study_name = study_name
@@ -56,6 +60,8 @@ class _FromTable(HoldsStudy):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, and build the ensemble.
+
+        Ctrl-C raises as usual, but leaves the estimator fitted with the best ensemble so far.
 
         Args:
             X: A data frame of pandas or polars with any columns, an array or a sparse matrix.
@@ -68,6 +74,8 @@ class _FromTable(HoldsStudy):
             check_integer("n_trials", self.n_trials, 1)
         elif self.time_budget is None:
             raise ValueError("time_budget=None needs n_trials, or the search never ends.")
+        if self.warm_start not in (True, False):
+            raise ValueError(f"warm_start must be True or False, got {self.warm_start!r}.")
         if isinstance(self.scoring, list | tuple | set | dict):
             raise TypeError("scoring must be one scorer. For others, use ensemble_.evaluate.")
         arguments = {name: getattr(self, name) for name in inspect.signature(_FromTable).parameters}
@@ -87,9 +95,15 @@ class _FromTable(HoldsStudy):
             X = as_in_fit(X, *vars(self)["_columns"])
         return getattr(self.best_estimator_, method)(X)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The trials' models stay behind. A warm start then fits those that it needs again."""
+        state = super().__getstate__()
+        return state | ({"_earlier": state["_earlier"][:2]} if "_earlier" in state else {})
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        later = {"study_name": None, "group_on": "auto", "time_on": "auto"}  # than release 0.3.0
-        super().__setstate__(later | state)
+        # Release 0.3.0 did not have these arguments.
+        later = {"study_name": None, "group_on": "auto", "time_on": "auto", "monotone": None}
+        super().__setstate__(later | {"warm_start": False} | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -128,17 +142,22 @@ class ReshufflingClassifier(ClassifierMixin, _FromTable):
         estimators: A list of family names, estimators or `(estimator, space)` pairs. By default,
             all families that are installed.
         scoring: A scorer's name or a callable. By default log loss, or for regression the squared
-            error.
+            error. Regressors train on the scorer's own loss if it is absolute error, a pinball
+            loss, a Tweedie deviance, or a logarithmic or percentage error.
         time_budget: The seconds for the whole of `fit`. It ends sooner once more time has stopped
             helping. With None and `n_trials`, `random_state` fixes the result.
-        n_trials: The most trials. With a storage, the total over all calls of `fit`.
+        n_trials: The most trials. With a storage or a warm start, it counts all calls of `fit`.
         cv: As for `ReshufflingSearchCV`. It wins over what `"auto"` finds, and over `time_on`.
         group_on: The column that names entities, such as customers. The score then holds for new
             ones, and the model does not use the column. `"auto"` looks for one, and None does not.
         time_on: The column that orders the rows in time. The score then holds for later rows.
             `"auto"` looks for one, and None shuffles the rows.
+        monotone: By column, 1 if the prediction must never fall as the column rises, and -1 if it
+            must never rise. For two classes, that holds for the second one's probability.
         ensemble_size: The most members.
-        n_jobs: The number of worker processes, or of Dask's workers. Each fit has one thread.
+        warm_start: Whether another `fit` on the same table adds its budget to this search.
+        n_jobs: How many fits run at once, here or on Dask. Under a time budget, None takes all
+            cores, unless this is itself a parallel job. Without one, None is 1.
         storage: As for `ReshufflingSearchCV`. The same table and settings resume their study.
         study_name: By default derived from the table, the settings and the families.
         random_state: Seeds the splits, the proposals and the models.

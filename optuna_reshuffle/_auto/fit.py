@@ -1,27 +1,26 @@
-"""One `fit` from a raw table: read it, run trials of several families, and average them."""
+"""One `fit` from a raw table: read it, and set up its problem, its clock and its study."""
 
 import contextlib
 import math
+import numbers
 import time
-from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from optuna.pruners import NopPruner
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.utils import Bunch, column_or_1d
+from sklearn.utils import column_or_1d
+from threadpoolctl import threadpool_limits
 
 from optuna_reshuffle._auto.chosen import choose_families
-from optuna_reshuffle._auto.interim import InterimEnsembles
-from optuna_reshuffle._auto.learner import FAMILY, own_params
-from optuna_reshuffle._auto.schedule import Schedule
-from optuna_reshuffle._auto.space import FAMILIES, FamilySpace, first_scores
+from optuna_reshuffle._auto.monotone import read_monotone
+from optuna_reshuffle._auto.space import FAMILIES, FamilySpace
+from optuna_reshuffle._auto.stages import Stages
 from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
-from optuna_reshuffle._ensemble.candidates import EnsembleOptions
-from optuna_reshuffle._ensemble.ensemble import Ensemble
 from optuna_reshuffle._families.base import Shape
-from optuna_reshuffle._families.target import check_same_order, read_target
+from optuna_reshuffle._families.reading import check_same_order, read_target
 from optuna_reshuffle._fitting.data import check_rows
 from optuna_reshuffle._fitting.positive import with_positive_class
 from optuna_reshuffle._fitting.task import OutOfTime
@@ -29,22 +28,30 @@ from optuna_reshuffle._leaks.findings import Findings
 from optuna_reshuffle._leaks.giveaways import the_target_itself
 from optuna_reshuffle._resampling.sources import is_fixed
 from optuna_reshuffle._run.budget import Budget, shares_of
-from optuna_reshuffle._run.cache import CACHE_BYTES, kept_folds
-from optuna_reshuffle._run.costs import seconds_of
+from optuna_reshuffle._run.cache import CACHE_BYTES, Cache, kept_folds
+from optuna_reshuffle._run.cores import count_workers, free_cores
 from optuna_reshuffle._run.problem import Problem
-from optuna_reshuffle._run.run import RunOptions
-from optuna_reshuffle._run.workers import count_workers
 from optuna_reshuffle._session.resuming import Naming
 from optuna_reshuffle._session.session import Session
 from optuna_reshuffle._session.settings import Settings
-from optuna_reshuffle._study import records, study_records
+from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._table.cells import Columns, as_table, names_of
-from optuna_reshuffle._table.table import Table, fitted_table, keeps_places, levels_of, notes_of
+from optuna_reshuffle._table.table import fitted_table, keeps_places, levels_of, notes_of
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.shared import Shared
 from optuna_reshuffle._utils.silence import restoring_filters
 
 _RESUMING = 0.3  # Fitting a stored study's models again gets this share of the budget.
+_one_thread = Shared(partial(threadpool_limits, 1))  # The workers share the cores instead.
+
+
+class Earlier(NamedTuple):
+    """What a `fit` leaves for a warm start, beside its study. `name` stands for its problem."""
+
+    seed: int
+    name: str
+    cache: Cache | None = None
 
 
 @restoring_filters()
@@ -60,22 +67,52 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
     if own := the_target_itself(findings.frame, name):
         raise ValueError(f"The column {own!r} of X is the target itself. Drop it from X.")
     table, matrix = fitted_table(X, findings.unused(settings.cv))
-    shape = Shape.of(matrix, levels_of(table), target)
+    default = settings.scoring is None or settings.scoring == str(target.scoring)
+    scoring = target.scoring if default else with_positive_class(settings.scoring, y)
+    target = target if default else target.following(scoring, matrix, y)
+    monotone = read_monotone(settings.monotone, table, target)
+    shape = Shape.of(
+        matrix, levels_of(table), target.for_monotone() if monotone else target, monotone
+    )
     options = {"keeps_places": keeps_places(table), "weighted": weights is not None}
     families, notes = choose_families(settings.estimators, shape, **options)
     space = FamilySpace(families, shape)
-    default = settings.scoring is None or settings.scoring == str(target.scoring)
-    scoring = target.scoring if default else with_positive_class(settings.scoring, y)
-    problem = _problem(settings, space, scoring, matrix, findings, weights)
 
+    warm = settings.warm_start and "_earlier" in vars(model)
+    earlier = Earlier(*model._earlier) if warm else None
+    if earlier and not isinstance(settings.random_state, numbers.Integral):
+        settings.seed = earlier.seed
+    problem = _problem(settings, space, scoring, matrix, findings, weights)
+    naming = Naming(type(model).__name__, space.identity, (scoring, settings.seed), {})
+    name = f"{naming.name(problem)} {settings.study_name} {settings.storage is None}"
+    if earlier and earlier.name != name:
+        warn(
+            "The table or the settings have changed since the last fit, so warm_start begins anew."
+        )
+        earlier = None
+    if earlier and earlier.cache:
+        problem.cache = earlier.cache
+
+    study, budget = model.study_ if earlier else None, _budget(settings, problem, start)
+    session = Session(model, settings, budget, earlier=study, joining=True)
+    with _one_thread, session.open(naming, NopPruner(), of_winner=False):
+        model._earlier = Earlier(
+            settings.seed, name, problem.cache if settings.warm_start else None
+        )
+        if not History.of(session.study):
+            _mention_earlier_study(session)
+        elif budget.timed and not (earlier and earlier.cache):
+            _load_models(session)
+        Stages(session, space, table, [*notes_of(table), *notes]).run()
+
+
+def _budget(settings: Settings, problem: Problem, start: float) -> Budget:
     seconds = float(settings.time_budget or math.inf)
     shares = shares_of(None, problem.plan, timed=seconds < math.inf)
+    if settings.n_jobs is None and seconds < math.inf:
+        settings.n_jobs = free_cores(problem.plan.rows.X.data.nbytes)
     n_workers = count_workers(settings.n_jobs)
-    budget = Budget(problem, start, seconds, shares, settings.n_trials, n_workers, 0, 0)
-    session = Session(model, settings, budget)
-    naming = Naming(type(model).__name__, space.identity, (scoring, settings.seed), {})
-    with session.open(naming, NopPruner(), of_winner=False):
-        _run_stages(session, space, table, [*notes_of(table), *notes])
+    return Budget(problem, start, seconds, shares, settings.n_trials, n_workers, 0, 0)
 
 
 def _problem(
@@ -107,34 +144,6 @@ def _problem(
     )
 
 
-def _run_stages(session: Session, space: FamilySpace, table: Table, notes: list[str]) -> None:
-    model, settings, budget = session.owner, session.settings, session.budget
-    if not History.of(session.study):
-        _mention_earlier_study(session)
-    elif budget.timed:
-        _load_models(session)
-    interim = InterimEnsembles(budget, settings.ensemble_size, session.workers.run_all)
-    schedule = Schedule(budget, space, interim)
-    options = RunOptions(schedule.sampler, NopPruner(), settings.n_trials, keep_outputs=True)
-    session.run_trials(schedule, options, settings.n_trials)
-
-    history = History.of(session.study)
-    # The best trial takes part even if fitting its model again overruns the budget.
-    best = max(history.scored(), key=lambda entry: entry.score)
-    among = {entry.number for entry in (best, *history.where(interim.can_use))}
-    choice = EnsembleOptions(
-        among, budget.last_moment, budget.end, last_use=True, diverse=True, table=table
-    )
-    result = session.build_ensemble(choice, schedule.refits)
-
-    model.giveaway_ = budget.problem.planner.findings.giveaway
-    notes = [*notes, *_failures(history), *[interim.advice()] * (model.giveaway_ is None)]
-    model.leaderboard_, model.columns_ = _leaderboard(history, result, space), table.columns_
-    vars(model).update({name: value for name, value in vars(table).items() if name.endswith("in_")})
-    curve = [(point.seconds, result.score + point.gain - interim[-1].gain) for point in interim]
-    session.save(_explained(result, notes), curve)
-
-
 def _mention_earlier_study(session: Session) -> None:
     """Say so if the storage has a study of this target whose families have changed since."""
     if session.storage is None or session.settings.study_name:
@@ -157,36 +166,11 @@ def _mention_earlier_study(session: Session) -> None:
 
 def _load_models(session: Session) -> None:
     """Fit a resumed study's models again, the stored ensemble's first, until time is up."""
-    budget, shares = (
-        session.budget,
-        (study_records.read_ensemble(session.study) or {}).get("shares"),
-    )
+    budget = session.budget
+    shares = (study_records.read_ensemble(session.study) or {}).get("shares")
     members = {share[0] for share in shares or ()}
     pool = ModelPool(budget.problem, session.fit_all(budget.start + _RESUMING * budget.seconds))
     trials = History.of(session.study).where(lambda entry: entry.complete and entry.record)
     with contextlib.suppress(OutOfTime):
         for entry in sorted(trials, key=lambda e: (e.number not in members, -e.score)):
             pool.outputs([FoldModel(entry, fold) for fold in kept_folds(entry.n_folds)])
-
-
-def _leaderboard(history: History, result: Ensemble, space: FamilySpace) -> Bunch:
-    trials, rows = space.by_family(history.informative()), []
-    scores = {name: entry.score for name, entry in first_scores(trials).items()}
-    for name, own in ((name, own) for name, own in trials.items() if own):
-        seconds = sum(seconds_of(entry, entry.n_folds) or 0 for entry in own)
-        weight = sum(member.weight for member in result.members if member.family == name)
-        rows.append((name, len(own), seconds, scores.get(name, np.nan), float(weight)))
-    columns = zip(*sorted(rows, key=lambda row: -row[-1]), strict=True)
-    names = "family", "trials", "seconds", "score", "weight"
-    return Bunch(**dict(zip(names, map(np.array, columns), strict=True)))
-
-
-def _failures(history: History) -> list[str]:
-    reasons = {e.params.get(FAMILY): records.failure(e.trial) for e in history if e.failed}
-    return [f"Trials of {family} failed in {reason}" for family, reason in reasons.items()]
-
-
-def _explained(result: Ensemble, notes: list[str]) -> Ensemble:
-    """Return the result with these notes too, and its members' parameters under plain names."""
-    members = tuple(replace(member, params=own_params(member.params)) for member in result.members)
-    return replace(result, members=members, notes=(*result.notes, *notes))

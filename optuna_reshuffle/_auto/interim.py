@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optuna_reshuffle._averaging.pool import ModelPool
+from optuna_reshuffle._auto.learner import FAMILY
+from optuna_reshuffle._averaging.members import merged
+from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
 from optuna_reshuffle._ensemble.candidates import EnsembleOptions, choose_members
 from optuna_reshuffle._ensemble.crossfit import CrossFit
 from optuna_reshuffle._ensemble.ensemble import weights_of
@@ -20,9 +22,8 @@ from optuna_reshuffle._utils.units import loss_of
 _GROWTH = 1.3  # The ensemble is chosen again when the trials have grown by this factor,
 _TIME = 0.04  # but that takes at most this share of a time budget.
 _MANY_TRIALS = 150  # From this many trials on, the search ends once time has stopped helping.
-_NEGLIGIBLE = (
-    0.001  # It has if the later half of the trials saved less than this share of the loss.
-)
+# It has if the later half of the trials saved less than this share of the loss.
+_NEGLIGIBLE = 0.001
 
 
 class Checkpoint(NamedTuple):
@@ -32,31 +33,39 @@ class Checkpoint(NamedTuple):
 
 
 class InterimEnsembles(list[Checkpoint]):
-    """`members` are the trials of the latest ensemble, with their weights."""
+    """The checkpoints so far.
+
+    Attributes:
+        members: The trials of the latest ensemble, with their weights.
+        models: Those of its models that would be refitted.
+        seconds: How long it took to choose.
+    """
 
     def __init__(self, budget: Budget, size: int, fit_all: FitAll) -> None:
         super().__init__()
         self._budget, self.size, self._fit_all = budget, size, fit_all
         self._predicted: CrossFit | None = None
-        self._spent, self._loss = 0.0, math.inf
+        self._spent, self._loss, self.seconds = 0.0, math.inf, 0.0
+        self.models: list[FoldModel] = []
         self.members: dict[Entry, float] = {}
 
     def can_use(self, entry: Entry) -> bool:
         """Under a time budget, there is no time to fit a trial's models again."""
-        cache, timed = self._budget.problem.cache, self._budget.timed
-        return entry.complete and (not timed or cache.holds(entry.trial, entry.n_folds))
+        return self.holds(entry) if self._budget.timed else entry.complete
+
+    def holds(self, entry: Entry) -> bool:
+        return entry.complete and self._budget.problem.cache.holds(entry.trial, entry.n_folds)
 
     def update(self, trials: History) -> None:
         budget, start = self._budget, time.monotonic()
         grown = len(trials) >= (_GROWTH * self[-1].n_trials if self else 1)
         if not grown or (budget.timed and self._spent > _TIME * (start - budget.start)):
             return
-        pool, terms = (
-            ModelPool(budget.problem, self._fit_all),
-            EnsembleOptions(None, budget.end, diverse=True),
-        )
+        pool = ModelPool(budget.problem, self._fit_all)
+        terms = EnsembleOptions(None, budget.end, diverse=True)
         models, scorer, picks, predicted, _ = choose_members(pool, trials, self.size, terms)
-        self.members = {}
+        kept = set(merged(picks, [model.entry.params[FAMILY] for model in models]))
+        self.models, self.members = [models[i] for i in kept], {}
         for i, weight in weights_of(picks).items():
             self.members[models[i].entry] = self.members.get(models[i].entry, 0) + weight
         before, gain = self._predicted or predicted, self[-1].gain if self else 0.0
@@ -67,7 +76,8 @@ class InterimEnsembles(list[Checkpoint]):
             if math.isfinite(now):
                 gain += float(np.nan_to_num(now - score(before.values[old])))
                 self._loss = loss_of(now)
-        self._predicted, self._spent = predicted, self._spent + time.monotonic() - start
+        self._predicted, self.seconds = predicted, time.monotonic() - start
+        self._spent += self.seconds
         self.append(Checkpoint(time.monotonic() - budget.start, len(trials), gain))
 
     @property
@@ -85,6 +95,8 @@ class InterimEnsembles(list[Checkpoint]):
         """Say whether more time is likely to help."""
         if self.lately is None or self[-1].n_trials < _MANY_TRIALS / 5:
             return "More time may well help, as there were only a few trials."
+        if self.exhausted and self._budget.timed:
+            return "More time is unlikely to help, so the search ended when its gains did."
         if self.lately < _NEGLIGIBLE:
             return "More time is unlikely to help: the second half of the trials gained nothing."
         return (

@@ -1,8 +1,8 @@
 """The learner that fits any of several families."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ FAMILY, ROUNDS = "family", "rounds"
 # From this many validation rows on, training stops on them. That biases the score, but by far less
 # than its error.
 _SAFE_ROWS = 1000
-_STOPPING_SHARE = 0.15  # With fewer, it stops on this share of the training rows.
+_STOPPING_SHARE = 0.15  # With fewer, it finds its rounds on this share of the training rows.
 _PARTS = 5  # Target encoding cuts the training rows into this many parts.
 
 
@@ -49,22 +49,39 @@ class FamilyLearner:
     plan: Plan
 
     def fit(self, task: Task, progress: Progress | None = None) -> Fitted:
-        family, rows, stop = self.families[task.params[FAMILY]], self._weighty(task.train), None
+        family, rows = self.families[task.params[FAMILY]], self._weighty(task.train)
         target = self.shape.target.within(self.data.rows.y[rows])
-        build = partial(self._build, task.params, task.rounds, task.seed, target)
-        if not (task.rounds or target.is_constant) and needs_stopping_rows(family, build()):
-            rows, held = self._stopping_rows(rows, task, target)
-            stop = self._take(held, target)
-        model = build(self.plan.parts(rows, _PARTS))
+        if task.rounds or target.is_constant:
+            return self._train(task, target, rows)
+        if not needs_stopping_rows(family, self._build(task.params, None, task.seed, target)):
+            return self._train(task, target, rows)
+        kept, held = self._stopping_rows(rows, task, target)
+        if len(kept) == len(rows):
+            return self._train(task, target, rows, held)
+        # It is trained again with the stopping rows, and so keeps half of its time for that.
+        # Without them, it would seem worse beside other families than it is after a refit.
+        half = replace(task, seconds=task.seconds / 2, boosting_seconds=task.boosting_seconds / 2)
+        if (stopped := self._train(half, target, kept, held)).cut_off:
+            return stopped
+        again = replace(task, rounds=stopped.rounds, seconds=math.inf, boosting_seconds=math.inf)
+        return self._train(again, target, rows)
+
+    def _train(
+        self, task: Task, target: Target, rows: Indices, held: Indices | None = None
+    ) -> Fitted:
+        """Train on `rows`, and stop on the `held` ones if there are any."""
+        family, parts = self.families[task.params[FAMILY]], self.plan.parts(rows, _PARTS)
+        parts = None if parts is None else parts.astype(np.int8)  # the model keeps them
+        model = self._build(task.params, task.rounds, task.seed, target, parts)
         if target.is_constant:  # the other class is so rare that all its rows are held out
             family, model = replace(family, steps=None), pipeline([], DummyClassifier())
+        stop = None if held is None else self._take(held, target)
         with silenced():  # extreme configurations do not converge, and the ensemble leaves them out
             rounds, cut_off = train(family, target, model, self._take(rows, target), stop, task)
         if task.rounds and 2 * (rounds or task.rounds) < task.rounds:
             raise OutOfTime
-        return Fitted(
-            target.finished(model, self.shape.target), rows, rounds, cut_off, {}, task.seed
-        )
+        model = target.finished(model, self.shape.target)
+        return Fitted(model, rows, rounds, cut_off, {}, task.seed)
 
     def _stopping_rows(self, rows: Indices, task: Task, target: Target) -> tuple[Indices, Indices]:
         held, y = (

@@ -27,10 +27,14 @@ from optuna_reshuffle._utils.units import loss_of
 _VALUES_PER_SECOND = 60_000
 _FIRST_ROUND = 0.4  # For this share of the budget, families that have not been tried come first.
 _ONE_TRIAL = 0.11  # A trial's training is cut off after this share of the budget.
+# Each trial counts as this share of the budget longer, or the quickest family would get hundreds.
+_PER_TRIAL = 0.004
 _REFIT = 0.4  # Refitting the members gets at most this share of the budget,
 _REFIT_OF_LARGE = 0.65  # or this share if the trials have only part of the rows.
 _REFIT_DOUBT = 1.5  # The final members may take this many times as long to refit as those so far.
-_CHOICE = 0.03  # This share of the budget is kept for choosing the members.
+_CHOICE = 0.03  # This share of the budget is kept for choosing and scoring the members,
+_FINAL_CHOICE = 2  # and this many times what the latest interim choice took.
+_WORTH_GOING_ON = 0.08  # Trials go on after the refits if this share is then left for them.
 # A family competes if its loss is within _NEARLY + _NOISE / sqrt(rows) of the best, as a share.
 _NEARLY = 0.02
 _NOISE = 3
@@ -91,11 +95,17 @@ class Schedule:
         deadline = time.monotonic() + left + allowance / 2
         return Step(self._share, limits=Limits(min(deadline, budget.end), boosting_seconds=seconds))
 
+    def goes_on(self) -> bool:
+        """Whether so much of the time for the refits was not needed that trials should use it."""
+        enough = self._left() > _WORTH_GOING_ON * self._budget.seconds
+        return self._budget.timed and enough and not self._interim.exhausted
+
     def _left(self) -> float:
         """Return the seconds that are left for trials."""
-        budget, needed = self._budget, sum(map(self.refits.seconds, self._interim.members))
+        budget, needed = self._budget, self.refits.reserve(self._interim.models)
         most = (_REFIT if self._share == 1 else _REFIT_OF_LARGE) * budget.seconds
-        reserve = min(_REFIT_DOUBT * needed / budget.n_workers, most) + _CHOICE * budget.seconds
+        choice = _CHOICE * budget.seconds + _FINAL_CHOICE * self._interim.seconds
+        reserve = min(_REFIT_DOUBT * needed, most) + choice
         return budget.end - time.monotonic() - reserve
 
     def _next_family(self, trials: ByFamily, left: float) -> str | None:
@@ -121,6 +131,7 @@ class Schedule:
             seconds = [e.trial.duration.total_seconds() for e in entries if e.trial.duration]
             each = float(np.mean(seconds)) if seconds and budget.timed else 1.0
             if entries and each <= 1.5 * left and not _hopeless(entries):
+                each += _PER_TRIAL * budget.seconds if budget.timed else 0
                 merits[name] = weights[name] / (each * (len(entries) + 1))
         return max(merits, key=merits.__getitem__, default=None)
 
@@ -160,7 +171,7 @@ class Schedule:
         starts = self._space.families[family].starts_for(self._space.shape.target)
         probes = trials.get(self._probe, [])
         if len(probes) > 1 and probes[1].score > probes[0].score:  # the table is noisy
-            starts.reverse()
+            starts[:2] = reversed(starts[:2])
         if start := self.sampler.untried_start(family, starts, trials[family]):
             return start
         members = {e: w for e, w in self._interim.members.items() if e.params[FAMILY] == family}

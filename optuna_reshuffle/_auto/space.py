@@ -37,12 +37,13 @@ class FamilySpace(Space):
 
     @property
     def identity(self) -> list[Any]:
-        """What a study is named after: our families' versions, and the user's own estimators."""
-        return [(name, f.version or (f.estimator, f.space)) for name, f in self.families.items()]
+        """What a study is named after: our families' versions, other estimators, and `monotone`."""
+        own = [(name, f.version or (f.estimator, f.space)) for name, f in self.families.items()]
+        return [*own, dict(self.shape.monotone)]
 
     def contents(self) -> dict[str, str]:
         names = (f"{n} {f.version}" if f.built_in else n for n, f in self.families.items())
-        return {FAMILIES: ", ".join(names)}
+        return {FAMILIES: ", ".join(names), "monotone": str(self.shape.monotone)}
 
     def suggest(self, trial: BaseTrial) -> dict[str, Any]:
         family = trial.suggest_categorical(FAMILY, list(self.families))

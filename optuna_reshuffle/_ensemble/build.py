@@ -12,6 +12,7 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._averaging.combine import Calibration, Part, behind
+from optuna_reshuffle._averaging.members import merged
 from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
 from optuna_reshuffle._averaging.scorer import AverageScorer, check_averaging
 from optuna_reshuffle._ensemble.candidates import (
@@ -126,7 +127,9 @@ def build_ensemble(
         notes.append(f"The score is lowered by {number(luck, 2)}, as pruning spares lucky splits.")
     if len(unseen := np.setdiff1d(scorer.classes, evidence.y)):
         notes.append(f"No scored row has the class {unseen[0]!s}, so the score may be too high.")
-    if len(scored[0].outputs.rows) >= MANY_ROWS and not options.diverse:
+    if options.diverse:
+        picks = merged(picks, [problem.learner.family(own.params) for own in scored])
+    elif len(scored[0].outputs.rows) >= MANY_ROWS:
         picks = _without_negligible(picks, estimate, len(np.unique(evidence.folds)))
 
     heaviest, final = list(weights_of(picks)), dict(enumerate(scored))

@@ -9,7 +9,7 @@ import numpy as np
 
 from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
 from optuna_reshuffle._fitting.task import FitAll, Task
-from optuna_reshuffle._resampling.plan import thin
+from optuna_reshuffle._resampling.plan import Plan, thin
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.levelling import share_of
@@ -29,19 +29,21 @@ def saved_by_refit(
 
     It is 0 if no fit can end by the `time.monotonic()` of `end`.
     """
-    rows, ratios = pool.problem.plan.rows, []
+    rows, known, ratios = pool.problem.plan.rows, pool.problem.cache.further, []
     for member in members[:_MEMBERS]:
         entry, task = member.entry, pool.task(member)
-        if not entry.record or time.monotonic() + (seconds_of(entry, 1) or 0) > end:
+        if not entry.record:
             continue
-        half = thin(task.train, 0.5, task.seed, rows)
-        [result] = fit_all([replace(task, train=half, keep_model=False, predict=None)])
-        pool.n_fits += 1
-        if not isinstance(result, Exception) and (
-            loss := loss_of(own := entry.record.scores[member.fold])
-        ):
+        in_time = time.monotonic() + (seconds_of(entry, 1) or 0) <= end
+        if (key := ("half", member.key)) not in known and in_time:
+            half = thin(task.train, 0.5, task.seed, rows)
+            [result] = fit_all([replace(task, train=half, keep_model=False, predict=None)])
+            pool.n_fits += 1
+            known[key] = None if isinstance(result, Exception) else result.score
+        loss = loss_of(own := entry.record.scores[member.fold])
+        if known.get(key) is not None and loss:
             to_come = 1 - (len(task.train) / rows.n) ** _CURVE
-            ratios.append((own - result.score) / loss * to_come / (2**_CURVE - 1))
+            ratios.append((own - known[key]) / loss * to_come / (2**_CURVE - 1))
     return float(np.clip(np.median(ratios), 0, _MOST_SAVED)) if ratios else 0.0
 
 
@@ -52,11 +54,23 @@ def note_on_new_levels(
     problem: Problem = pool.problem
     if not (doubtful := problem.planner.doubtful(problem.plan)):
         return []
-    (name, plan), entry, scores, n_rows = doubtful, member.entry, list[float](), 0
-    split, deadline = (
-        plan.confirmation(0),
-        time.monotonic() + _OF_TIME_LEFT * (end - time.monotonic()),
-    )
+    (name, plan), known = doubtful, problem.cache.further
+    if (key := ("new levels", member.key)) not in known and time.monotonic() < end:
+        known[key] = _scores_on(plan, pool, fit_all, member, end)
+    expected = f"about {number(float(np.mean(known[key])), 3)}" if known.get(key) else "less"
+    return [
+        f"The score is for rows whose {name!r} is mostly known. For new values there, expect "
+        f"{expected}; {problem.planner.how_to_group(name)}."
+    ]
+
+
+def _scores_on(
+    plan: Plan, pool: ModelPool, fit_all: FitAll, member: FoldModel, end: float
+) -> list[float]:
+    """Return the scores of a member's parameters on the first folds of another plan."""
+    problem, entry, scores, n_rows = pool.problem, member.entry, list[float](), 0
+    split = plan.confirmation(0)
+    deadline = time.monotonic() + _OF_TIME_LEFT * (end - time.monotonic())
     for train, held in split.folds:
         if scores and (n_rows >= _ENOUGH_ROWS or time.monotonic() > deadline):
             break
@@ -70,9 +84,4 @@ def note_on_new_levels(
         )
         scores.append(math.nan if isinstance(result, Exception) else result.score)
         pool.n_fits, n_rows = pool.n_fits + 1, n_rows + len(held)
-    known = [score for score in scores if not math.isnan(score)]
-    expected = f"about {number(float(np.mean(known)), 3)}" if known else "less"
-    return [
-        f"The score is for rows whose {name!r} is mostly known. For new values there, expect "
-        f"{expected}; {problem.planner.how_to_group(name)}."
-    ]
+    return [score for score in scores if not math.isnan(score)]

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -35,6 +35,7 @@ class RefitPlan:
         gain: What all rows are expected to add to the score. It is infinite in time order, where
             the members have missed the newest rows.
         wanted: Whether any member is to be refitted.
+        done: The refits that need not be made again, each with its parameters.
     """
 
     deadline = math.inf
@@ -42,6 +43,7 @@ class RefitPlan:
     def __init__(self, problem: Problem, gain: float = 0.0) -> None:
         self.problem, self.gain = problem, math.inf if problem.plan.traits.ordered else gain
         self.wanted = self.gain > 0
+        self.done: dict[tuple[str, Hashable], Any] = {}
 
     def rounds(self, entry: Entry, own: Fitted) -> int | None:
         """Return the rounds that suit all rows, for a member that has rounds."""
@@ -67,6 +69,13 @@ class RefitPlan:
         """
         return params if first and share >= ENOUGH_ROUNDS else None
 
+    def slowed(self, entry: Entry, params: dict[str, Any], spare: float) -> tuple[Any, float]:
+        """Return parameters for when there is `spare` times the time that all members need.
+
+        The second value is the factor by which they need more rounds.
+        """
+        return params, 1
+
     def run(self, workers: Workers, tasks: Iterable[Task]) -> Iterator[FoldResult | Exception]:
         """Fit one after the other, since a user's estimator may take every core."""
         with contextlib.suppress(OutOfTime):
@@ -85,29 +94,44 @@ class TimedRefitPlan(RefitPlan):
         return seconds * (self.rounds(entry, own) or 1) / (own.rounds or 1)
 
 
+def refit_key(member: FoldModel) -> tuple[str, Hashable]:
+    return "refit", member.key
+
+
 def refit_members(plan: RefitPlan, workers: Workers, members: Members) -> Refitted:
     problem, begun = plan.problem, list[tuple[int, dict[str, Any]]]()
+    keys = dict(enumerate(refit_key(source) for source, _ in members))
+    refitted = {place: plan.done[key] for place, key in keys.items() if key in plan.done}
+    due = [place for place in keys if plan.wanted and place not in refitted]
+    needed = {
+        place: max(plan.seconds(members[place][0].entry, members[place][1]), 1e-9) for place in due
+    }
+    spare = (plan.deadline - time.monotonic()) / (sum(needed.values()) or 1)
 
     def tasks() -> Iterator[Task]:
-        for place, ((entry, _), own) in enumerate(members if plan.wanted else ()):
+        for place in due:
+            (entry, _), own = members[place]
             params, rounds = problem.params(entry.trial), plan.rounds(entry, own)
             # This is the share of the member's time that is left.
-            share = (plan.deadline - time.monotonic()) / max(plan.seconds(entry, own), 1e-9)
+            share = (plan.deadline - time.monotonic()) / needed[place]
             if share < 1:
-                faster = plan.hurried(params, share, not begun) if rounds and share > 0 else None
+                first = not (begun or refitted)
+                faster = plan.hurried(params, share, first) if rounds and share > 0 else None
                 if not rounds or faster is None:
                     continue
                 params, rounds = faster, math.ceil(rounds * share)
+            elif rounds:
+                params, factor = plan.slowed(entry, params, min(spare, share))
+                rounds = math.ceil(rounds * factor)
             if rounds:
                 params |= problem.learner.without_stopping(params, rounds, own.derived, own.seed)
             begun.append((place, params))
             yield Task(params, plan.rows(entry, own), None, own.seed, rounds, number=entry.number)
 
-    refitted = {}
     for count, result in enumerate(plan.run(workers, tasks())):
         if not isinstance(result, Exception) and (fitted := result.fitted):
             place, params = begun[count]
             if fitted.cut_off:  # the deadline has left it fewer rounds than were planned
                 params |= problem.learner.without_stopping(params, fitted.cut_off, None)
-            refitted[place] = params, fitted
-    return Refitted(refitted, plan.gain)
+            refitted[place] = plan.done[keys[place]] = params, fitted
+    return Refitted(dict(sorted(refitted.items())), plan.gain)

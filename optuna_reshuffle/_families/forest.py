@@ -6,7 +6,8 @@ from sklearn import ensemble
 from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._families.base import Family, Shape, count_range, log_range
-from optuna_reshuffle._families.features import for_trees
+from optuna_reshuffle._families.features import directions, for_trees, pipeline, without_gaps
+from optuna_reshuffle._families.target import LOG_LOSS, SQUARED, TWEEDIE
 from optuna_reshuffle._fitting.steps import Steps, by_warm_start
 
 _TREES = 100
@@ -19,7 +20,9 @@ def _build(shape: Shape, rounds: int | None, splits: str, **params: Any) -> Pipe
         kinds = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
         params["max_samples"] = 0.6
     params["criterion"] = shape.target.pick("entropy", "squared_error")
-    return for_trees(shape, shape.target.pick(*kinds)(rounds or _TREES, **params), impute=True)
+    steps = for_trees(shape) + without_gaps(shape)
+    params["monotonic_cst"] = directions(shape, steps)
+    return pipeline(steps, shape.target.pick(*kinds)(rounds or _TREES, **params))
 
 
 def _steps(model: Any, X: Any, y: Any, **arguments: Any) -> Steps:
@@ -34,6 +37,15 @@ _RANGES = {
 }
 FAMILIES = (
     Family.of(
-        "forest", _build, _RANGES, version=1, turn=6, cost=3, steps=_steps, stops_early=False
+        "forest",
+        _build,
+        _RANGES,
+        version=2,
+        turn=6,
+        cost=3,
+        losses=[TWEEDIE],  # its mean is what any deviance asks for
+        monotone=(LOG_LOSS, SQUARED, TWEEDIE),
+        steps=_steps,
+        stops_early=False,
     ),
 )

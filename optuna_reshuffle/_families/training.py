@@ -1,11 +1,15 @@
 """Train a family's model until its loss stops falling, or its time is up."""
 
 import math
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from optuna_reshuffle._families.base import Family, Grower
 from optuna_reshuffle._families.target import Target
 from optuna_reshuffle._fitting.boosters import adapter
+from optuna_reshuffle._fitting.boosters.metrics import OTHER
 from optuna_reshuffle._fitting.data import Part
 from optuna_reshuffle._fitting.models import library
 from optuna_reshuffle._fitting.rules import LATEST
@@ -24,13 +28,15 @@ def train(
 ) -> tuple[int | None, int | None]:
     """Fit the model in place. Return its rounds, and the round at which time cut it off."""
     X, y, metadata = rows
-    cutoff, rounds = Cutoff(task.boosting_seconds, task.seconds, task.cut_off), None
+    cutoff, rounds = Cutoff(task.boosting_seconds, task.seconds, task.cut_off, task.ending), None
     if family.steps:
-        cutoff = Cutoff(math.inf, min(task.boosting_seconds, task.seconds), task.cut_off)
+        seconds = min(task.boosting_seconds, task.seconds)
+        cutoff = Cutoff(math.inf, seconds, task.cut_off, task.ending)
         rounds = _in_steps(family.steps, target, model, rows, stop, cutoff)
     elif stop:
         weights = stop[2].get("sample_weight")
-        criterion = Criterion(target.stopping_score, weights, None, True, False)
+        # A booster of numbers stops on its own loss.
+        criterion = Criterion(target.pick("neg_log_loss", OTHER), weights, None, True, False)
         rounds = fit_stopping(model, rows, stop, criterion, LATEST, cutoff)[1]
     elif library(innermost(model)):
         with standing_in(model) as (shell, stand_in):
@@ -39,6 +45,8 @@ def train(
             assert booster is not None
             if task.rounds:
                 booster.fix_rounds(task.rounds)
+            if task.threads > 1 and family.built_in:
+                booster.model.set_params(**{booster.THREADS: task.threads})
             booster.train(stand_in.X_, stand_in.y_, cutoff, None)
         rounds = cutoff.reached or booster.round_limit()
     else:
@@ -52,8 +60,11 @@ def _in_steps(
     """Return the rounds of the step that is kept: the best on the `stop` rows, or else the last."""
     with standing_in(model) as (shell, stand_in):
         shell.fit(*rows[:2], **rows[2])
-        held = stop and (*arriving(shell, *stop[:2]), stop[2].get("sample_weight"))
-        judge = (lambda fitted: -target.loss(fitted, *held)) if held else None
+        judge = stop and partial(_score, target, *arriving(shell, *stop[:2]), stop[2])
         growing = steps(stand_in.booster, stand_in.X_, stand_in.y_, **stand_in.arguments_)
         stand_in.booster, rounds = grow(growing, cutoff, judge=judge)
     return rounds
+
+
+def _score(target: Target, X: Any, y: Any, metadata: Any, model: Any) -> float:
+    return -float(np.average(target.row_losses(model, X, y), weights=metadata.get("sample_weight")))

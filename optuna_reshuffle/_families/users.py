@@ -17,7 +17,7 @@ from optuna_reshuffle._families.base import Family, Shape
 from optuna_reshuffle._families.features import for_distances, for_trees, pipeline
 from optuna_reshuffle._families.target import Target
 from optuna_reshuffle._fitting.boosters import adapter
-from optuna_reshuffle._fitting.models import check_estimator, check_names, library, with_params
+from optuna_reshuffle._fitting.models import check_estimator, check_names, with_params
 from optuna_reshuffle._fitting.rules import LATEST
 from optuna_reshuffle._fitting.wrappers import innermost
 from optuna_reshuffle._space.ready import default_space
@@ -56,18 +56,18 @@ def _build(
 ) -> Pipeline:
     model = with_params(estimator, params)
     as_they_are = _refers_to_columns(model, keeps_places)
-    if rounds and (booster := adapter(innermost(model), {}, LATEST)):
-        booster.fix_rounds(rounds)
-    if name := library(last := innermost(model)):  # unset, they would take every core
-        threads = "thread_count" if name == "catboost" else "n_jobs"
-        last.set_params(**{threads: last.get_params().get(threads) or 1})
-    takes_gaps = name or get_tags(model).input_tags.allow_nan
+    if booster := adapter(innermost(model), {}, LATEST):
+        if rounds:
+            booster.fix_rounds(rounds)
+        threads = booster.params.get(booster.THREADS) or 1  # unset, it would take every core
+        booster.model.set_params(**{booster.THREADS: threads})
+    takes_gaps = booster or get_tags(model).input_tags.allow_nan
     if is_classifier(model) and not hasattr(model, "predict_proba"):
         model = CalibratedClassifierCV(model, cv=3, ensemble=False)
     if as_they_are:
         impute = SimpleImputer(strategy="median", keep_empty_features=True)
-        return pipeline([] if takes_gaps else [("impute", impute)], model)
-    return (for_trees if takes_gaps else for_distances)(shape, model)
+        return pipeline([] if takes_gaps else [impute], model)
+    return pipeline(for_trees(shape) if takes_gaps else for_distances(shape, "squashed"), model)
 
 
 def _refers_to_columns(model: Any, keeps_places: bool) -> bool:

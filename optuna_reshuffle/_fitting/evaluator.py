@@ -2,8 +2,6 @@
 
 import contextlib
 import math
-import signal
-import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from optuna_reshuffle._fitting.steps import Progress
 from optuna_reshuffle._fitting.task import Fitted, FoldResult, Learner, Task
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._utils.ctrl_c import on_ctrl_c
 from optuna_reshuffle._utils.seeds import Stream, derive
 from optuna_reshuffle._utils.silence import restoring_filters
 
@@ -28,20 +27,14 @@ class _CtrlC(BaseException):
 def _interruptible() -> Iterator[None]:
     """Let Ctrl-C through models that catch KeyboardInterrupt and go on, as an MLP does."""
 
-    def interrupt(*_: object) -> None:
+    def interrupt() -> None:
         raise _CtrlC
 
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield  # Ctrl-C does not arrive here, or the user handles it
-        return
     try:
-        signal.signal(signal.SIGINT, interrupt)
-        yield
+        with on_ctrl_c(interrupt):
+            yield
     except _CtrlC as error:
         raise KeyboardInterrupt().with_traceback(error.__traceback__) from None
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeAlias
@@ -52,25 +53,31 @@ class Cutoff:
     """Ends boosting when time is up, or, to replay that, after so many `rounds`.
 
     After `soft` seconds a booster may still finish its first rounds, and after `hard` seconds not.
+    Another thread can end it by setting `ending`.
 
     Attributes:
         reached: The rounds after which training was cut off, if it was.
     """
 
     def __init__(
-        self, soft: float = math.inf, hard: float = math.inf, rounds: int | None = None
+        self,
+        soft: float = math.inf,
+        hard: float = math.inf,
+        rounds: int | None = None,
+        ending: threading.Event | None = None,
     ) -> None:
         self._soft, self._hard = time.monotonic() + soft, time.monotonic() + hard
-        self._rounds = rounds
+        self._rounds, self._ending = rounds, ending
         self.reached: int | None = None
 
     def __bool__(self) -> bool:
-        return min(self._soft, self._hard) < math.inf or bool(self._rounds)
+        return min(self._soft, self._hard) < math.inf or bool(self._rounds or self._ending)
 
     def after(self, done: int) -> bool:
         """Return whether to stop after this many rounds."""
         deadline = min(self._soft, self._hard) if done >= _LEAST_ROUNDS else self._hard
-        if done == self._rounds or time.monotonic() >= deadline:
+        ended = self._ending and self._ending.is_set()
+        if ended or done == self._rounds or time.monotonic() >= deadline:
             self.reached = done
         return self.reached is not None
 

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -38,6 +39,8 @@ class Task:
         all_methods: Return probabilities and margins, even if the first already gives the labels.
         boosting_seconds: After this time, a booster that stops early keeps the rounds that it has.
         seconds: After this time, any booster ends.
+        ending: Once this is set, a table's family ends its fit. Ctrl-C reaches only one thread.
+        threads: How many threads a table's booster may use.
         watch: A context manager that is entered with the model before it is fitted.
         report: Hears how the model scores while it grows, if it can be trained in steps.
     """
@@ -56,6 +59,8 @@ class Task:
     train_scores: bool = False
     boosting_seconds: float = math.inf
     seconds: float = math.inf
+    ending: threading.Event | None = None
+    threads: int = 1
     watch: Callable[[Any], AbstractContextManager[Any]] = nullcontext
     report: Report | None = None
 

@@ -63,11 +63,15 @@ class Cache:
 
     Predictions have a shelf of their own, so that they outlast large models. Then only the models
     that an ensemble chooses need to be fitted again.
+
+    Attributes:
+        further: What has come of the fits after the trials, by their purpose and their member.
     """
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = check_integer("cache_bytes", max_bytes, 0)
         self.models, self.outputs = Shelf(self.max_bytes), Shelf(self.max_bytes // 2)
+        self.further: dict[tuple[str, Hashable], Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self.max_bytes,)  # copies start empty

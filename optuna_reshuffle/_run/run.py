@@ -112,8 +112,11 @@ class Run:
                 with self._workers.threads() as threads:
                     # Ctrl-C inside `futures.wait` could leave a lock held, and a thread stuck.
                     ended: SimpleQueue[Future[None]] = SimpleQueue()
-                    for _ in range(n_running := self._workers.count):
+                    for _ in range(n_running := self._workers.count - self._workers.joining):
                         threads.submit(self._work).add_done_callback(ended.put)
+                    if self._workers.joining:
+                        self._work(here=True)
+                        self._stopped = True  # nobody need wait for a process to start
                     while n_running:
                         # Some libraries' signal handlers keep Ctrl-C from an endless wait.
                         with contextlib.suppress(Empty):
@@ -134,7 +137,8 @@ class Run:
             and not records.interrupted(trial)
         ]
 
-    def _work(self) -> None:
+    def _work(self, here: bool = False) -> None:
+        """Run one trial after the other. `here` is as in `Limits`."""
         study, options = copy.copy(self._study), self._options  # each copy can be stopped alone
         study.sampler = (
             Unrepeating(options.sampler, self._untried) if options.grid else options.sampler
@@ -151,11 +155,11 @@ class Run:
             with self._lock:
                 for callback in options.callbacks:
                     callback(study, trial)
-            if not (step := self._next_step()):
+            if not (step := self._next_step(here)):
                 study.stop()
 
         try:
-            if step := self._next_step():
+            if step := self._next_step(here):
                 study.optimize(objective, catch=options.catch, callbacks=[after])
         except Exception as error:
             outage = self._mirror and self._mirror.is_outage(error)
@@ -170,9 +174,10 @@ class Run:
             if step is not None:  # the loop was ended by `study.stop()` or by an error
                 self._stopped = True
 
-    def _next_step(self) -> Step | None:
+    def _next_step(self, here: bool) -> Step | None:
         """Return the rows and time of this thread's next trial, or None if it is to have none."""
-        self._workers.warm_up({}, Limits(self._budget.end, timeout=self._workers.timeout))
+        limits = Limits(self._budget.end, timeout=self._workers.timeout, here=here)
+        self._workers.warm_up({}, limits, lambda: self._stopped)
         with self._lock:
             if self._mirror:
                 self._mirror.fail_stale_trials()
@@ -183,7 +188,7 @@ class Run:
                 self._promised += 1
                 if self._mirror:
                     self._mirror.deadline = min(step.limits.deadline, self._budget.end)
-            return step
+            return step and step._replace(limits=step.limits._replace(here=here))
 
     def _remaining(self) -> float:
         options, trials = self._options, self._study.get_trials(deepcopy=False)

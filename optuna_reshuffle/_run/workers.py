@@ -24,8 +24,10 @@ import joblib
 
 from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task
 from optuna_reshuffle._run import remote_reports
+from optuna_reshuffle._run.cores import count_workers
 from optuna_reshuffle._run.processes import Processes, Unsendable, recording
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.ctrl_c import on_ctrl_c
 from optuna_reshuffle._utils.silence import restoring_filters, silenced
 
 _POLL_SECONDS = 0.1  # A waiting thread looks this often whether the search has been interrupted.
@@ -40,17 +42,10 @@ class Limits(NamedTuple):
     boosting_seconds: float = math.inf  # A booster that stops early keeps what it has by then.
     timeout: float = math.inf  # It fails after so many seconds.
     local: bool = False  # It must not wait for a cluster, which may have lost all its workers.
+    here: bool = False  # If it keeps its own time, it runs in the calling thread.
 
 
 NO_LIMITS = Limits()
-
-
-def count_workers(n_jobs: int | None) -> int:
-    """Return how many fits run at once. joblib's Dask backend alone would ignore `n_jobs`."""
-    with joblib.parallel_config() as config:
-        asked = config["n_jobs"] if n_jobs is None else n_jobs
-    available: int = joblib.effective_n_jobs(n_jobs)
-    return min(available, asked) if isinstance(asked, int) and asked > 0 else available
 
 
 class Workers:
@@ -61,9 +56,12 @@ class Workers:
         timeout: `trial_timeout`, from which callers work out each fit's own.
         isolate: Use a process even for one worker, so that a crash fails only its own fit.
         eager: Under a time limit, fit in this thread for as long as a process is still starting.
+        joining: The caller's thread is one of the workers, so that the first fits wait for no
+            process. If no process can be started, it is the only one.
 
     Attributes:
         count: How many tasks can run at once.
+        joining: As above, but never on a cluster.
     """
 
     def __init__(
@@ -75,6 +73,7 @@ class Workers:
         timeout: float = math.inf,
         isolate: bool = False,
         eager: bool = False,
+        joining: bool = False,
     ) -> None:
         self._fit, self._keeps_time, self._eager = fit, keeps_time, eager
         self.count, self._closing = count_workers(n_jobs), threading.Event()
@@ -84,6 +83,9 @@ class Workers:
         self._parallel = self.count > 1 and not getattr(backend, "uses_threads", False)
         self.timeout, self._isolate = timeout, isolate
         self._processes, self._stack = Processes(fit, self.count), contextlib.ExitStack()
+        self.joining = joining and not self._client
+        if self.joining and self._parallel and not self._processes.can_send:
+            self.count, self._parallel = 1, False
         self._models_travel = True  # Until one turns out not to pickle.
         self._warned: dict[Any, Any] = {}  # Python's record of the warnings that it has shown.
         if self._client:
@@ -104,18 +106,18 @@ class Workers:
         """Make every waiting thread end its fit, and raise KeyboardInterrupt."""
         self._closing.set()
 
-    def warm_up(self, params: Any, limits: Limits) -> None:
+    def warm_up(self, params: Any, limits: Limits, needless: Callable[[], bool] = bool) -> None:
         """Wait for the process that such a fit needs, so that no trial's time includes that."""
         with contextlib.suppress(OutOfTime, BrokenExecutor):
             if self._client:
                 self._wait(self._sent, limits.deadline)
             elif self._needs_process(params, limits):
                 with self._processes.take() as process:
-                    self._wait(process.ready, 0 if self._can_stay(limits) else limits.deadline)
+                    deadline = 0 if self._can_stay(limits) else limits.deadline
+                    self._wait(process.ready, deadline, needless)
 
     def run(self, task: Task, limits: Limits = NO_LIMITS) -> FoldResult:
-        if self._closing.is_set():
-            raise KeyboardInterrupt
+        self._raise_if_interrupted()
         try:
             return self._place(task, limits)(task, limits)
         except Unsendable:
@@ -134,9 +136,10 @@ class Workers:
         return self._in_process if self._needs_process(task.params, limits) else self._here
 
     def _here(self, task: Task, limits: Limits) -> FoldResult:
-        return self._fit(
-            replace(task, seconds=_seconds(limits), boosting_seconds=limits.boosting_seconds)
-        )
+        task = replace(task, seconds=_seconds(limits), boosting_seconds=limits.boosting_seconds)
+        result = self._fit(replace(task, ending=self._closing if self.count > 1 else None))
+        self._raise_if_interrupted()
+        return result
 
     def run_all(
         self, tasks: Iterable[Task], limits: Limits = NO_LIMITS
@@ -155,7 +158,8 @@ class Workers:
         with self.threads() as threads:
             running: deque[Future[FoldResult | Exception]] = deque()
             for task in tasks:
-                running.append(threads.submit(attempt, task))
+                with self._safe_from_ctrl_c():
+                    running.append(threads.submit(attempt, task))
                 if len(running) >= 2 * self.count:
                     yield self._wait(running.popleft(), math.inf)
             while running:
@@ -174,7 +178,8 @@ class Workers:
                 raise
 
     def _needs_process(self, params: Any, limits: Limits) -> bool:
-        if self._parallel or limits.timeout < math.inf:
+        stays = limits.here and self._keeps_time(params)
+        if (self._parallel and not stays) or limits.timeout < math.inf:
             return True
         timed = min(limits.deadline, limits.seconds) < math.inf
         wanted = self._isolate or (timed and not self._keeps_time(params))
@@ -229,7 +234,9 @@ class Workers:
     def _result(self, submit: Callable[[Task], Any], task: Task, limits: Limits) -> FoldResult:
         seconds, start = _seconds(limits), time.monotonic()
         task = replace(task, boosting_seconds=limits.boosting_seconds)
-        future = submit(replace(task, seconds=_HEAD_START * seconds, watch=contextlib.nullcontext))
+        task = replace(task, seconds=_HEAD_START * seconds, watch=contextlib.nullcontext)
+        with self._safe_from_ctrl_c():
+            future = submit(task)
         try:
             result, caught = self._wait(future, start + min(seconds, limits.timeout))
         except OutOfTime:
@@ -242,15 +249,28 @@ class Workers:
             warnings.warn_explicit(text, category, file, line, module, self._warned)
         return pickle.loads(result)  # type: ignore[no-any-return]
 
-    def _wait(self, future: Any, deadline: float) -> Any:
-        while not future.done():
-            if self._closing.is_set():
-                raise KeyboardInterrupt
-            if (left := deadline - time.monotonic()) <= 0:
-                raise OutOfTime
-            with contextlib.suppress(TimeoutError):
-                future.exception(timeout=min(left, _POLL_SECONDS))
-        return future.result()
+    def _wait(self, future: Any, deadline: float, needless: Callable[[], bool] = bool) -> Any:
+        with self._safe_from_ctrl_c():
+            while not future.done():
+                self._raise_if_interrupted()
+                if (left := deadline - time.monotonic()) <= 0 or needless():
+                    raise OutOfTime
+                with contextlib.suppress(TimeoutError):
+                    future.exception(timeout=min(left, _POLL_SECONDS))
+            return future.result()
+
+    @contextlib.contextmanager
+    def _safe_from_ctrl_c(self) -> Iterator[None]:
+        """Put Ctrl-C off. Inside a future's methods it could leave a lock held for ever."""
+        try:
+            with on_ctrl_c(self.interrupt):
+                yield
+        finally:
+            self._raise_if_interrupted()
+
+    def _raise_if_interrupted(self) -> None:
+        if self._closing.is_set():
+            raise KeyboardInterrupt
 
 
 def _on_dask_worker(fit: Fit, task: Task, seconds: float) -> tuple[bytes, list[Any]]:

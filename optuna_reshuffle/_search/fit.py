@@ -20,11 +20,12 @@ from optuna_reshuffle._ensemble.refit import RefitPlan, TimedRefitPlan
 from optuna_reshuffle._fitting.task import OutOfTime
 from optuna_reshuffle._run.budget import Budget, shares_of
 from optuna_reshuffle._run.cache import CACHE_BYTES
+from optuna_reshuffle._run.cores import count_workers
 from optuna_reshuffle._run.grid import Grid, InOrder
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.run import RunOptions
 from optuna_reshuffle._run.thrifty import ThriftySampler
-from optuna_reshuffle._run.workers import Limits, count_workers
+from optuna_reshuffle._run.workers import Limits
 from optuna_reshuffle._search.callbacks import Reporter
 from optuna_reshuffle._search.results import print_folds, report, show_rounds
 from optuna_reshuffle._search.settings import SearchSettings

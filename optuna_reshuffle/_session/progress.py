@@ -2,8 +2,8 @@
 
 import contextlib
 import math
-import threading
 import time
+from collections.abc import Iterator
 from typing import Any, Self
 
 import optuna
@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._summary.text import with_error
 from optuna_reshuffle._utils.background import every
+from optuna_reshuffle._utils.shared import Shared
 from optuna_reshuffle._winner.ranking import choose
 
 _ESTIMATING = 0.03  # This share of the time goes to keeping the estimated score fresh.
@@ -64,7 +65,9 @@ class Progress:
 
     def stage(self, name: str, result: Any = None) -> None:
         """Begin a stage. `result` has the latest `score` and `std_error`."""
-        self.seconds[self._stage] = time.monotonic() - self._since
+        self.seconds[self._stage] = (
+            self.seconds.get(self._stage, 0) + time.monotonic() - self._since
+        )
         self._stage, self._since = name, time.monotonic()
         if not self._bar.disable:
             if result is not None:
@@ -82,27 +85,11 @@ class Progress:
         self._bar.update((done if self._seconds else int(done)) - self._bar.n)
 
 
-class _Quiet:
-    """Optuna logs every trial, which a scikit-learn estimator does only on request.
-
-    The level is global, so it is restored only by the last of several searches that overlap.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._before = threading.Lock(), 0, 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._before = optuna.logging.get_verbosity()
-                optuna.logging.set_verbosity(max(self._before, optuna.logging.ERROR))
-            self._users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                optuna.logging.set_verbosity(self._before)
-
-
-quiet = _Quiet()
+@Shared
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Optuna logs every trial, which a scikit-learn estimator does only on request."""
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(max(before, optuna.logging.ERROR))
+    yield
+    optuna.logging.set_verbosity(before)

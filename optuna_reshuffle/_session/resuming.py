@@ -57,13 +57,16 @@ class Naming(NamedTuple):
     parts: tuple[Any, ...]
     further: Mapping[str, Any]  # Settings that tell studies apart without changing the name.
 
+    def name(self, problem: Problem) -> str:
+        return f"{self.prefix}-{_digest(_content([self.estimator, problem.identity, *self.parts]))}"
+
 
 def find_study(
     create: Callable[..., Study], settings: Settings, budget: Budget, naming: Naming
 ) -> Study:
     """Return the study of this very search: the first of `name`, `name-2`, ... that fits it."""
-    problem, (prefix, estimator, parts, further) = budget.problem, naming
-    name = f"{prefix}-{_digest(_content([estimator, problem.identity, *parts]))}"
+    problem, (_, estimator, parts, further) = budget.problem, naming
+    name = naming.name(problem)
     earlier = details(problem.space, {}, estimator, *parts)  # as formats 1 and 2 stored it
     latest, change = details(problem.space, further, estimator, *parts), None
     for count in itertools.count(1):

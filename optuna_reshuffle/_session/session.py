@@ -34,7 +34,11 @@ from optuna_reshuffle._study import study_records
 from optuna_reshuffle._summary.in_use import in_use, save_in_use
 from optuna_reshuffle._utils.checks import warn
 
-_FITTED = "_snapshot", "_columns"  # Private attributes that an earlier `fit` may have set.
+_FITTED = (
+    "_snapshot",
+    "_columns",
+    "_earlier",
+)  # Private attributes that an earlier `fit` may have set.
 _TOLERANCE = 1.1  # Users are told if a search takes more than this many times its budget.
 _SHORT_BUDGET = 5  # A budget of fewer seconds cannot afford to wait for a process to start.
 _SLACK = 3  # A fit after the trials may take this many times `trial_timeout`, on its further rows.
@@ -43,7 +47,8 @@ _SLACK = 3  # A fit after the trials may take this many times `trial_timeout`, o
 class Session:
     """Its stages are `open`, `run_trials`, `build_ensemble` or a winner's, and `save`.
 
-    It sets the fitted attributes of `owner`, each as soon as it is known.
+    It sets the fitted attributes of `owner`, each as soon as it is known. `earlier` is the study of
+    an earlier `fit` that is known to be of the same problem. `joining` is as for `Workers`.
 
     Attributes:
         budget: The clock. Its problem holds the trials' models, and after `open` is the study's.
@@ -56,7 +61,16 @@ class Session:
     workers: Workers
     progress: Progress
 
-    def __init__(self, owner: Any, settings: Settings, budget: Budget) -> None:
+    def __init__(
+        self,
+        owner: Any,
+        settings: Settings,
+        budget: Budget,
+        *,
+        earlier: Study | None = None,
+        joining: bool = False,
+    ) -> None:
+        self._earlier, self._joining = earlier, joining
         self.owner, self.settings, self.budget = owner, settings, budget
         self._mirror: Mirror | None = None
 
@@ -104,7 +118,9 @@ class Session:
 
     def fit_all(self, deadline: float = math.inf, *, local: bool = False) -> FitAll:
         """Return what runs the fits of a later stage. With `local`, they wait for no cluster."""
-        limits = Limits(deadline, timeout=_SLACK * self.workers.timeout, local=local)
+        limits = Limits(
+            deadline, timeout=_SLACK * self.workers.timeout, local=local, here=self.workers.joining
+        )
         return partial(self.workers.run_all, limits=limits)
 
     def detach(self) -> None:
@@ -152,6 +168,9 @@ class Session:
             self.storage = settings.storage.open() if closed else open_storage(settings.storage)
             options = {"pruner": pruner, "direction": "maximize", "load_if_exists": True}
             create = partial(optuna.create_study, storage=self.storage, **options)  # type: ignore[arg-type]
+            if self._earlier is not None:
+                stored = settings.storage is not None
+                return create(study_name=self._earlier.study_name) if stored else self._earlier
             if settings.storage is not None and not settings.study_name:
                 return find_study(create, settings, self.budget, naming)
             study = create(study_name=settings.study_name or naming.prefix)
@@ -170,6 +189,7 @@ class Session:
             timeout=self.settings.trial_timeout or math.inf,
             isolate=any(trial.params for trial in unfinished),  # one may have killed its script
             eager=self.budget.seconds < _SHORT_BUDGET,
+            joining=self._joining,
         )
 
 

@@ -16,6 +16,7 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._utils.units import spread
 
 _MOST_ROWS = 20_000  # A constant is scored on at most this many rows.
+_QUANTILES = 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99  # A number's loss may ask for any.
 _scores: WeakKeyDictionary[Problem, float] = WeakKeyDictionary()  # They can be slow to compute.
 
 
@@ -47,7 +48,8 @@ def _on_folds(problem: Problem, folds: Sequence[Fold]) -> Array:
     scoring, rows = problem.scoring, problem.plan.rows
     if not scoring.only_predicts or rows.y is None or rows.y.ndim > 1:
         return np.full(len(folds), math.nan)
-    constants = [DummyRegressor(), DummyRegressor(strategy="median")]
+    constants = [DummyRegressor()]
+    constants += [DummyRegressor(strategy="quantile", quantile=share) for share in _QUANTILES]
     if rows.classifying and rows.labels is not None:
         rarest = rows.y[np.argmax(rows.labels == np.bincount(rows.labels).argmin())]
         constants = [DummyClassifier(), DummyClassifier(strategy="constant", constant=[rarest])]

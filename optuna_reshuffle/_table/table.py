@@ -203,10 +203,17 @@ def fitted_table(X: Any, unused: Mapping[str, str]) -> tuple[Table, Any]:
     return table.set_params(kinds={column.name: column.kind for column in table._columns}), matrix
 
 
+def places_of(table: Table) -> dict[str, range]:
+    """Return which of the matrix's columns each of the user's columns has become."""
+    ends = np.cumsum([len(column.outputs) for column in table._columns]).tolist()
+    pairs = zip(table._columns, ends, strict=True)
+    return {column.name: range(end - len(column.outputs), end) for column, end in pairs}
+
+
 def levels_of(table: Table) -> dict[int, int]:
     """Return the number of levels of each of the matrix's columns that holds categories."""
-    starts = np.cumsum([0, *(len(column.outputs) for column in table._columns)]).tolist()
-    return {at: c.n_levels for at, c in zip(starts, table._columns, strict=False) if c.n_levels}
+    places = places_of(table)
+    return {places[c.name][0]: c.n_levels for c in table._columns if c.n_levels}
 
 
 def keeps_places(table: Table) -> bool:

@@ -73,7 +73,8 @@ def test_crosses_learn_what_only_two_columns_together_tell():
 def test_the_result_explains_itself():
     model = ReshufflingRegressor(n_trials=12, **COUNTED).fit(F[:300], NUMBERS[:300])
     board = model.leaderboard_
-    needless = {"hist_gradient_boosting", "lightgbm_crosses"}  # no column is discrete
+    needless = {"hist_gradient_boosting", "lightgbm_extra_trees", "svm"}
+    needless.add("lightgbm_crosses")  # no column is discrete
     assert set(board.family) == set(all_families()) - needless
     assert (board.trials.sum(), board.weight.sum()) == (12, pytest.approx(1))
     assert board.trials[0] > 1 == board.trials[-1]  # the later trials went to the members' families

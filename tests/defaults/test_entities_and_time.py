@@ -24,7 +24,7 @@ from optuna_reshuffle import (
     plots,
     trial_splits,
 )
-from optuna_reshuffle._families.encoder import PartedTargetEncoder
+from optuna_reshuffle._families.added import MeanTargets
 from optuna_reshuffle._resampling.schemes import forward
 from tests.helpers import tune
 from tests.table.quick import quick
@@ -202,12 +202,12 @@ def test_forward_never_trains_on_a_later_row_or_parts_a_date_or_a_group(seed, n_
 
 
 def test_target_encoding_never_sees_a_rows_own_part():
-    parts, levels = np.arange(200) // 40, (np.arange(200) // 10)[:, None]
-    y = np.random.default_rng(0).normal(size=20)[levels[:, 0]]
-    encoder = PartedTargetEncoder(parts, 1)
+    parts, levels = np.arange(200) // 40, (np.arange(200.0) // 10)[:, None]
+    y = np.random.default_rng(0).normal(size=20).repeat(10)
+    encoder = MeanTargets([0], 1, parts)
     means = [y[parts != part].mean() for part in parts]
-    np.testing.assert_allclose(encoder.fit_transform(levels, y)[:, 0], means)
-    np.testing.assert_allclose(encoder.transform(levels)[:, 0], y)
+    np.testing.assert_allclose(encoder.fit_transform(levels, y)[:, 1], means)
+    np.testing.assert_allclose(encoder.transform(levels)[:, 1], (10 * y + 2 * y.mean()) / 12)
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,8 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
-from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import has_fit_parameter
 
 from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor, Table
 from optuna_reshuffle._families import all_families, linear
@@ -164,11 +162,10 @@ def test_a_class_of_one_row_beside_a_column_of_many_levels():
 
 
 @pytest.mark.parametrize("routing", [False, True])
-@pytest.mark.parametrize("family", [make_pipeline(StandardScaler(), Ridge()), "mlp", "catboost"])
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "family", [make_pipeline(StandardScaler(), Ridge()), "mlp", "kernel", "catboost"]
+)
 def test_weights_reach_every_family_also_when_training_again(family, routing):
-    if family == "mlp" and not has_fit_parameter(MLPRegressor(), "sample_weight"):
-        pytest.skip("Networks take weights from scikit-learn 1.7 on.")
     X, weights = (
         np.tile(A, 4)[:, None] + RNG.normal(0, 0.01, (4 * N, 1)),
         np.arange(4 * N) % 10 == 0,

@@ -17,7 +17,7 @@ import pytest
 from sklearn.neural_network import MLPRegressor
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingRegressor, ReshufflingSearchCV
-from optuna_reshuffle._run.workers import count_workers
+from optuna_reshuffle._run.cores import count_workers
 from optuna_reshuffle._utils.silence import silenced
 from tests.helpers import ROOT, X_SPACE, Bowl, luck, python, states, tune
 from tests.workers.scripts import exit_code, fit, posix, start, wait_until
@@ -139,7 +139,7 @@ def test_ctrl_c_during_an_epoch_of_an_mlp(way, regression, monkeypatch):
     ways = {
         "objective": lambda *data: tune(ReshufflingObjective(model, space, *data), 2),
         "search": ReshufflingSearchCV(model, space, n_trials=2, random_state=0).fit,
-        "table": ReshufflingRegressor(["mlp"], n_trials=2, time_budget=None, random_state=0).fit,
+        "table": ReshufflingRegressor([(model, space)], n_trials=2, time_budget=None).fit,
     }
     with pytest.raises(KeyboardInterrupt):
         ways[way](*regression)

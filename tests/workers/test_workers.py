@@ -15,7 +15,7 @@ import pytest
 from optuna_reshuffle import ReshufflingSearchCV
 from tests.budget.test_real_clock import Sleepy
 from tests.helpers import X_SPACE, Bowl, luck, states
-from tests.workers.scripts import assert_whole, exit_code, fit, posix, search, start
+from tests.workers.scripts import assert_whole, exit_code, fit, posix, search, start, wait_until
 from tests.workers.test_survival import stuck
 
 
@@ -75,6 +75,9 @@ def test_dask_outlasts_a_killed_worker_a_hung_fit_and_the_loss_of_all_workers(tm
         (tmp_path / "hung").mkdir()
         with pytest.warns(Warning, match="trials failed"):
             hung = fit(stuck(tmp_path / "hung", ["python", "well"], trial_timeout=2, n_jobs=2))
+
+        # The cluster is not to be scaled or closed while the hung fit's worker restarts.
+        wait_until(lambda: not any(t.name.endswith("(restart)") for t in threading.enumerate()))
 
         def desert(study, trial):
             cluster.scale(0)

@@ -26,6 +26,7 @@ class Booster(ABC):
     _ROUNDS: tuple[str, ...]  # likewise for the number of rounds; the first that is set counts
     _RATE = ("learning_rate", "eta", "shrinkage_rate")
     _DEFAULT_ROUNDS = 100
+    THREADS = "n_jobs"  # the parameter that sets its number of threads
 
     def __init__(self, model: Any, arguments: Arguments, rules: Rules) -> None:
         self.model, self.arguments, self.params = model, arguments, model.get_params()

@@ -13,6 +13,7 @@ from optuna_reshuffle._fitting.steps import Cutoff, Progress, checkpoints
 
 
 class CatBoost(Booster):
+    THREADS = "thread_count"
     _METRIC = ("eval_metric",)
     _PATIENCE = ("early_stopping_rounds", "od_wait", "od_pval")
     _ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")

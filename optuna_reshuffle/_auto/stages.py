@@ -1,0 +1,102 @@
+"""Run a table's trials, average them, and hand the result to the estimator."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+from optuna.pruners import NopPruner
+from sklearn.utils import Bunch
+
+from optuna_reshuffle._auto.interim import InterimEnsembles
+from optuna_reshuffle._auto.learner import FAMILY, own_params
+from optuna_reshuffle._auto.schedule import Schedule
+from optuna_reshuffle._auto.space import FamilySpace, first_scores
+from optuna_reshuffle._ensemble.candidates import EnsembleOptions
+from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._run.costs import seconds_of
+from optuna_reshuffle._run.run import RunOptions
+from optuna_reshuffle._session.session import Session
+from optuna_reshuffle._study import records
+from optuna_reshuffle._study.history import History
+from optuna_reshuffle._table.table import Table
+
+_AFTER_CTRL_C = 1  # After Ctrl-C, choosing and scoring the members gets this many seconds.
+_INTERRUPTED = "Ctrl-C ended the search, so some members may not have been refitted on all rows."
+
+
+class Stages:
+    """`notes` are those on the table and its families."""
+
+    def __init__(
+        self, session: Session, space: FamilySpace, table: Table, notes: list[str]
+    ) -> None:
+        self._session, self._space, self._table, self._notes = session, space, table, notes
+        budget, size = session.budget, session.settings.ensemble_size
+        self._interim = InterimEnsembles(budget, size, session.workers.run_all)
+        self._schedule = Schedule(budget, space, self._interim)
+
+    def run(self) -> None:
+        try:
+            self._run_trials()
+            result = self._ensemble()
+            while self._schedule.goes_on() and self._run_trials():
+                result = self._ensemble()
+        except KeyboardInterrupt:
+            if at_hand := self._history.where(self._interim.holds):
+                self._schedule.refits.deadline = -math.inf
+                result = self._build(at_hand, time.monotonic() + _AFTER_CTRL_C, -math.inf)
+                self._hand_over(result, _INTERRUPTED)
+            raise
+        self._hand_over(result, self._interim.advice())
+
+    @property
+    def _history(self) -> History:
+        return History.of(self._session.study)
+
+    def _run_trials(self) -> bool:
+        """Return whether there were any."""
+        before, n_trials = len(self._history), self._session.settings.n_trials
+        options = RunOptions(self._schedule.sampler, NopPruner(), n_trials, keep_outputs=True)
+        self._session.progress.stage("search")
+        self._session.run_trials(self._schedule, options, n_trials)
+        return len(self._history) > before
+
+    def _ensemble(self) -> Ensemble:
+        """The best trial takes part even if fitting its model again overruns the budget."""
+        history, budget = self._history, self._session.budget
+        best = max(history.scored(), key=lambda entry: entry.score)
+        usable = history.where(lambda entry: entry is best or self._interim.can_use(entry))
+        return self._build(usable, budget.last_moment, budget.end)
+
+    def _build(self, trials: History, deadline: float, end: float) -> Ensemble:
+        among = {entry.number for entry in trials}
+        options = EnsembleOptions(
+            among, deadline, end, last_use=True, diverse=True, table=self._table
+        )
+        return self._session.build_ensemble(options, self._schedule.refits)
+
+    def _hand_over(self, result: Ensemble, on_time: str) -> None:
+        """Set the fitted attributes. `on_time` is a note on how the time went."""
+        session, table, interim = self._session, self._table, self._interim
+        model = session.owner
+        model.giveaway_ = session.budget.problem.planner.findings.giveaway
+        model.leaderboard_, model.columns_ = self._leaderboard(result), table.columns_
+        vars(model).update({k: v for k, v in vars(table).items() if k.endswith("in_")})
+        failed = {e.params.get(FAMILY): records.failure(e.trial) for e in self._history if e.failed}
+        failures = [f"Trials of {family} failed in {reason}" for family, reason in failed.items()]
+        notes = *result.notes, *self._notes, *failures, *[on_time] * (model.giveaway_ is None)
+        members = tuple(replace(own, params=own_params(own.params)) for own in result.members)
+        curve = [(point.seconds, result.score + point.gain - interim[-1].gain) for point in interim]
+        session.save(replace(result, members=members, notes=notes), curve)
+
+    def _leaderboard(self, result: Ensemble) -> Bunch:
+        trials, rows = self._space.by_family(self._history.informative()), []
+        scores = {name: entry.score for name, entry in first_scores(trials).items()}
+        for name, own in ((name, own) for name, own in trials.items() if own):
+            seconds = sum(seconds_of(entry, entry.n_folds) or 0 for entry in own)
+            weight = sum(member.weight for member in result.members if member.family == name)
+            rows.append((name, len(own), seconds, scores.get(name, np.nan), float(weight)))
+        columns = zip(*sorted(rows, key=lambda row: -row[-1]), strict=True)
+        names = "family", "trials", "seconds", "score", "weight"
+        return Bunch(**dict(zip(names, map(np.array, columns), strict=True)))
