@@ -43,7 +43,9 @@ def saved_by_refit(
         loss = loss_of(own := entry.record.scores[member.fold])
         if known.get(key) is not None and loss:
             to_come = 1 - (len(task.train) / rows.n) ** _CURVE
-            ratios.append((own - known[key]) / loss * to_come / (2**_CURVE - 1))
+            # This share of the loss is of the kind that more rows remove. It cannot exceed all.
+            removable = min((own - known[key]) / loss / (2**_CURVE - 1), 1)
+            ratios.append(removable * to_come)
     return float(np.clip(np.median(ratios), 0, _MOST_SAVED)) if ratios else 0.0
 
 
