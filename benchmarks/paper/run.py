@@ -18,6 +18,7 @@ def with_cost(search, task, *needed):
 
 ARMS = {
     "partitions": Arm(partial(with_cost, searches.partitions)),
+    "CV": Arm(partial(with_cost, searches.fixed_cv)),
     "repeats": Arm(partial(with_cost, searches.repeats)),
     "HEBO": Arm(partial(with_cost, partial(searches.peer, "HEBO", batch=design.HEBO_BATCH))),
     "SMAC3": Arm(partial(with_cost, partial(searches.peer, "SMAC3"))),

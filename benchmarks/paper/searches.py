@@ -59,6 +59,12 @@ def partitions(task):
     return arms
 
 
+def fixed_cv(task):
+    """The one search of `partitions` that ours are compared with, at half the cost."""
+    optimise, early = random_search(task, design.trials(task)), design.early_trials(task)
+    return {"random, 5-fold CV, fixed": [search(task, optimise, "cv", ALL, "fixed", early)]}
+
+
 def repeats(task):
     optimise = random_search(task, design.early_trials(task))
     return {
