@@ -4,8 +4,10 @@ Every family first gets one trial, all on the same split. After that, time goes 
 proportion to their weights in the ensemble so far.
 """
 
+import functools
 import math
 import time
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -38,12 +40,15 @@ _WORTH_GOING_ON = 0.08  # Trials go on after the refits if this share is then le
 # A family competes if its loss is within _NEARLY + _NOISE / sqrt(rows) of the best, as a share.
 _NEARLY = 0.02
 _NOISE = 3
-_RIVAL_WEIGHT = 0.15  # A family that competes gets time as if it had this much more weight.
+_RIVAL_WEIGHT = 0.25  # A family that competes gets time as if it had this much more weight.
 _LEAST_WEIGHT = 0.01  # Any other gets this much.
 # If the probing family's flexible start stops within so many rounds, its smooth one follows. If
 # that is better, the table is noisy, and the other families begin with their smooth starts.
 _FEW_ROUNDS = 150
-_PER_SPLIT = 3  # The best family has this many trials on a split before it opens the next.
+_PER_SPLIT = 3  # A split opens for every so many trials, or for one of each family that competes.
+_FEW_ROWS = 1000  # Splits of more validation rows than this open that many times more seldom.
+_FIRST_SPLITS = 5  # After this many splits,
+_PER_LATER_SPLIT = 25  # one opens only for every so many trials.
 _FAILURES = 2  # A family is given up after this many failures without a success.
 
 
@@ -65,6 +70,7 @@ class Schedule:
         affordable = (share for share in budget.shares if share * self._values <= most)
         self._share = max(affordable, default=budget.shares[0])
         self._probe = next((name for name, f in space.families.items() if f.probes), "")
+        self._seed = functools.cache(lambda number: problem.plan.for_trial(number).seed)
         self.sampler = FamilySampler(problem.plan.seed)
         self.refits = FamilyRefitPlan(budget, space.families, self._share)
 
@@ -82,13 +88,12 @@ class Schedule:
             return None
         if (family := self._next_family(trials, left)) is None:
             return None
-        number, opens = self._split(family, trials)
-        params = self._params(family, trials, len(history), safe=opens)
+        seed, is_new = self._split(family, trials)
+        params = self._params(family, trials, len(history), safe=is_new)
         if budget.timed and self._space.families[family].boosts and key(family, RATE) in params:
             rate = key(family, RATE)
             params[rate] = max(params[rate], _least_rate(family, done, allowance))
-        split = budget.problem.plan.for_trial(number)
-        study.enqueue_trial({FAMILY: family} | params, {"split_seed": split.seed})
+        study.enqueue_trial({FAMILY: family} | params, {"split_seed": seed})
         if not done:  # a late model beats none
             return Step(self._share, limits=Limits(boosting_seconds=allowance / budget.n_folds))
         seconds = min(allowance, left) / budget.n_folds
@@ -149,22 +154,24 @@ class Schedule:
         return weights
 
     def _split(self, family: str, trials: ByFamily) -> tuple[int, bool]:
-        """Return the number of the next trial's split, and whether it is the first trial there.
+        """Return the seed of the next trial's split, and whether the family is new on it.
 
-        Members are chosen on each split alone, so a split needs several trials, and good ones.
-        All starts get split 0. Only the best family opens further splits, and the others take
-        those in turn.
+        Members are chosen on each split alone, so every family that competes must be there, with
+        good parameters. All starts get the first split, and then a family goes where it has been
+        least. Further splits open as the trials grow.
         """
-        scores = first_scores(trials)
-        best = max(scores, key=lambda name: scores[name].score, default=family)
-        if (plan := self._budget.problem.plan).traits.in_blocks:
+        plan, own = self._budget.problem.plan, trials[family]
+        if plan.traits.in_blocks:
             # Periods differ, so every family goes through them in turn, from the latest back.
-            return len(trials[family]) % plan.n_turns, False
-        if family == best:
-            number, place = divmod(len(trials[family]), _PER_SPLIT)
-            return number, number > 0 and not place
-        later = max(len(trials[family]) - len(self._space.families[family].starts[1:]), 0)
-        return later % max(math.ceil(len(trials[best]) / _PER_SPLIT), 1), False
+            return self._seed(len(own) % plan.n_turns), False
+        if len(own) < len(self._space.families[family].starts):
+            return self._seed(0), False
+        each = max(len(_rivals(trials)), _PER_SPLIT) * max(plan.fold_sizes[1] / _FEW_ROWS, 1)
+        total = sum(map(len, trials.values()))
+        n_open = max(min(int(total / each) + 1, _FIRST_SPLITS), total // _PER_LATER_SPLIT)
+        visits = Counter(entry.trial.user_attrs.get("split_seed") for entry in own)
+        seed = min(map(self._seed, range(n_open)), key=visits.__getitem__)
+        return seed, not visits[seed]
 
     def _params(self, family: str, trials: ByFamily, number: int, safe: bool) -> dict[str, Any]:
         """Return a start, or parameters near a member's, or if `safe` the heaviest member's own."""
