@@ -6,6 +6,7 @@ AutoGluon needs an environment of its own, and so does the arm "release 0.3.0": 
 there with `--arms` naming those arms.
 """
 
+import pickle
 import tempfile
 import time
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Task:
     regression: bool
     seed: int
     seconds: int
+    name: str
 
     def as_categories(self):
         """Return the features for learners that take no text."""
@@ -53,23 +55,46 @@ def load(folder, table, seed, seconds):
     if table in tables.SPLIT_BY:
         train, test = tables.later_or_new(X, table, seed)
         return Task(
-            X.iloc[train], X.iloc[test], y.iloc[train], y.iloc[test], regression, seed, seconds
+            X.iloc[train],
+            X.iloc[test],
+            y.iloc[train],
+            y.iloc[test],
+            regression,
+            seed,
+            seconds,
+            table,
         )
     options = {"stratify": None if regression else y, "random_state": seed}
     parts = train_test_split(X, y, test_size=min(len(y) // 4, MOST_TEST_ROWS), **options)
-    return Task(*parts, regression, seed, seconds)
+    return Task(*parts, regression, seed, seconds, table)
 
 
 def predictor(model, task, prepare=lambda X: X):
     return lambda X: (model.predict if task.regression else model.predict_proba)(prepare(X))
 
 
-def ours(task, n_jobs=1):
+def fitted(task, n_jobs=1):
     from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor
 
     kind = ReshufflingRegressor if task.regression else ReshufflingClassifier
     model = kind(time_budget=task.seconds, n_jobs=n_jobs, random_state=task.seed, verbose=0)
-    return predictor(model.fit(task.X, task.y), task)
+    return model.fit(task.X, task.y)
+
+
+def model_file(task):
+    return store.RESULTS / f"{runner.code_version()}-{task.name}-{task.seed}-{task.seconds}.pickle"
+
+
+def kept_model(task):
+    """Return the model that the arm "ours" has fitted, or else a new one."""
+    file = model_file(task)
+    return pickle.loads(file.read_bytes()) if file.exists() else fitted(task)
+
+
+def ours(task, n_jobs=1):
+    predict = predictor(model := fitted(task, n_jobs), task)
+    predict.model = model
+    return predict
 
 
 def earlier_release(task):
@@ -112,14 +137,14 @@ def flaml(task):
     return predictor(model, task, pd.DataFrame.copy)
 
 
-def catboost(task):
+def catboost(task, **options):
     """It is not tuned, and takes as long as it takes."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     text = list(task.X.select_dtypes(exclude="number"))
     prepare = partial(pd.DataFrame.fillna, value=dict.fromkeys(text, ""))
     kind = CatBoostRegressor if task.regression else CatBoostClassifier
-    model = kind(thread_count=1, verbose=0, allow_writing_files=False, cat_features=text)
+    model = kind(thread_count=1, verbose=0, allow_writing_files=False, cat_features=text, **options)
     return predictor(model.fit(prepare(task.X), task.y), task, prepare)
 
 
@@ -127,12 +152,12 @@ def timed(fit, task):
     start, cpu = time.perf_counter(), time.process_time()
     try:
         predict = fit(task)
-        fitted, cpu = time.perf_counter(), time.process_time() - cpu
+        done, cpu = time.perf_counter(), time.process_time() - cpu
         values = np.asarray(predict(task.X_test), dtype=float)
     except (RuntimeError, AssertionError, AttributeError) as error:  # there was no model in time
         yield {"loss": None, "wall": time.perf_counter() - start, "error": repr(error)[:200]}
         return
-    per_row = 1000 * (time.perf_counter() - fitted) / len(values)
+    per_row = 1000 * (time.perf_counter() - done) / len(values)
     batch, start_of_batch = (
         task.X_test.sample(BATCH, replace=True, random_state=0),
         time.perf_counter(),
@@ -140,10 +165,13 @@ def timed(fit, task):
     if fit in (ours, earlier_release):
         predict(batch)
         per_row = 1000 * (time.perf_counter() - start_of_batch) / BATCH
+    if fit is ours:
+        store.RESULTS.mkdir(exist_ok=True)
+        model_file(task).write_bytes(pickle.dumps(predict.model))
     if not task.regression:
         values = values / values.sum(axis=1, keepdims=True)
     loss = (mean_squared_error if task.regression else log_loss)(task.y_test, values)
-    yield {"loss": loss, "wall": fitted - start, "cpu": cpu, "ms per row": per_row}
+    yield {"loss": loss, "wall": done - start, "cpu": cpu, "ms per row": per_row}
 
 
 FITS = {
@@ -161,23 +189,20 @@ ARMS = {name: runner.Arm(partial(timed, fit), ours="ours" in name) for name, fit
 
 
 def report(rows):
-    """Print the share of each peer's loss that we save, and the times that all really took."""
+    """Print the share of each arm's loss that we save, and the times that all really took."""
     runs = pd.DataFrame(rows)
     losses = runs.pivot_table("loss", ["table", "seed"], ["arm", "seconds"])
     for seconds in losses["ours"]:
-        peers = [key for key in losses if key[0] != "ours" and key[1] == seconds]
-        peers += [key for key in losses if key[1] > seconds and key[0] == "bagged AutoGluon"]
-        saved = (
-            (100 - 100 * losses[peers].rdiv(losses["ours", seconds], axis=0))
-            .groupby("table")
-            .mean()
-        )
+        others = [key for key in losses if key != ("ours", seconds)]
+        shares = 100 - 100 * losses[others].rdiv(losses["ours", seconds], axis=0)
+        saved = shares.groupby("table").mean()
         cells = saved.map(lambda value: "" if np.isnan(value) else f"{value:+.1f}%")
         cells.loc["median"] = saved.median().map("{:+.1f}%".format)
+        cells.loc["capped mean"] = saved.clip(-10, 10).mean().map("{:+.1f}%".format)
         cells.loc["ahead on"] = [
             f"{(saved[key] > 0).sum()} of {saved[key].count()}" for key in saved
         ]
-        cells.columns = [f"{arm}, {budget} s" for arm, budget in peers]
+        cells.columns = [f"{arm}, {budget} s" for arm, budget in others]
         store.print_table(cells.rename_axis(f"ours, {seconds} s").reset_index().to_dict("records"))
     times = runs.groupby(["arm", "seconds"])[["wall", "ms per row"]].agg(["median", "max"]).round(3)
     times.columns = ["fit, median s", "fit, most", "predict, median ms a row", "predict, most"]

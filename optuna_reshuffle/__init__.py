@@ -4,6 +4,7 @@ from optuna_reshuffle import _pickled  # noqa: F401
 from optuna_reshuffle._auto.estimators import ReshufflingClassifier, ReshufflingRegressor
 from optuna_reshuffle._ensemble.answers import Comparison, Evaluation
 from optuna_reshuffle._ensemble.ensemble import Ensemble, Member
+from optuna_reshuffle._ensemble.explain import Explanation
 from optuna_reshuffle._migrations import answer_to_old_paths as _answer_to_old_paths
 from optuna_reshuffle._objective.handwritten import select
 from optuna_reshuffle._objective.loop import LoopModel
@@ -28,6 +29,7 @@ __all__ = [
     "ConvergenceCallback",
     "Ensemble",
     "Evaluation",
+    "Explanation",
     "Finalist",
     "Front",
     "FrontPoint",

@@ -4,6 +4,7 @@ Pickles name them by this module, so that their own modules are free to move.
 """
 
 from optuna_reshuffle._auto.sampler import FamilySampler
+from optuna_reshuffle._averaging.direct import TablePipeline
 from optuna_reshuffle._families.added import Crosses, MeanTargets, Pairs
 from optuna_reshuffle._families.amounts import TargetScale
 from optuna_reshuffle._families.kernel import KernelClassifier, KernelRegressor
@@ -15,6 +16,6 @@ from optuna_reshuffle._run.thrifty import ThriftySampler
 
 _SAMPLERS = FamilySampler, InOrder, ThriftySampler
 _STEPS = Crosses, Filled, MeanTargets, Pairs, Pieces, Scaled, TargetScale
-_MODELS = KernelClassifier, KernelRegressor, NetworkClassifier, NetworkRegressor, WeightedPipeline
-for _class in *_SAMPLERS, *_STEPS, *_MODELS:
+_MODELS = KernelClassifier, KernelRegressor, NetworkClassifier, NetworkRegressor
+for _class in *_SAMPLERS, *_STEPS, *_MODELS, TablePipeline, WeightedPipeline:
     _class.__module__ = __name__

@@ -7,11 +7,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from optuna_reshuffle._families import all_families
 from optuna_reshuffle._families.base import Family, Shape, import_error
+from optuna_reshuffle._families.target import LOG_LOSS, SQUARED
 from optuna_reshuffle._families.users import users_family
 from optuna_reshuffle._fitting.wrappers import innermost
 from optuna_reshuffle._utils.checks import check_choice, warn
 
 _INSTALL = "pip install 'optuna-reshuffle[auto]'"
+_UNSUITED = "does not suit this table's size or its kinds of column"
 
 
 def choose_families(
@@ -21,9 +23,7 @@ def choose_families(
     ours = all_families()
     if estimators is None:
         chosen = [f for f in ours.values() if not f.replaces or import_error(f.replaces)]
-        chosen = [
-            f for f in chosen if f.by_default and f.follows(shape.target) and _keeps_order(f, shape)
-        ]
+        chosen = [f for f in chosen if f.by_default and f.follows(shape.target)]
     elif isinstance(estimators, list | tuple) and estimators:
         chosen = [_family(entry, ours, shape, keeps_places) for entry in estimators]
     else:
@@ -38,22 +38,37 @@ def choose_families(
     missing = any(isinstance(error, ModuleNotFoundError) for error in errors.values())
     if not chosen or (missing and estimators is not None):
         raise ImportError(" ".join(notes))
-    usable, loss = dict[str, Family](), shape.target.loss
-    for family in chosen:
-        if weighted and not _takes_weights(family, shape):
-            warn(f"{family.name} does not accept sample_weight, and is left out.")
-        elif not _keeps_order(family, shape):
-            warn(f"{family.name} cannot keep to monotone under {loss}, and is left out.")
-        elif family.suits(shape):
-            if family.built_in and not family.follows(shape.target):
-                notes.append(f"{family.name} cannot train on the {loss}, and takes squared error.")
-            taken = family.name in usable and not family.built_in
-            name = f"{family.name}_{len(usable)}" if taken else family.name
-            usable[name] = replace(family, name=name)
-    if not usable:
-        names = [family.name for family in chosen]
-        raise ValueError(f"None of {names} can be fitted on this table with these settings.")
+    usable, target = dict[str, Family](), shape.target
+    if target.description not in (LOG_LOSS, SQUARED):
+        notes.append(f"The models were trained on the {target.description}.")
+    obstacles = [(family, _obstacle(family, shape, weighted)) for family in chosen]
+    if all(obstacle for _, obstacle in obstacles):
+        reasons = "; ".join(f"{family.name} {obstacle}" for family, obstacle in obstacles)
+        raise ValueError(f"None of the families can be fitted: {reasons}.")
+    for family, obstacle in obstacles:
+        if obstacle:
+            if estimators is not None and obstacle != _UNSUITED:
+                warn(f"{family.name} {obstacle}, and is left out.")
+            continue
+        if family.built_in and not family.follows(target):
+            notes.append(
+                f"{family.name} cannot train on the {target.loss}, and takes squared error."
+            )
+        taken = family.name in usable and not family.built_in
+        name = f"{family.name}_{len(usable)}" if taken else family.name
+        usable[name] = replace(family, name=name)
     return usable, notes
+
+
+def _obstacle(family: Family, shape: Shape, weighted: bool) -> str | None:
+    """Say why a family cannot take part, if it cannot."""
+    if not family.suits(shape):
+        return _UNSUITED
+    if weighted and not _takes_weights(family, shape):
+        return "does not accept sample_weight"
+    if shape.monotone and shape.target.loss not in family.monotone:
+        return "cannot keep to monotone" + " under this scorer" * bool(family.monotone)
+    return None
 
 
 def _family(entry: Any, ours: dict[str, Family], shape: Shape, keeps_places: bool) -> Family:
@@ -62,10 +77,6 @@ def _family(entry: Any, ours: dict[str, Family], shape: Shape, keeps_places: boo
         return ours[entry]
     pair = entry if isinstance(entry, tuple) else (entry,)
     return users_family(*pair, target=shape.target, keeps_places=keeps_places)
-
-
-def _keeps_order(family: Family, shape: Shape) -> bool:
-    return not shape.monotone or shape.target.loss in family.monotone
 
 
 def _takes_weights(family: Family, shape: Shape) -> bool:

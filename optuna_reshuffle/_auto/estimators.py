@@ -1,6 +1,7 @@
 """`ReshufflingClassifier` and `ReshufflingRegressor`."""
 
 import inspect
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -86,11 +87,34 @@ class _FromTable(HoldsStudy):
         return self
 
     def predict(self, X: Any) -> Any:
-        """Predict with the ensemble. X needs the columns of `fit`, in any order and of any type."""
+        """Predict with the ensemble.
+
+        Args:
+            X: The columns of `fit`, in any order and of any type: a frame, an array, one record as
+                a dict, or a list of records.
+        """
         return self._call("predict", X)
 
-    def _call(self, method: str, X: Any) -> Any:
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole model, from the raw columns to the answer, as one ONNX file.
+
+        Each used column is an input of its name and of the shape (rows,). Strings are strings, with
+        "" for a missing one. Numbers are doubles, and so are dates, as seconds since 1970. The last
+        output is what `predict_proba` or, for a regressor, `predict` gives.
+
+        The file is checked on made-up rows before it is written. This needs the extra `onnx`.
+        """
         check_is_fitted(self, "best_estimator_")
+        try:
+            from optuna_reshuffle._onnx.export import write_onnx
+        except ImportError as error:
+            error.add_note("to_onnx needs: pip install 'optuna-reshuffle[onnx]'.")
+            raise
+        write_onnx(self.best_estimator_, path)
+
+    def _call(self, method: str, X: Any) -> Any:
+        if "best_estimator_" not in vars(self):  # asking scikit-learn is slow
+            check_is_fitted(self, "best_estimator_")
         if "_columns" in vars(self):  # as release 0.3.0 fitted it
             X = as_in_fit(X, *vars(self)["_columns"])
         return getattr(self.best_estimator_, method)(X)

@@ -3,11 +3,14 @@
 import contextlib
 import math
 import numbers
+import os
 import time
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from optuna import Study
 from optuna.pruners import NopPruner
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -31,6 +34,7 @@ from optuna_reshuffle._run.budget import Budget, shares_of
 from optuna_reshuffle._run.cache import CACHE_BYTES, Cache, kept_folds
 from optuna_reshuffle._run.cores import count_workers, free_cores
 from optuna_reshuffle._run.problem import Problem
+from optuna_reshuffle._session.password import without_password
 from optuna_reshuffle._session.resuming import Naming
 from optuna_reshuffle._session.session import Session
 from optuna_reshuffle._session.settings import Settings
@@ -43,7 +47,9 @@ from optuna_reshuffle._utils.shared import Shared
 from optuna_reshuffle._utils.silence import restoring_filters
 
 _RESUMING = 0.3  # Fitting a stored study's models again gets this share of the budget.
-_one_thread = Shared(partial(threadpool_limits, 1))  # The workers share the cores instead.
+_ROUNDING = 1e-4  # A smaller relative gap between two scores is no change.
+# A fit has one thread, as the workers share the cores. BLAS has one limit for the whole process.
+_one_blas_thread = Shared(partial(threadpool_limits, 1, "blas"))
 
 
 class Earlier(NamedTuple):
@@ -60,7 +66,7 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
     start = time.monotonic()
     check_same_order(X, y=y, sample_weight=weights, groups=groups)
     X = as_table(X, least_rows=2)
-    X, name = Columns(X) if names_of(X) else X, getattr(y, "name", None)
+    X, name = Columns.of_frame(X) if names_of(X) else X, getattr(y, "name", None)
     target, y = read_target(X, y, is_classifier(model))
     rows = check_rows(X, y, groups, classifying=is_classifier(model))
     findings = Findings(rows, (settings.group_on, settings.time_on))
@@ -84,18 +90,28 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
         settings.seed = earlier.seed
     problem = _problem(settings, space, scoring, matrix, findings, weights)
     naming = Naming(type(model).__name__, space.identity, (scoring, settings.seed), {})
-    name = f"{naming.name(problem)} {settings.study_name} {settings.storage is None}"
-    if earlier and earlier.name != name:
+    where = (
+        without_password(str(settings.storage))
+        if isinstance(settings.storage, str | os.PathLike)
+        else settings.storage is None
+    )
+    name = f"{naming.name(problem)} {settings.study_name} {where}"
+    if earlier and earlier.name == name and earlier.cache:
+        problem.cache = earlier.cache
+    if earlier and (earlier.name != name or _scores_differently(problem, model.study_)):
         warn(
             "The table or the settings have changed since the last fit, so warm_start begins anew."
         )
-        earlier = None
-    if earlier and earlier.cache:
-        problem.cache = earlier.cache
+        earlier, problem.cache = None, Cache(CACHE_BYTES)
 
     study, budget = model.study_ if earlier else None, _budget(settings, problem, start)
     session = Session(model, settings, budget, earlier=study, joining=True)
-    with _one_thread, session.open(naming, NopPruner(), of_winner=False):
+    with (
+        _keeping_result(model) if earlier else contextlib.nullcontext(),
+        _one_blas_thread,
+        threadpool_limits(1, "openmp"),
+        session.open(naming, NopPruner(), of_winner=False),
+    ):
         model._earlier = Earlier(
             settings.seed, name, problem.cache if settings.warm_start else None
         )
@@ -104,6 +120,34 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
         elif budget.timed and not (earlier and earlier.cache):
             _load_models(session)
         Stages(session, space, table, [*notes_of(table), *notes]).run()
+
+
+def _scores_differently(problem: Problem, study: Study) -> bool:
+    """A scorer of the user's own may read a global, say, which no name covers."""
+    scored = History.of(study).where(lambda entry: entry.complete and entry.record)
+    if problem.scoring.name or not scored:
+        return False
+    best = FoldModel(max(scored, key=lambda entry: entry.score), 0)
+    task, cached = (
+        ModelPool(problem, partial(map, problem.evaluator)).task(best),
+        problem.cache.models.get(best.key),
+    )
+    assert best.entry.record is not None
+    assert task.validation is not None
+    rows = problem.data.take(task.validation)
+    now = problem.scoring.score(cached.model, *rows) if cached else problem.evaluator(task).score
+    return not math.isclose(now, best.entry.record.scores[0], rel_tol=_ROUNDING)
+
+
+@contextlib.contextmanager
+def _keeping_result(model: Any) -> Iterator[None]:
+    """If a warm start ends without a result, the earlier one stays."""
+    before = dict(vars(model))
+    try:
+        yield
+    finally:
+        if "best_estimator_" not in vars(model):
+            vars(model).update(before)
 
 
 def _budget(settings: Settings, problem: Problem, start: float) -> Budget:

@@ -3,17 +3,19 @@
 import contextlib
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from optuna_reshuffle._auto.learner import FAMILY
-from optuna_reshuffle._averaging.members import merged
+from optuna_reshuffle._auto.members import worthwhile
 from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
 from optuna_reshuffle._ensemble.candidates import EnsembleOptions, choose_members
 from optuna_reshuffle._ensemble.crossfit import CrossFit
 from optuna_reshuffle._ensemble.ensemble import weights_of
+from optuna_reshuffle._families.base import Family
 from optuna_reshuffle._fitting.task import FitAll, OutOfTime
 from optuna_reshuffle._run.budget import Budget
 from optuna_reshuffle._study.history import Entry, History
@@ -41,9 +43,12 @@ class InterimEnsembles(list[Checkpoint]):
         seconds: How long it took to choose.
     """
 
-    def __init__(self, budget: Budget, size: int, fit_all: FitAll) -> None:
+    def __init__(
+        self, budget: Budget, size: int, fit_all: FitAll, families: Mapping[str, Family]
+    ) -> None:
         super().__init__()
         self._budget, self.size, self._fit_all = budget, size, fit_all
+        self.thinned = partial(worthwhile, families, budget.problem.cache)
         self._predicted: CrossFit | None = None
         self._spent, self._loss, self.seconds = 0.0, math.inf, 0.0
         self.models: list[FoldModel] = []
@@ -64,8 +69,7 @@ class InterimEnsembles(list[Checkpoint]):
         pool = ModelPool(budget.problem, self._fit_all)
         terms = EnsembleOptions(None, budget.end, diverse=True)
         models, scorer, picks, predicted, _ = choose_members(pool, trials, self.size, terms)
-        kept = set(merged(picks, [model.entry.params[FAMILY] for model in models]))
-        self.models, self.members = [models[i] for i in kept], {}
+        self.models, self.members = [models[i] for i in set(self.thinned(picks, models))], {}
         for i, weight in weights_of(picks).items():
             self.members[models[i].entry] = self.members.get(models[i].entry, 0) + weight
         before, gain = self._predicted or predicted, self[-1].gain if self else 0.0

@@ -7,7 +7,7 @@ from typing import Any
 
 from optuna_reshuffle._auto.learner import FAMILY, key
 from optuna_reshuffle._averaging.pool import FoldModel
-from optuna_reshuffle._ensemble.refit import RefitPlan, refit_key
+from optuna_reshuffle._ensemble.refit import RefitPlan
 from optuna_reshuffle._families.base import RATE, Family
 from optuna_reshuffle._fitting.task import Fitted, FoldResult, Task
 from optuna_reshuffle._resampling.plan import thin
@@ -36,7 +36,7 @@ class FamilyRefitPlan(RefitPlan):
         # Members that saw a small part of the rows would only spoil the refitted ones.
         super().__init__(budget.problem, math.inf if share < 1 else 0)
         self._families, self.wanted = families, True
-        self._budget, self.done = budget, budget.problem.cache.further
+        self._budget, self.done = budget, budget.problem.cache.refits
         # Each refit of a large table takes much memory, so they share the cores one at a time.
         self._threads = budget.n_workers if share < 1 else 1
         self.deadline = budget.end - _MARGIN * budget.seconds if budget.timed else math.inf
@@ -58,7 +58,7 @@ class FamilyRefitPlan(RefitPlan):
 
     def reserve(self, members: Iterable[FoldModel]) -> float:
         """Return the seconds that all workers need for those members that are still to be done."""
-        due = (member.entry for member in members if refit_key(member) not in self.done)
+        due = (member.entry for member in members if not self.done.get(member.key))
         return sum(map(self.seconds, due)) / self._at_once
 
     def hurried(self, params: dict[str, Any], share: float, first: bool) -> dict[str, Any] | None:
@@ -72,8 +72,8 @@ class FamilyRefitPlan(RefitPlan):
     def slowed(self, entry: Entry, params: dict[str, Any], spare: float) -> tuple[Any, float]:
         """A booster whose trial was short of time gets a lower rate, and so more rounds."""
         name, family = key(params[FAMILY], RATE), self._families[params[FAMILY]]
-        hurried = (seconds_of(entry, entry.n_folds) or 0) > _LONG_TRIAL * self._budget.seconds
-        if not (family.boosts and hurried):
+        was_long = (seconds_of(entry, entry.n_folds) or 0) > _LONG_TRIAL * self._budget.seconds
+        if not (family.boosts and was_long):
             return params, 1
         factor = max(min(_AIM * spare * self._at_once, params[name] / _SLOWEST_RATE), 1)
         return params | {name: params[name] / factor}, factor

@@ -33,7 +33,7 @@ class Stages:
     ) -> None:
         self._session, self._space, self._table, self._notes = session, space, table, notes
         budget, size = session.budget, session.settings.ensemble_size
-        self._interim = InterimEnsembles(budget, size, session.workers.run_all)
+        self._interim = InterimEnsembles(budget, size, session.workers.run_all, space.families)
         self._schedule = Schedule(budget, space, self._interim)
 
     def run(self) -> None:
@@ -42,13 +42,13 @@ class Stages:
             result = self._ensemble()
             while self._schedule.goes_on() and self._run_trials():
                 result = self._ensemble()
+            self._hand_over(result)
         except KeyboardInterrupt:
-            if at_hand := self._history.where(self._interim.holds):
+            if cached := self._history.where(self._interim.holds):
                 self._schedule.refits.deadline = -math.inf
-                result = self._build(at_hand, time.monotonic() + _AFTER_CTRL_C, -math.inf)
-                self._hand_over(result, _INTERRUPTED)
+                result = self._build(cached, time.monotonic() + _AFTER_CTRL_C, -math.inf)
+                self._hand_over(result, interrupted=True)
             raise
-        self._hand_over(result, self._interim.advice())
 
     @property
     def _history(self) -> History:
@@ -72,12 +72,18 @@ class Stages:
     def _build(self, trials: History, deadline: float, end: float) -> Ensemble:
         among = {entry.number for entry in trials}
         options = EnsembleOptions(
-            among, deadline, end, last_use=True, diverse=True, table=self._table
+            among,
+            deadline,
+            end,
+            last_use=True,
+            diverse=True,
+            table=self._table,
+            thinned=self._interim.thinned,
         )
         return self._session.build_ensemble(options, self._schedule.refits)
 
-    def _hand_over(self, result: Ensemble, on_time: str) -> None:
-        """Set the fitted attributes. `on_time` is a note on how the time went."""
+    def _hand_over(self, result: Ensemble, interrupted: bool = False) -> None:
+        """Set the fitted attributes."""
         session, table, interim = self._session, self._table, self._interim
         model = session.owner
         model.giveaway_ = session.budget.problem.planner.findings.giveaway
@@ -85,7 +91,8 @@ class Stages:
         vars(model).update({k: v for k, v in vars(table).items() if k.endswith("in_")})
         failed = {e.params.get(FAMILY): records.failure(e.trial) for e in self._history if e.failed}
         failures = [f"Trials of {family} failed in {reason}" for family, reason in failed.items()]
-        notes = *result.notes, *self._notes, *failures, *[on_time] * (model.giveaway_ is None)
+        advice = [_INTERRUPTED] if interrupted else [] if model.giveaway_ else [interim.advice()]
+        notes = *result.notes, *self._notes, *failures, *advice
         members = tuple(replace(own, params=own_params(own.params)) for own in result.members)
         curve = [(point.seconds, result.score + point.gain - interim[-1].gain) for point in interim]
         session.save(replace(result, members=members, notes=notes), curve)

@@ -231,10 +231,10 @@ def relabelled(model: Any, own: np.ndarray, classes: np.ndarray) -> Any:
     return vote
 
 
-def behind(table: Any, model: Any) -> Any:
+def behind(table: Any, model: Any, kind: type[WeightedPipeline] = WeightedPipeline) -> Any:
     """Return the model behind its own copy of a fitted table, which training it again changes."""
     steps = [("table", copy.copy(table)), ("model", model)]
-    return model if table is None else WeightedPipeline(steps)
+    return model if table is None else kind(steps)
 
 
 def on_columns(problem: Problem, fitted: Fitted) -> Any:

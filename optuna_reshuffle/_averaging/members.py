@@ -5,7 +5,6 @@ the members have trained on different rows. A panel's first places go to its bes
 safe, and the others to whichever model improves the panel's average most (Caruana et al., 2004).
 """
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,8 +17,6 @@ from optuna_reshuffle._averaging.scorer import AverageScorer, Candidate
 from optuna_reshuffle._fitting.outputs import distinct
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
-
-_MEMBERS_PER_PLACE = 0.3  # A family keeps this many members for each place that it has won.
 
 
 def panels_of(candidates: Sequence[Candidate]) -> list[list[int]]:
@@ -95,19 +92,6 @@ def forward_selection(
         scores = [_mean([score([*chosen, i])]) for i in left] if len(left) > 1 else [0]
         chosen.append(left[int(np.argmax(scores))])
     return chosen
-
-
-def merged(picks: Sequence[int], families: Sequence[str]) -> list[int]:
-    """Hand the places of each family's light members to its heavy ones.
-
-    Once they are refitted on all rows, a family's members are much alike, and only cost time.
-    """
-    counts, heirs = Counter(picks), dict[int, int]()
-    for family in set(families):
-        own = [i for i, _ in counts.most_common() if families[i] == family]
-        n_kept = math.ceil(sum(counts[i] for i in own) * _MEMBERS_PER_PLACE)
-        heirs |= zip(own, itertools.cycle(own[:n_kept]), strict=False)
-    return [heirs[i] for i in picks]
 
 
 def out_of_bag(candidates: Sequence[Candidate], picks: Sequence[int]) -> tuple[Indices, Array]:

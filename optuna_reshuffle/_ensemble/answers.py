@@ -8,9 +8,12 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from optuna_reshuffle._averaging.combine import Recipe
+from optuna_reshuffle._averaging.direct import answers
 from optuna_reshuffle._averaging.members import out_of_bag
 from optuna_reshuffle._averaging.scorer import AverageScorer, Candidate
 from optuna_reshuffle._ensemble.crossfit import CrossFit
+from optuna_reshuffle._ensemble.explain import column_names
+from optuna_reshuffle._ensemble.intervals import limits
 from optuna_reshuffle._ensemble.score import Evidence, ScoreBySize, Scorer
 from optuna_reshuffle._ensemble.state import EnsembleState
 from optuna_reshuffle._fitting.data import check_rows, fingerprint, take, with_column
@@ -19,7 +22,8 @@ from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._summary.sampling_error import least_error
 from optuna_reshuffle._summary.text import with_error
-from optuna_reshuffle._utils.checks import check_integer, check_share
+from optuna_reshuffle._table.table import matrix_of
+from optuna_reshuffle._utils.checks import check_integer
 from optuna_reshuffle._utils.units import spread
 
 _Z = 1.96  # A 95% interval reaches this many standard errors to each side.
@@ -113,30 +117,17 @@ def compare(ours: EnsembleState, theirs: EnsembleState) -> Comparison:
     return Comparison(difference, error, (difference - _Z * error, difference + _Z * error))
 
 
-def reach(state: EnsembleState, coverage: float) -> float:
-    """Return the error that this share of new rows stay within, as in conformal prediction."""
-    evidence = state.evidence
-    if state.classes.size or evidence.values.ndim > 1:
+def intervals(state: EnsembleState, model: Any, X: Any, coverage: float) -> Array:
+    if state.classes.size or state.evidence.values.ndim > 1:
         raise ValueError(
             "Intervals need a regressor with one prediction for each row. For a classifier, use "
             "model.predict_proba."
         )
-    weights = np.ones(len(evidence.y)) if evidence.weights is None else evidence.weights.clip(0)
-    if (level := check_share("coverage", coverage) * (len(weights) + 1) / len(weights)) > 1:
-        n = len(weights)
-        raise ValueError(f"{n} out-of-bag rows allow a coverage of at most {n / (n + 1):.4f}.")
-
-    def quantile(values: Array) -> float:
-        """In time, the next period can be as hard as the hardest so far."""
-        found = []
-        for at in evidence.periods if evidence.ordered else [np.arange(len(weights))]:
-            errors = np.abs(evidence.y - values)[at]
-            shares = np.cumsum(weights[at][np.argsort(errors)]) / (weights[at].sum() or 1)
-            found.append(np.sort(errors)[np.argmax(shares >= level - 1e-9)])
-        return float(max(found))
-
+    if state.front:
+        X = matrix_of(model[0], X)
+    centres = answers(model[-1], X) if state.front else np.ravel(model.predict(X)).astype(float)
     lost = state.estimate.lost(state.n_scored)
-    return (1 - lost) * quantile(evidence.values) + lost * quantile(evidence.single)
+    return limits(state.evidence, state.error_sizes, X, centres, coverage, lost)
 
 
 def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:
@@ -153,8 +144,8 @@ def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:
             "member has seen. For new rows, use sklearn.inspection.permutation_importance."
         )
     scorer, recipe = state.scorer(state.own_scoring), Recipe(evidence.method)
-    held = {i: np.flatnonzero(np.isin(evidence.rows, state.fold_models[i][1])) for i in state.picks}
-    picks = [i for i in state.picks if len(held[i])]
+    held = {i: np.flatnonzero(np.isin(evidence.rows, own)) for i, (_, own) in state.voters.items()}
+    picks = [i for i in state.picks if len(held.get(i, ()))] or [*held]
 
     def score(X: Any) -> float:
         X, candidates = state.front.transform(X) if state.front else X, {}
@@ -173,7 +164,10 @@ def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:
         ]
     )
     return Bunch(
-        importances_mean=falls.mean(axis=1), importances_std=falls.std(axis=1), importances=falls
+        importances_mean=falls.mean(axis=1),
+        importances_std=falls.std(axis=1),
+        importances=falls,
+        feature_names=column_names(X),
     )
 
 

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optuna_reshuffle._averaging.combine import Calibration, Part, behind
-from optuna_reshuffle._averaging.members import merged
 from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
 from optuna_reshuffle._averaging.scorer import AverageScorer, check_averaging
 from optuna_reshuffle._ensemble.candidates import (
@@ -27,6 +26,7 @@ from optuna_reshuffle._ensemble.crossfit import CrossFit
 from optuna_reshuffle._ensemble.disagreement import Disagreement, Voter, disagreement
 from optuna_reshuffle._ensemble.ensemble import Ensemble, Member, assemble, weights_of
 from optuna_reshuffle._ensemble.further_fits import note_on_new_levels, saved_by_refit
+from optuna_reshuffle._ensemble.intervals import ErrorSizes
 from optuna_reshuffle._ensemble.refit import Refitter
 from optuna_reshuffle._ensemble.score import Evidence, ScoreBySize
 from optuna_reshuffle._ensemble.state import EnsembleState
@@ -34,6 +34,7 @@ from optuna_reshuffle._fitting.data import fingerprint
 from optuna_reshuffle._fitting.outputs import PROBABILITIES, Outputs
 from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._fitting.task import FitAll, Fitted, OutOfTime
+from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.levelling import share_of
@@ -56,6 +57,7 @@ _SUIT_A_MEAN = (
     "neg_mean_squared_error",
     "neg_root_mean_squared_error",
 )
+_FOLD_BYTES = 8e6  # The models from before a refit may add this much to a pickle.
 _FEW_ROWS = 200  # With fewer out-of-bag rows, trials that validated on more give the better score.
 
 
@@ -127,8 +129,8 @@ def build_ensemble(
         notes.append(f"The score is lowered by {number(luck, 2)}, as pruning spares lucky splits.")
     if len(unseen := np.setdiff1d(scorer.classes, evidence.y)):
         notes.append(f"No scored row has the class {unseen[0]!s}, so the score may be too high.")
-    if options.diverse:
-        picks = merged(picks, [problem.learner.family(own.params) for own in scored])
+    if options.thinned:
+        picks = options.thinned(picks, models)
     elif len(scored[0].outputs.rows) >= MANY_ROWS:
         picks = _without_negligible(picks, estimate, len(np.unique(evidence.folds)))
 
@@ -170,17 +172,44 @@ def build_ensemble(
         scorer.classes,
         picks,
         parts={i: own.part for i, own in final.items()},
-        fold_models={i: (own.part, own.outputs.rows) for i, own in enumerate(scored)},
+        fold_models=_fold_models(problem, scored, final, picks),
         calibration=calibration,
         scoring=problem.scoring.portable(),
         table=(problem.plan.rows.n, fingerprint(problem.plan.rows.y), problem.identity["X"]),
         n_scored=len(heaviest),
         front=options.table,
+        error_sizes=_error_sizes(problem, evidence, options),
     )
     members = {i: _public(problem, own, options.table) for i, own in final.items()}
     counts = pool.n_fits + len(refitted), len(history.informative())
     ensemble = assemble(state, members, size, *counts, (*notes, *[NO_SPREAD] * (error == 0)))
     return within_constraints(problem, ensemble)
+
+
+def _fold_models(
+    problem: Problem, scored: Sequence[_Chosen], final: Mapping[int, _Chosen], picks: list[int]
+) -> dict[int, tuple[Part, Indices]]:
+    """Return the members as their trials fitted them, for `importances`.
+
+    Beside refitted members they double the size, so the large ones stay behind, if any is left.
+    """
+    kept, room = [], _FOLD_BYTES
+    for i in weights_of(picks):
+        size = 0 if final[i] is scored[i] else problem.cache.models.size(scored[i].source.key)
+        if size <= room:
+            kept.append(i)
+            room -= size
+    return {i: (scored[i].part, scored[i].outputs.rows) for i in kept or picks[:1]}
+
+
+def _error_sizes(
+    problem: Problem, evidence: Evidence, options: EnsembleOptions
+) -> ErrorSizes | None:
+    if evidence.method != "predict" or evidence.values.ndim > 1:
+        return None
+    rows, late = problem.plan.rows, time.monotonic() > options.deadline
+    X = None if problem.data.pairwise else rows.X
+    return ErrorSizes.fit(evidence, X, rows.y, is_raw=options.table is None, late=late)
 
 
 def _public(problem: Problem, own: _Chosen, table: Any) -> Member:

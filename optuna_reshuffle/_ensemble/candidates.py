@@ -1,7 +1,7 @@
 """Find the models that could be members of an ensemble, and choose among them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,9 +39,10 @@ class EnsembleOptions:
         among: The numbers of the only trials that may be members.
         deadline: The `time.monotonic()` at which scoring is given up, and the best trials taken.
         end: The `time.monotonic()` after which no fit is made that only refines the score.
-        last_use: The cache is about to be dropped, so the members need not be copied out of it.
+        last_use: No user gets at the cache, so the members need not be copied out of it.
         diverse: The trials are of several families, so even weak ones may help.
         table: The fitted `Table` that has made the problem's X, and belongs in the model.
+        thinned: From the places and their models to the places that are worth their cost.
     """
 
     among: Collection[int] | None = None
@@ -50,6 +51,7 @@ class EnsembleOptions:
     last_use: bool = False
     diverse: bool = False
     table: Any = None
+    thinned: Callable[[list[int], list[FoldModel]], list[int]] | None = None
 
 
 def choose_members(

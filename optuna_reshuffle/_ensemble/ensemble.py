@@ -4,13 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils import Bunch
 
 from optuna_reshuffle._averaging.combine import behind, combined
+from optuna_reshuffle._averaging.direct import TablePipeline
 from optuna_reshuffle._ensemble import answers
 from optuna_reshuffle._ensemble.answers import Comparison, Evaluation
+from optuna_reshuffle._ensemble.explain import Explanation, explain
 from optuna_reshuffle._ensemble.state import EnsembleState
 from optuna_reshuffle._ensemble.threshold import THRESHOLD, describe_threshold, with_threshold
 from optuna_reshuffle._fitting.positive import positive_class, with_positive_class
@@ -157,15 +158,28 @@ class Ensemble(Versioned):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Return a regressor's lower and upper limit for each row, as an array of (rows, 2).
 
-        The limits lie as far from the prediction as that share of the out-of-bag errors do.
+        They are wide where the out-of-bag errors of similar rows were large, may be lopsided, and
+        stay within what the target can be.
 
         Args:
             X: The features.
             coverage: The share of new targets that are to lie within their limits.
         """
-        reach = answers.reach(self._known, coverage)
-        centres = np.ravel(self.model.predict(X)).astype(float)
-        return np.column_stack([centres - reach, centres + reach])
+        return answers.intervals(self._known, self.model, X, coverage)
+
+    def explain(self, X: Any, reference: Any) -> Explanation:
+        """Return each column's part in each row's prediction, as Shapley values.
+
+        A classifier's parts are in its probabilities, or if it has none, in its margins or votes.
+
+        Args:
+            X: The rows to explain.
+            reference: Typical rows, such as the training rows, of which at most 100 are used.
+
+        Example:
+            >>> parts = objective.ensemble(study).explain(X[:2], X[::10]).values
+        """
+        return explain(self.model, X, reference, of_table=bool(self._basis and self._basis.front))
 
     def shrink(self, size: int) -> "Ensemble":
         """Return an ensemble of at most `size` of these members, with its own score.
@@ -190,7 +204,7 @@ class Ensemble(Versioned):
 
         Returns:
             `importances`, `importances_mean` and `importances_std`, as `permutation_importance`
-            of scikit-learn has them.
+            of scikit-learn has them, and `feature_names`.
 
         Example:
             >>> by_column = objective.ensemble(study).importances(X, y).importances_mean
@@ -254,7 +268,7 @@ def assemble(
     model = combined(
         evidence.method, state.classes, parts, list(weights.values()), state.calibration
     )
-    model = behind(state.front, model)
+    model = behind(state.front, model, TablePipeline)
     if state.threshold is not None:
         model = FixedThresholdClassifier(
             model, threshold=state.threshold, response_method=evidence.method

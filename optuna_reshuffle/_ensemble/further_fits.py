@@ -29,7 +29,7 @@ def saved_by_refit(
 
     It is 0 if no fit can end by the `time.monotonic()` of `end`.
     """
-    rows, known, ratios = pool.problem.plan.rows, pool.problem.cache.further, []
+    rows, known, ratios = pool.problem.plan.rows, pool.problem.cache.scores, []
     for member in members[:_MEMBERS]:
         entry, task = member.entry, pool.task(member)
         if not entry.record:
@@ -56,7 +56,7 @@ def note_on_new_levels(
     problem: Problem = pool.problem
     if not (doubtful := problem.planner.doubtful(problem.plan)):
         return []
-    (name, plan), known = doubtful, problem.cache.further
+    (name, plan), known = doubtful, problem.cache.scores
     if (key := ("new levels", member.key)) not in known and time.monotonic() < end:
         known[key] = _scores_on(plan, pool, fit_all, member, end)
     expected = f"about {number(float(np.mean(known[key])), 3)}" if known.get(key) else "less"

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from optuna_reshuffle._averaging.pool import FoldModel
 from optuna_reshuffle._fitting.task import Fitted, FoldResult, OutOfTime, Task
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._run.budget import ENOUGH_ROUNDS, ROUNDS_BY_ROWS, Forecast
+from optuna_reshuffle._run.cache import Shelf
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._run.workers import Limits, Workers
 from optuna_reshuffle._study.history import Entry
@@ -43,7 +44,7 @@ class RefitPlan:
     def __init__(self, problem: Problem, gain: float = 0.0) -> None:
         self.problem, self.gain = problem, math.inf if problem.plan.traits.ordered else gain
         self.wanted = self.gain > 0
-        self.done: dict[tuple[str, Hashable], Any] = {}
+        self.done = Shelf(0)
 
     def rounds(self, entry: Entry, own: Fitted) -> int | None:
         """Return the rounds that suit all rows, for a member that has rounds."""
@@ -94,14 +95,10 @@ class TimedRefitPlan(RefitPlan):
         return seconds * (self.rounds(entry, own) or 1) / (own.rounds or 1)
 
 
-def refit_key(member: FoldModel) -> tuple[str, Hashable]:
-    return "refit", member.key
-
-
 def refit_members(plan: RefitPlan, workers: Workers, members: Members) -> Refitted:
     problem, begun = plan.problem, list[tuple[int, dict[str, Any]]]()
-    keys = dict(enumerate(refit_key(source) for source, _ in members))
-    refitted = {place: plan.done[key] for place, key in keys.items() if key in plan.done}
+    keys = dict(enumerate(source.key for source, _ in members))
+    refitted = {place: done for place, key in keys.items() if (done := plan.done.get(key))}
     due = [place for place in keys if plan.wanted and place not in refitted]
     needed = {
         place: max(plan.seconds(members[place][0].entry, members[place][1]), 1e-9) for place in due
@@ -133,5 +130,6 @@ def refit_members(plan: RefitPlan, workers: Workers, members: Members) -> Refitt
             place, params = begun[count]
             if fitted.cut_off:  # the deadline has left it fewer rounds than were planned
                 params |= problem.learner.without_stopping(params, fitted.cut_off, None)
-            refitted[place] = plan.done[keys[place]] = params, fitted
+            refitted[place] = params, fitted
+            plan.done.put(keys[place], refitted[place], time.monotonic())  # the oldest go first
     return Refitted(dict(sorted(refitted.items())), plan.gain)

@@ -9,6 +9,7 @@ import numpy as np
 
 from optuna_reshuffle._averaging.combine import Calibration, Part, Recipe
 from optuna_reshuffle._averaging.scorer import AverageScorer, stand_in
+from optuna_reshuffle._ensemble.intervals import ErrorSizes
 from optuna_reshuffle._ensemble.score import Evidence, ScoreBySize
 from optuna_reshuffle._fitting.data import check_data, check_rows
 from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
@@ -23,13 +24,15 @@ class EnsembleState:
 
     Attributes:
         picks: The member that has each place.
-        fold_models: Each member as its trial fitted it, and the rows that it held out.
+        fold_models: Each member as its trial fitted it, and the rows that it held out. Of
+            refitted members, only as many are here as fit into a few megabytes.
         scoring: The scorer's name, or a pickle of it, or None if it has neither.
         table: The number of rows, and hashes of y and of X.
         n_scored: The score is that of this many members.
         front: The fitted `Table` that all members share, or None.
         threshold: Where `predict` tells two classes apart.
         cuts: For each out-of-bag row, the threshold that was chosen without it.
+        error_sizes: What a regressor's intervals need beyond the evidence.
     """
 
     evidence: Evidence
@@ -45,6 +48,7 @@ class EnsembleState:
     front: Any = None
     threshold: float | None = None
     cuts: Array | None = None
+    error_sizes: ErrorSizes | None = None
 
     def plain(self) -> dict[str, Any]:
         """Return the fields without any class of ours, and without members that have no place."""
@@ -52,9 +56,8 @@ class EnsembleState:
             "evidence": vars(self.evidence),
             "estimate": tuple(self.estimate),
             "parts": {i: tuple(self.parts[i]) for i in self.picks},
-            "fold_models": {
-                i: (tuple(self.fold_models[i][0]), self.fold_models[i][1]) for i in self.picks
-            },
+            "fold_models": {i: (tuple(part), rows) for i, (part, rows) in self.voters.items()},
+            "error_sizes": self.error_sizes and vars(self.error_sizes),
             "calibration": self.calibration and vars(self.calibration),
         }
 
@@ -66,8 +69,15 @@ class EnsembleState:
             "parts": {i: Part(*part) for i, part in plain["parts"].items()},
             "fold_models": {i: (Part(*p), rows) for i, (p, rows) in plain["fold_models"].items()},
             "calibration": plain["calibration"] and Calibration(**plain["calibration"]),
+            "error_sizes": plain.get("error_sizes") and ErrorSizes(**plain["error_sizes"]),
         }
         return cls(**plain | own)
+
+    @property
+    def voters(self) -> dict[int, tuple[Part, Indices]]:
+        """The `fold_models` that have a place, or if none has, the first."""
+        placed = {i: own for i, own in self.fold_models.items() if i in self.picks}
+        return placed or dict([*self.fold_models.items()][:1])
 
     @property
     def own_scoring(self) -> Any:

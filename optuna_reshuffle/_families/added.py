@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
@@ -43,11 +43,7 @@ class MeanTargets(Step):
     def n_added(self) -> int:
         return len(self.columns) * self.n_outputs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X, y)
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def learn(self, X: Any, y: Any) -> Any:
         rng = np.random.default_rng(self.random_state)
         given = self.parts is not None and len(self.parts) == len(y)
         parts = self.parts.astype(int) if given else rng.permutation(len(y)) % _PARTS
@@ -67,7 +63,7 @@ class MeanTargets(Step):
         return np.concatenate(encoded, axis=1)
 
     def transform(self, X: Any) -> Any:
-        means = np.take(self.means_, places_in(self._keys(X), self.keys_), axis=0)
+        means = rows_for(self._keys(X), self.keys_, self.means_)
         return np.concatenate([X, means.reshape(-1, self.n_added)], axis=1)
 
     def _sources(self, X: Any, y: Any) -> Any:
@@ -117,10 +113,9 @@ class Pairs(Step):
         count = min(self._MOST_COLUMNS, len(self.columns))
         return 2 * count * (count - 1)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def learn(self, X: Any, y: Any) -> None:
         options = self.columns, self._MOST_COLUMNS, self.n_outputs, self.random_state
         self.sources_ = _important_pairs(X, y, *options)
-        return self
 
     def transform(self, X: Any) -> Any:
         a, b = (X[:, columns].astype(float) for columns in self.sources_)
@@ -130,10 +125,10 @@ class Pairs(Step):
 
 
 @functools.singledispatch
-def places_in(wanted: Any, keys: Any) -> Any:
-    """Return the place of each wanted number among sorted keys, or for others `len(keys)`."""
+def rows_for(wanted: Any, keys: Any, rows: Any) -> Any:
+    """Return the row of each wanted number among sorted keys. The last row is for all others."""
     places = np.searchsorted(keys, wanted)
-    return np.where(keys.take(places, mode="clip") == wanted, places, len(keys))
+    return rows[np.where(keys.take(places, mode="clip") == wanted, places, -1)]
 
 
 def _mean_targets(codes: Any, targets: Any, parts: Any) -> tuple[Any, Any]:

@@ -18,8 +18,10 @@ _LEAST_MEAN = (
     1e-3  # A deviance needs predictions above 0, so they are this share of the mean or more.
 )
 _MOST_GROWTH = 10  # A model of logarithms predicts at most this many times the largest target.
-_SMALL = 0.01  # Below this quantile, boosters take percentages of the quantile itself.
+_SMALL = 0.01  # Under percentage errors, this quantile of the target becomes 1.
 _TRIES = 30  # A scorer is recognised by its scores for so many sets of made-up predictions.
+_TRUTH = np.geomspace(2, 2000, _TRIES)  # These are their made-up targets.
+_UNITS = 1, 0.001  # It is tried in both units, since Huber's loss, say, is absolute only in one.
 _ALIKE = 0.999  # Those must correlate this well with the scores of one of our losses.
 
 
@@ -36,7 +38,7 @@ class Amounts(Target):
         return for_numbers
 
     def row_losses(self, model: Any, X: Any, y: Any) -> Any:
-        return self._losses(y, model.predict(X))
+        return self.errors(y, model.predict(X))
 
     def prepared(self, model: Any, *, rescale: bool) -> Any:
         scale = TargetScale(self.loss, self.logarithmic, rescale)
@@ -46,17 +48,14 @@ class Amounts(Target):
         """A scorer may be anyone's function, so it is known by what it does and not by its name."""
         if standard_name(scoring) == "neg_median_absolute_error":
             return Amounts(QUANTILE, 0.5)
-        truth = np.geomspace(2, 2000, _TRIES)
-        tries = truth * np.random.default_rng(0).lognormal(0, 0.7, (_TRIES, len(truth)))
-        found, rows = Amounts(), X[np.arange(len(truth)) % len(y)]
+        found, rows = Amounts(), X[np.arange(_TRIES) % len(y)]
         with optional("recognise the scorer"):
-            scores = np.array([_score(scoring, rows, truth, values) for values in tries])
-            likeness = {own: own._likeness(truth, tries, scores) for own in _KNOWN}
-            if likeness[best := max(likeness, key=likeness.__getitem__)] > _ALIKE:
-                found = best
+            likeness = np.min([_likeness(scoring, rows, unit) for unit in _UNITS], axis=0)
+            if likeness.max() > _ALIKE:
+                found = _KNOWN[likeness.argmax()]
         if found.loss == TWEEDIE or found.logarithmic:  # these take only some targets
             try:
-                _score(scoring, rows, y.min() + truth - truth[0], truth)
+                _score(scoring, rows, y.min() + _TRUTH - _TRUTH[0], _TRUTH)
             except ValueError as error:
                 raise ValueError(
                     f"The scorer cannot score the target {y.min():g}: {error}"
@@ -67,7 +66,8 @@ class Amounts(Target):
         """No booster keeps an order under percentage errors, and the median comes closest."""
         return Amounts(QUANTILE, 0.5) if self.loss == PERCENTAGE else self
 
-    def _losses(self, y: Any, predicted: Any) -> Any:
+    def errors(self, y: Any, predicted: Any) -> Any:
+        """Return each row's loss, on the scale that models learn."""
         if self.loss == QUANTILE:
             return (y - predicted) * (self.level - (y < predicted))
         if self.loss == PERCENTAGE:
@@ -77,11 +77,11 @@ class Amounts(Target):
             return predicted ** (1 - power) * (predicted / (2 - power) - y / (1 - power))
         return (y - predicted) ** 2
 
-    def _likeness(self, truth: Any, tries: Any, scores: Any) -> float:
-        """Return how closely the scores follow this loss, or its root."""
-        pair = map(np.log1p, (truth, tries)) if self.logarithmic else (truth, tries)
-        losses = self._losses(*pair).mean(axis=1)
-        return float(np.corrcoef([losses, -scores, -scores * np.abs(scores)])[0, 1:].max())
+    @property
+    def description(self) -> str:
+        if self.loss in (QUANTILE, TWEEDIE):
+            return f"{self.loss} at {self.level:g}"
+        return "squared logarithmic error" if self.logarithmic else self.loss
 
 
 # The boosters need a Tweedie power strictly between 1 (Poisson) and 2 (gamma).
@@ -92,7 +92,18 @@ _KNOWN = (
     Amounts(PERCENTAGE),
     *(Amounts(TWEEDIE, float(power)) for power in _POWERS),
     *(Amounts(QUANTILE, step / 200) for step in range(1, 200)),
+    *(Amounts(QUANTILE, level) for level in (0.001, 0.002, 0.998, 0.999)),
 )
+
+
+def _likeness(scoring: Any, X: Any, unit: float) -> Any:
+    """Return how closely the scores of made-up predictions follow each known loss, or its root."""
+    tries = _TRUTH * np.random.default_rng(0).lognormal(0, 0.7, (_TRIES, _TRIES))
+    scores = np.array([_score(scoring, X, unit * _TRUTH, unit * values) for values in tries])
+    logs = np.log1p(unit * _TRUTH), np.log1p(unit * tries)
+    losses = [own.errors(*(logs if own.logarithmic else (_TRUTH, tries))) for own in _KNOWN]
+    alike = np.corrcoef([-scores, -scores * np.abs(scores)], np.mean(losses, axis=2))
+    return alike[:2, 2:].max(axis=0)
 
 
 def _score(scoring: Any, X: Any, y: Any, predicted: Any) -> float:
@@ -126,6 +137,9 @@ class TargetScale(TransformerMixin, BaseEstimator):
         return ((np.log1p(y) if self.in_logs_ else y) - self.centre_) / self.unit_
 
     def inverse_transform(self, values: Any) -> Any:
+        return self.unscaled(values)
+
+    def unscaled(self, values: Any) -> Any:
         values = values.astype(float) * self.unit_ + self.centre_
         if self.in_logs_:
             values = np.exp(np.minimum(values, np.log1p(self.most_))) - 1

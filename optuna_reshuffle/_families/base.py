@@ -78,6 +78,7 @@ class Family:
         turn: Its place in the first round of trials. The lowest number goes first.
         cost: Roughly the seconds of one fit on a table of a million cells. It serves only to skip
             what cannot finish.
+        slowness: Roughly the microseconds to predict a row, for each megabyte of its model.
         library: What must be installed for it, beyond scikit-learn.
         by_default: Whether it takes part without being named.
         replaces: By default it takes part only where this library is missing.
@@ -98,6 +99,7 @@ class Family:
     for_classes: Mapping[str, Any] = field(default_factory=dict)
     turn: float = np.inf
     cost: float = 0.0
+    slowness: float = 10.0
     library: str | None = None
     by_default: bool = True
     replaces: str | None = None

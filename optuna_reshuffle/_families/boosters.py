@@ -41,15 +41,17 @@ def _tweedie(level: float) -> dict[str, Any]:
 
 def _lightgbm(shape: Shape, rounds: int | None, added: Any = None, **params: Any) -> Pipeline:
     steps = for_trees(shape) + (added(shape) if added else [])
-    return _behind(steps, shape, rounds, _LIGHTGBM_ROUNDS, params)
+    return _after_steps(steps, shape, rounds, _LIGHTGBM_ROUNDS, params)
 
 
 def _shallow(shape: Shape, rounds: int | None, **params: Any) -> Pipeline:
     """A few splits cannot sort a category's levels, so all get their mean targets."""
-    return _behind(for_trees(shape, most_levels=2), shape, rounds, _MOST_ROUNDS, params)
+    return _after_steps(for_trees(shape, most_levels=2), shape, rounds, _MOST_ROUNDS, params)
 
 
-def _behind(steps: list[Any], shape: Shape, rounds: int | None, most: int, params: Any) -> Pipeline:
+def _after_steps(
+    steps: list[Any], shape: Shape, rounds: int | None, most: int, params: Any
+) -> Pipeline:
     """Return LightGBM behind these steps."""
     from lightgbm import LGBMClassifier, LGBMRegressor
 
@@ -174,11 +176,11 @@ _CATBOOST = {
 # Under the other losses, a leaf is set to a quantile of its rows, which can break the order. Only
 # CatBoost can do without that.
 _SMOOTH_LOSSES = LOG_LOSS, SQUARED, TWEEDIE
-_ALL_LOSSES = QUANTILE, TWEEDIE, PERCENTAGE
+_FURTHER_LOSSES = QUANTILE, TWEEDIE, PERCENTAGE
 
 
 def _booster(name: str, build: Any, ranges: Any, **fields: Any) -> Family:
-    common = {"version": 2, "losses": _ALL_LOSSES, "monotone": _SMOOTH_LOSSES}
+    common = {"version": 2, "slowness": 35, "losses": _FURTHER_LOSSES, "monotone": _SMOOTH_LOSSES}
     return Family.of(name, build, ranges, **common | fields)
 
 
@@ -212,6 +214,7 @@ FAMILIES = (
         _catboost,
         _CATBOOST,
         turn=5.5,
+        slowness=5,
         cost=0.5,
         monotone=(*_SMOOTH_LOSSES, QUANTILE),
         library="catboost",

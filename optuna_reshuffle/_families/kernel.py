@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from optuna_reshuffle._families.base import Family, Shape, log_range
 from optuna_reshuffle._families.features import for_distances, pipeline
-from optuna_reshuffle._families.own import OwnClassifier, OwnModel, OwnRegressor
+from optuna_reshuffle._families.margins import MarginClassifier, MarginModel, MarginRegressor
 
 _MOST_ROWS = 6000  # Time grows with the cube of the rows, and memory with their square.
 _MOST_COLUMNS = 1000
@@ -22,11 +22,11 @@ _METRIC_ROWS = 1500  # The metric is learnt on this many rows,
 _METRIC_ROUNDS = 2  # in so many rounds,
 _METRIC_OUTPUTS = 6  # and from at most so many mixtures of the classes.
 _LEAST_STRETCH = 0.02  # Every direction keeps this share of the mean importance.
-_NEAREST = 0.003  # Distances are at least this share of the usual one, as rounding blurs less.
+_NEAREST = 0.003  # No distance is below this share of the usual one, where rounding would rule it.
 _ROUNDING = 2e-7  # The penalty grows by this for each row, so that rounding cannot undo it.
 
 
-class _Kernel(OwnModel):
+class _Kernel(MarginModel):
     """The model keeps its training rows, scaled and turned.
 
     Args:
@@ -71,7 +71,7 @@ class _Kernel(OwnModel):
         return (kernel @ self.coef_).astype(float) + self.intercept_
 
     def _place(self, X: Any, stretch: Any) -> None:
-        """Take these rows, with a stretch that is scaled to give their usual distance."""
+        """Keep these rows, stretched so that two of them are usually 1 / `width` apart."""
         usual = self.width * np.sqrt(2 * (X @ stretch).var(axis=0).sum())
         self.stretch_ = (stretch / (usual or 1)).astype(X.dtype)
         points = X @ self.stretch_
@@ -106,11 +106,11 @@ class _Kernel(OwnModel):
         self._place(X, axes * np.sqrt(sizes.clip(0) + _LEAST_STRETCH * sizes.mean()))
 
 
-class KernelClassifier(OwnClassifier, _Kernel):
+class KernelClassifier(MarginClassifier, _Kernel):
     pass
 
 
-class KernelRegressor(OwnRegressor, _Kernel):
+class KernelRegressor(MarginRegressor, _Kernel):
     pass
 
 
@@ -148,4 +148,6 @@ _RANGES = {
     "metric": (["columns", "directions"], "columns", "directions"),
     "numbers": (["tamed", "squashed"], "tamed", "tamed"),
 }
-FAMILIES = (Family.of("kernel", _build, _RANGES, version=1, turn=4.5, cost=10, suits=_suits),)
+FAMILIES = (
+    Family.of("kernel", _build, _RANGES, version=1, turn=4.5, cost=10, slowness=35, suits=_suits),
+)

@@ -12,12 +12,12 @@ from typing import Any, Self
 import numpy as np
 from optuna.distributions import IntDistribution
 from scipy import sparse
-from scipy.special import softmax
 from sklearn.pipeline import Pipeline
 
+from optuna_reshuffle._averaging.direct import softmax
 from optuna_reshuffle._families.base import Family, Shape, count_range, log_range
 from optuna_reshuffle._families.features import for_distances, pipeline
-from optuna_reshuffle._families.own import OwnClassifier, OwnModel, OwnRegressor
+from optuna_reshuffle._families.margins import MarginClassifier, MarginModel, MarginRegressor
 from optuna_reshuffle._families.steps import Pieces
 from optuna_reshuffle._families.target import LOG_LOSS, QUANTILE, SQUARED, TWEEDIE
 from optuna_reshuffle._fitting.steps import Steps
@@ -25,24 +25,24 @@ from optuna_reshuffle._fitting.steps import Steps
 _MOST_EPOCHS = 300
 _BATCHES = 16  # An epoch has at least this many batches, as far as the bounds below allow.
 _BATCH_ROWS = 32, 192
-_PIECE_HEIGHT = 0.25  # Pieces are lower than a column is wide, so that straight lines come first.
+_PIECE_HEIGHT = 0.25  # Pieces are small inputs, so the network learns a column's trend first.
 _SCALE_PACE = 8  # The inputs' scales learn this many times as fast as the weights.
 _WARM_UP = 20  # Steps grow to their full size over this many batches.
 _BETAS = 0.9, 0.95  # Adam's memory of the gradients, and of their squares.
 _AVERAGED = 6  # The average covers about the last sixth of all steps.
-_FLOOR = 0.3  # The floor of a log link lies this many standard deviations below the least target.
+_FLOOR = 0.3  # A log link's floor lies this many standard deviations below the least target.
 _LINK_POWER = 1.3  # It trains on the Tweedie deviance of this power.
 _LARGEST_LOG = 20  # A log link is cut off here, so that it cannot overflow.
 
 
-class _Network(OwnModel):
+class _Network(MarginModel):
     """A network with `depth` hidden layers.
 
     Args:
         decay: How strongly the weights are drawn to zero.
         loss: That of a `Target`, with its `level`.
-        link: With "log", effects multiply even under squared error, as they do in prices. It then
-            learns the mean by a deviance of the distance from a floor just below the targets.
+        link: With "log", effects multiply even under squared error, as they do in prices. The
+            prediction is then a floor plus an exponential.
     """
 
     def __init__(
@@ -111,7 +111,7 @@ class _Network(OwnModel):
     def _gradient(self, margins: Any, targets: Any) -> Any:
         """Return that of each row's loss, by its margins."""
         if self.loss_ == LOG_LOSS:
-            return softmax(margins, axis=1) - targets
+            return softmax(margins) - targets
         if self.loss_ == QUANTILE:
             return (margins > targets).astype(targets.dtype) - self.level_
         if self.loss_ == TWEEDIE:
@@ -120,11 +120,11 @@ class _Network(OwnModel):
         return margins - targets
 
 
-class NetworkClassifier(OwnClassifier, _Network):
+class NetworkClassifier(MarginClassifier, _Network):
     pass
 
 
-class NetworkRegressor(OwnRegressor, _Network):
+class NetworkRegressor(MarginRegressor, _Network):
     pass
 
 

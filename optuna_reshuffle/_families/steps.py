@@ -6,12 +6,14 @@ Each `transform` is a few operations on whole arrays, so that it is quick for a 
 from collections.abc import Sequence
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from sklearn.base import BaseEstimator
 
 ONE_HOT = 20  # Only the commonest so many levels of a category get a column of their own.
 _SAMPLE = 20_000  # Medians, scales and quantiles are taken from this many rows.
 _FURTHEST = 4  # Tamed numbers approach this many standard deviations, and never pass it.
+_OF_TRAINING = "parts", "random_state"  # These arguments do not change what `transform` gives.
 
 
 def sample(X: Any) -> Any:
@@ -19,16 +21,32 @@ def sample(X: Any) -> Any:
 
 
 class Step(BaseEstimator):
-    """A transformer from a dense matrix to a dense matrix, whatever `transform_output` says."""
+    """A transformer from a dense matrix to a dense matrix, whatever `transform_output` says.
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    Attributes:
+        signature_: It is the same for steps that have learnt the same, so members can share them.
+    """
+
+    def learn(self, X: Any, y: Any) -> Any:
+        """Fit. Return the training rows' own output, if that is not what `transform` gives."""
         raise NotImplementedError
 
     def transform(self, X: Any) -> Any:
         raise NotImplementedError
 
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit(X, y)
+        return self
+
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self.fit(X, y).transform(X)
+        own = self._fit(X, y)
+        return self.transform(X) if own is None else own
+
+    def _fit(self, X: Any, y: Any) -> Any:
+        own, self.signature_ = self.learn(X, y), ""
+        learnt = {name: value for name, value in vars(self).items() if name not in _OF_TRAINING}
+        self.signature_ = joblib.hash([type(self).__name__, learnt])
+        return own
 
     def set_output(self, *, transform: str | None = None) -> Self:
         return self
@@ -47,12 +65,11 @@ class Filled(Step):
     def n_added(self) -> int:
         return len(self.marked)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def learn(self, X: Any, y: Any) -> None:
         known = (column[~np.isnan(column)] for column in sample(X).T)
         self.medians_ = np.array([np.median(own) if len(own) else 0 for own in known], X.dtype)
         self.medians_[list(self.spared)] = np.nan
         self.marked_ = np.array(self.marked, dtype=np.int64)
-        return self
 
     def transform(self, X: Any) -> Any:
         gaps = np.isnan(X)
@@ -74,7 +91,7 @@ class Scaled(Step):
     ) -> None:
         self.categories, self.numbers, self.dtype = categories, numbers, dtype
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def learn(self, X: Any, y: Any) -> None:
         X = sample(X)
         levels = [(j, code) for j in self.categories for code in _commonest(X[:, j])]
         self.level_columns_ = np.array([j for j, _ in levels], dtype=np.int64)
@@ -85,7 +102,6 @@ class Scaled(Step):
         self.widths_ = np.where(high > low, high - low, _spreads(values))
         values = self._squashed(values)
         self.means_, self.spreads_ = values.mean(axis=0), _spreads(values)
-        return self
 
     def transform(self, X: Any) -> Any:
         values = self._squashed(X[:, self.number_columns_].astype(float))
@@ -128,7 +144,7 @@ class Pieces(Step):
     def __init__(self, count: int = 8, most: int = 640, height: float = 1.0) -> None:
         self.count, self.most, self.height = count, most, height
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def learn(self, X: Any, y: Any) -> None:
         X = sample(X)
         varied = [j for j, column in enumerate(X.T) if len(np.unique(column)) > 2]
         shares = np.linspace(0, 1, min(self.count, self.most // max(len(varied), 1)) + 1)
@@ -139,7 +155,6 @@ class Pieces(Step):
         ends = np.array([x for own in edges.values() for x in own[1:]], X.dtype)
         self.slopes_ = self.height / np.maximum(ends - self.starts_, 1e-6)
         self.means_ = self._reach(X).mean(axis=0)
-        return self
 
     def transform(self, X: Any) -> Any:
         return np.concatenate([X, self._reach(X) - self.means_], axis=1)

@@ -1,4 +1,4 @@
-"""What is to be predicted, and by which loss. This has classes, and `amounts` has numbers."""
+"""What is to be predicted, and by which loss. The target of numbers is in `amounts.py`."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, TypeVar
@@ -39,6 +39,11 @@ class Target(ABC):
     @abstractmethod
     def row_losses(self, model: Any, X: Any, y: Any) -> Any:
         """Return each row's loss under a model of the encoded values."""
+
+    @property
+    def description(self) -> str:
+        """The loss in words."""
+        return self.loss
 
     def following(self, scoring: Any, X: Any, y: Any) -> "Target":
         """Return the target whose loss is that of this scorer, if there is one."""

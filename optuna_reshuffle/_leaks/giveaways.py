@@ -28,6 +28,8 @@ def find_giveaway(frame: Frame, among: list[Feature], where: Indices) -> str | N
     for feature in among:
         order = np.argsort(feature.at(where), kind="stable")  # the sample's order is random
         found[feature.name] = sameness(targets, order[places], order[places + 1])
+    if not targets.var(axis=0).any():  # a constant follows from anything
+        return None
     least = _OF_NUMBERS
     if frame.rows.classifying:  # even a perfect column has one border between each two classes
         borders = (targets.shape[1] - 1) / len(where) / max(float(targets.var(axis=0).sum()), 1e-9)

@@ -47,8 +47,12 @@ class Shelf:
     def get(self, key: Hashable) -> Any:
         return kept.value if (kept := self._kept.get(key)) else None
 
+    def size(self, key: Hashable) -> float:
+        return kept.n_bytes if (kept := self._kept.get(key)) else 0
+
     def put(self, key: Hashable, value: Any, score: float) -> None:
-        if value is None or key in self._kept or (n_bytes := _size(value)) > self.max_bytes:
+        wanted = self.max_bytes and value is not None and key not in self._kept
+        if not wanted or (n_bytes := _size(value)) > self.max_bytes:
             return
         with self._lock:
             self._kept[key] = _Kept(value, score, n_bytes)
@@ -65,13 +69,15 @@ class Cache:
     that an ensemble chooses need to be fitted again.
 
     Attributes:
-        further: What has come of the fits after the trials, by their purpose and their member.
+        refits: A table's members as they were fitted on all rows, each with its parameters.
+        scores: Those of the fits that only refine an ensemble's score, by purpose and member.
     """
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = check_integer("cache_bytes", max_bytes, 0)
         self.models, self.outputs = Shelf(self.max_bytes), Shelf(self.max_bytes // 2)
-        self.further: dict[tuple[str, Hashable], Any] = {}
+        self.refits = Shelf(self.max_bytes // 2)
+        self.scores: dict[tuple[str, Hashable], Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self.max_bytes,)  # copies start empty

@@ -1,13 +1,16 @@
 """How many fits run at once."""
 
+import contextlib
 import multiprocessing.pool
 import threading
+from pathlib import Path
 
 import joblib
 import psutil
 
 _WORKER_BYTES = 500 * 2**20  # A worker needs this much for its libraries and its model,
 _COPIES = 4  # and this many times the size of the rows that it trains on.
+_LIMIT = Path("/sys/fs/cgroup/memory.max")  # Linux states a container's memory here.
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -27,5 +30,13 @@ def free_cores(data_bytes: int) -> int | None:
         configured = isinstance(config["n_jobs"], int) or count_workers(None) > 1
     if multiprocessing.parent_process() or threading.current_thread() != threading.main_thread():
         return 1
-    room = psutil.virtual_memory().available // (_WORKER_BYTES + _COPIES * data_bytes)
+    room = _free_bytes() // (_WORKER_BYTES + _COPIES * data_bytes)
     return None if configured else max(min(joblib.cpu_count(), int(room)), 1)
+
+
+def _free_bytes() -> int:
+    """psutil sees the host's memory, and not a container's limit."""
+    free = int(psutil.virtual_memory().available)
+    with contextlib.suppress(OSError, ValueError):  # there is no such file, or it says "max"
+        free = min(free, int(_LIMIT.read_text()) - psutil.Process().memory_info().rss)
+    return free

@@ -107,7 +107,10 @@ class Workers:
         self._closing.set()
 
     def warm_up(self, params: Any, limits: Limits, needless: Callable[[], bool] = bool) -> None:
-        """Wait for the process that such a fit needs, so that no trial's time includes that."""
+        """Wait for the process that such a fit needs, so that no trial's time includes that.
+
+        The wait ends once `needless()` is true.
+        """
         with contextlib.suppress(OutOfTime, BrokenExecutor):
             if self._client:
                 self._wait(self._sent, limits.deadline)

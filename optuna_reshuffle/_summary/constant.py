@@ -16,7 +16,8 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._utils.units import spread
 
 _MOST_ROWS = 20_000  # A constant is scored on at most this many rows.
-_QUANTILES = 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99  # A number's loss may ask for any.
+# Under a pinball loss, the best constant is a quantile, so these are tried too.
+_QUANTILES = 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99
 _scores: WeakKeyDictionary[Problem, float] = WeakKeyDictionary()  # They can be slow to compute.
 
 

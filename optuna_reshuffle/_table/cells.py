@@ -1,7 +1,9 @@
 """A table's columns as they were given, in one form whatever library held them."""
 
+import contextlib
+import math
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -21,6 +23,7 @@ NO_ZONE, UTC, LOCAL = "without a time zone", "in UTC", "with a time zone"
 BLANKS = frozenset(["", "na", "n/a", "nan", "nat", "null", "none", "<na>", "#n/a", "\\n"])
 FEW_LEVELS = 40  # A column with up to this many distinct values can always be a category.
 _SAMPLE = 5000  # A column's kind is decided on this many rows.
+_FEW_ROWS = 200  # Up to this many cells are looked up one by one, which is quicker than sorting.
 _SHOWN = 40  # A message shows this many characters of a value.
 
 
@@ -91,6 +94,15 @@ class Cells:
         last = np.full((1, *values.shape[1:]), missing, dtype=values.dtype)
         return np.concatenate([values, last])[self._distinct[0]]  # a missing value's code is -1
 
+    def known(self, numbers: Mapping[Any, float]) -> Array | None:
+        """Return each row's number if there are few, and all are keys. That spares parsing them."""
+        if len(self.values) > _FEW_ROWS or self.values.dtype.kind not in "OfiubU":
+            return None
+        with contextlib.suppress(TypeError):  # a list has no hash
+            found = [numbers.get(value, math.nan) for value in self.values.tolist()]
+            return None if math.isnan(sum(found)) else np.array(found, dtype=float)
+        return None
+
     def example(self, which: Mask) -> str:
         """Quote the first of these distinct values."""
         text = str(self.distinct[int(which.argmax())])
@@ -116,24 +128,57 @@ def plain_text(value: Any) -> str:
 
 
 class Columns:
-    """A frame that keeps its `Cells`, so that the leak checks and the `Table` parse them once."""
+    """A table that keeps its `Cells`, so that the leak checks and the `Table` parse them once."""
 
-    def __init__(self, frame: Any) -> None:
-        self.columns, self.shape = list(frame.columns), frame.shape
-        self.index = getattr(frame, "index", None)
-        self.cells = list(
-            cells_of(frame, {name: j for j, name in enumerate(names_of(frame) or ())})
-        )
+    def __init__(self, names: list[Any], cells: list[Cells], index: Any = None) -> None:
+        self.columns, self.cells, self.index = names, cells, index
+        self.shape = len(cells[0].values) if cells else 0, len(cells)
+
+    @classmethod
+    def of_frame(cls, frame: Any) -> "Columns":
+        cells = cells_of(frame, {name: j for j, name in enumerate(names_of(frame) or ())})
+        return cls(list(frame.columns), list(cells), getattr(frame, "index", None))
+
+    @classmethod
+    def of_records(cls, records: Sequence[Mapping[Any, Any]]) -> "Columns":
+        """A key that some records lack is a missing value there."""
+        if not all(isinstance(record, Mapping) for record in records):
+            raise TypeError("X mixes records with other rows. Give every row as a dict.")
+        if nested := [k for k, v in records[0].items() if isinstance(v, list | np.ndarray | dict)]:
+            raise TypeError(
+                f"A record holds one value for each column, but {nested[0]!r} has several. For "
+                "several rows, pass a list of records or a data frame."
+            )
+        names = list(dict.fromkeys(name for record in records for name in record))
+        columns = (_from_list([record.get(name) for record in records]) for name in names)
+        return cls(names, list(map(Cells, map(str, names), columns)))
+
+
+def _from_list(values: list[Any]) -> Any:
+    """Return the array that a frame would hold."""
+    kinds = set(map(type, values))
+    if kinds <= {int, float, bool}:
+        return np.array(values)
+    if kinds <= {int, float, type(None)}:
+        return np.array(values, dtype=float)
+    return np.fromiter(values, object, len(values))
 
 
 def as_frame(X: Any) -> Any:
     """Return any library's frame as one of pandas or of narwhals, and anything else as it is."""
-    X = X if hasattr(X, "iloc") else nw.from_native(X, pass_through=True)
+    X = (
+        X
+        if hasattr(X, "iloc") or isinstance(X, Columns | np.ndarray)
+        else nw.from_native(X, pass_through=True)
+    )
     return X.collect() if isinstance(X, nw.LazyFrame) else X
 
 
 def as_table(X: Any, *, least_rows: int) -> Any:
-    """Return a frame of pandas or of narwhals, an array or a CSR matrix."""
+    """Return a frame of pandas or of narwhals, `Columns`, an array or a CSR matrix."""
+    X = [X] if isinstance(X, Mapping) else X
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        X = Columns.of_records(X)
     if names_of(X := as_frame(X)) is None:
         if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a string into strings
             X = np.array(X, dtype=object if np.asarray(X).dtype.kind == "U" else None)
@@ -181,8 +226,9 @@ def _from_pandas(name: str, column: Any) -> Cells:
         return Cells(name, column.dt.tz_convert(None).to_numpy(), zone=_zone(zone))
     if dtype.kind in "fiub" and column.hasnans:
         return Cells(name, column.to_numpy(float, na_value=np.nan))
-    values = column.to_numpy() if dtype.kind in "fiub" else column.astype(object).to_numpy()
-    return Cells(name, values, dtype == "category")
+    if dtype.name == "category":  # `to_numpy` would turn whole numbers beside a gap into floats
+        return Cells(name, column.array.astype(object), is_category=True)
+    return Cells(name, np.asarray(column.array, None if dtype.kind in "fiub" else object))
 
 
 def _from_narwhals(name: str, column: Any) -> Cells:

@@ -1,6 +1,8 @@
 """What every kind of column has in common, and what those that measure something share."""
 
+import functools
 import re
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +20,9 @@ _MISTYPED = 1e-4  # This share of new cells may be mistyped numbers before that 
 _SCALE_ROWS = 20_000  # A column's scale is taken from this many rows.
 _USUAL_SPREADS = 1e-3, 1e12  # Outside these, libraries' absolute tolerances would blur a column.
 _KEPT_APART = 0.9  # `float32` must keep this share of a column's distinct values apart.
-_LARGEST = 1e18  # Values are clipped here, so that their squares still fit into `float32`.
+EXACT = 2**53  # Floats hold whole numbers up to this one exactly.
+LARGEST = 1e18  # Features are clipped here, so that their squares still fit into `float32`.
+_MADE_UP_GAPS = 0.05  # This share of a made-up column is missing.
 
 
 class Column:
@@ -54,6 +58,14 @@ class Column:
         """Return the features of new rows. Raise where they could be read in two ways."""
         raise NotImplementedError
 
+    def plain(self, values: Any) -> list[Any]:
+        """Return the features of plain values, as an ONNX file takes them: strings or doubles."""
+        raise NotImplementedError
+
+    def made_up(self, rng: np.random.Generator, count: int) -> Any:
+        """Return plain values such as it might be given, some of them missing."""
+        raise NotImplementedError
+
 
 class Measure(Column):
     """A column whose every cell is one number: an amount, or the seconds of a date or duration.
@@ -62,10 +74,12 @@ class Measure(Column):
         shift: This is taken from the numbers, where `float32` would blur them otherwise.
         factor: They are then multiplied by this, where they are tiny or huge.
         ranked: If even that would blur them, they become their ranks among these values.
+        usual: The least, the middle and the greatest of its distinct numbers.
     """
 
     shift, factor = 0.0, 1.0
     ranked: Array | None = None
+    usual = 0.0, 0.0, 1.0
 
     def decide(self, cells: Cells) -> None:
         """Set the format."""
@@ -105,6 +119,14 @@ class Measure(Column):
                 warn(f"The column {self.name!r} {self._loss(cells, lost)}")
         return self.features(numbers)
 
+    def plain(self, values: Any) -> list[Any]:
+        return self.features(values)
+
+    def made_up(self, rng: np.random.Generator, count: int) -> Any:
+        numbers = np.interp(rng.uniform(0, 2, count), [0, 1, 2], self.usual)
+        numbers = np.where(rng.random(count) < 0.5, numbers, numbers.round())
+        return np.where(rng.random(count) < _MADE_UP_GAPS, np.nan, numbers)
+
     def read(self, cells: Cells) -> tuple[Array, Mask | None]:
         """Return each row's number, and which distinct values have none, if any."""
         if (numbers := self.typed(cells)) is not None:
@@ -118,6 +140,7 @@ class Measure(Column):
         distinct = np.unique(numbers[:: len(numbers) // _SCALE_ROWS + 1])
         if len(distinct := distinct[~np.isnan(distinct)]) < 2:
             return
+        self.usual = float(distinct[0]), float(distinct[len(distinct) // 2]), float(distinct[-1])
         spread = distinct[-1 - len(distinct) // 10] / 2 - distinct[len(distinct) // 10] / 2
         self.factor = float(usual_factor(spread))
         if self._blurs(distinct):
@@ -127,13 +150,14 @@ class Measure(Column):
 
     def scaled(self, numbers: Array) -> Any:
         if self.ranked is not None:
-            return np.interp(numbers, self.ranked, np.arange(len(self.ranked))).astype(np.float32)
+            return np.interp(numbers, self.ranked, np.arange(len(self.ranked)))
+        if (self.shift, self.factor) == (0, 1):
+            return numbers
         with np.errstate(over="ignore"):
-            numbers = (numbers - self.shift) * self.factor
-        return np.clip(numbers, -_LARGEST, _LARGEST, out=numbers).astype(np.float32)
+            return (numbers - self.shift) * self.factor
 
     def _blurs(self, distinct: Array) -> bool:
-        kept = np.count_nonzero(np.diff(self.scaled(distinct))) + 1
+        kept = np.count_nonzero(np.diff(single(self.scaled(distinct)))) + 1
         return bool(kept < _KEPT_APART * len(distinct))
 
     def _loss(self, cells: Cells, lost: Mask) -> str:
@@ -141,6 +165,23 @@ class Measure(Column):
             f"has no {self.kind} in {cells.n_rows(lost)} of {len(cells.values)} cells, such as "
             f"{cells.example(lost)}. They count as missing."
         )
+
+
+def single(features: Any) -> Any:
+    """Return features as the matrix holds them."""
+    return np.clip(features, -LARGEST, LARGEST).astype(np.float32)
+
+
+@functools.singledispatch
+def looked_up(values: Any, numbers: Mapping[Any, float]) -> Any:
+    """Return each value's number, or NaN if it has none."""
+    return np.array([numbers.get(value, np.nan) for value in values], dtype=float)
+
+
+def spelled(numbers: Mapping[str, float]) -> dict[str, float]:
+    """Add each word in lower case, in upper case and with capitals, as ONNX cannot fold them."""
+    forms = str.lower, str.upper, str.title, str.capitalize
+    return {form(word): n for form in forms for word, n in numbers.items()} | dict(numbers)
 
 
 def usual_factor(spreads: Any) -> Any:

@@ -5,8 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from optuna_reshuffle._table.calendar import calendar
 from optuna_reshuffle._table.cells import LOCAL, NO_ZONE, UTC, Array, Cells, Mask
-from optuna_reshuffle._table.column import STRAY_SHARE, Measure, far_more, few_strays, has_no_value
+from optuna_reshuffle._table.column import (
+    EXACT,
+    STRAY_SHARE,
+    Measure,
+    far_more,
+    few_strays,
+    has_no_value,
+    looked_up,
+    spelled,
+)
 from optuna_reshuffle._table.date_text import (
     DAY,
     ORDERS,
@@ -22,7 +32,6 @@ from optuna_reshuffle._table.number_text import CURRENCY, TRUTHS, WrittenNumbers
 _LETTERED = re.compile(r"\d+[a-z]{1,2}|[a-z]{1,2}\d+")  # A code such as 2A or A1.
 _PADDED = re.compile(r"0\d+")
 _LONG_CODE = re.compile(r"\d{16,}")
-_EXACT = 2**53  # Floats hold whole numbers up to this one exactly.
 _MANY_DAYS = 20  # More different two-digit numbers than this are days rather than years.
 _HOURS, _MINUTES = "{}:00", "0:{}"  # These make hours, minutes and seconds of `12:30`.
 _MARKS = {".": "decimal point", ",": "decimal comma"}
@@ -37,15 +46,17 @@ class Numbers(Measure):
         unit: A currency, "%", a word such as "kg", or "".
         sizes: The least and the greatest absolute value other than zero.
         whole: Whether all were whole numbers.
+        truths: If it held words such as yes and no, the number of each.
     """
 
     kind = "number"
     mark: str | None = None
     guessed, unit, sizes, whole = False, "", (0.0, np.inf), False
+    truths: dict[str, float] | None = None
 
     @classmethod
     def suits(cls, cells: Cells) -> bool:
-        if cells.values.dtype.kind in "iu" and np.abs(cells.values).max() > _EXACT:
+        if cells.values.dtype.kind in "iu" and np.abs(cells.values).max() > EXACT:
             return not cells.repeats  # long codes, which floats would merge
         if cells.values.dtype != object:
             return cells.is_numeric
@@ -77,11 +88,26 @@ class Numbers(Measure):
         elif not found.marks and found.ambiguous.any():
             self._guess_mark(cells, found)
         values = found.values(self.mark or ".")
+        if any(
+            isinstance(cells.distinct[i], str)
+            for i in np.flatnonzero(cells.where(TRUTHS.__contains__))
+        ):
+            self.truths = TRUTHS | dict(zip(map(str, cells.distinct), values.tolist(), strict=True))
         self._note_sizes(values[(found.units == "%") == (self.unit == "%")])
         unit = f"in {self.unit}" if self.unit else ""
         self.format = ", ".join(filter(None, [_MARKS.get(self.mark or ""), unit]))
 
+    def plain(self, values: Any) -> list[Any]:
+        return self.features(looked_up(values, spelled(self.truths)) if self.truths else values)
+
+    def made_up(self, rng: np.random.Generator, count: int) -> Any:
+        if self.truths:
+            return rng.choice(np.array([*self.truths, ""], dtype=object), count)
+        return super().made_up(rng, count)
+
     def typed(self, cells: Cells) -> Array | None:
+        if self.truths and cells.values.dtype == object:
+            return cells.known(self.truths)
         if not cells.is_numeric or self.unit == "%" or self.guessed:
             return None
         numbers = cells.values.astype(float)
@@ -228,11 +254,8 @@ class Dates(Measure):
         return seconds
 
     def features(self, numbers: Array) -> list[Any]:
-        import pandas as pd
-
-        days = pd.DatetimeIndex(np.floor(numbers).astype("m8[s]") + np.datetime64(0, "s"))
-        parts = {"_seconds": self.scaled(numbers), "_weekday": days.day_of_week + 1}
-        return [parts[name] if name in parts else getattr(days, name[1:]) for name in self.outputs]
+        parts = calendar(numbers) | {"seconds": self.scaled(numbers)}
+        return [parts[name[1:]] for name in self.outputs]
 
     def _decide_order(self, cells: Cells, found: WrittenDates) -> None:
         self.order, *others = _likeliest_orders(cells, found)

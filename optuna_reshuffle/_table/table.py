@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._study.formats import FORMAT, check_format
 from optuna_reshuffle._table.cells import Cells, as_table, cells_of, names_of
-from optuna_reshuffle._table.column import STRAY_SHARE, Column, usual_factor
+from optuna_reshuffle._table.column import LARGEST, STRAY_SHARE, Column, single, usual_factor
 from optuna_reshuffle._table.measures import Dates, DatesWithTime, Durations, Numbers
 from optuna_reshuffle._table.words import Categories, RepeatedText, Text, Unused
 from optuna_reshuffle._utils.checks import check_choice, warn
@@ -73,7 +73,7 @@ class Table(TransformerMixin, BaseEstimator):
         for name in names:
             cells = given.pop(name, None)
             self._columns.append(column := self._kind_of(cells)(name) if cells else Unused(name))
-            features += [np.asarray(own, np.float32) for own in column.fit(cells)] if cells else []
+            features += [single(own) for own in column.fit(cells)] if cells else []
             # A model that is trained again prints no notes, so it warns instead.
             if self.kinds and column.unreadable > STRAY_SHARE:
                 warn(f"The column {name!r} {column.notes[-1]}")
@@ -83,20 +83,7 @@ class Table(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the matrix of new rows, which need the used columns in any order and type."""
-        check_is_fitted(self)
-        table, names = as_table(X, least_rows=1), [column.name for column in self._columns]
-        if self._sparse:
-            self._check_width(table)
-            return self._transform_sparse(table)
-        used = [column for column in self._columns if column.outputs]
-        matrix = np.empty((table.shape[0], sum(len(c.outputs) for c in used)), dtype=np.float32)
-        free = iter(matrix.T)
-        for column, cells in zip(
-            used, self._cells(table, names, [c.name for c in used]), strict=True
-        ):
-            for feature in column.transform(cells):
-                next(free)[:] = feature
-        return matrix
+        return matrix_of(self, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Return the names of the matrix's columns, such as `price` and `day_month`."""
@@ -182,6 +169,32 @@ class Table(TransformerMixin, BaseEstimator):
         return sparse.csr_matrix(
             (values.astype(np.float32), table.indices, table.indptr), table.shape
         )
+
+
+def matrix_of(table: Table, X: Any) -> Any:
+    """Return what `transform` gives, but never as a frame."""
+    if not hasattr(table, "_columns"):
+        check_is_fitted(table)
+    given, names = as_table(X, least_rows=1), [column.name for column in table._columns]
+    if table._sparse:
+        table._check_width(given)
+        return table._transform_sparse(given)
+    used = used_columns(table)
+    matrix = np.empty((given.shape[0], sum(len(c.outputs) for c in used)), dtype=np.float32)
+    free, columns = iter(matrix.T), table._cells(given, names, [c.name for c in used])
+    with np.errstate(over="ignore"):  # what is too large for the matrix is clipped below
+        for column, cells in zip(used, columns, strict=True):
+            for feature in column.transform(cells):
+                next(free)[:] = feature
+    return np.clip(matrix, -LARGEST, LARGEST, out=matrix)
+
+
+def used_columns(table: Table) -> list[Column]:
+    return [column for column in table._columns if column.outputs]
+
+
+def is_sparse(table: Table) -> bool:
+    return bool(table._sparse)
 
 
 def fitted_table(X: Any, unused: Mapping[str, str]) -> tuple[Table, Any]:

@@ -1,5 +1,6 @@
 """The kinds of column that measure nothing: categories, free text, and what is of no use."""
 
+import numbers
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from optuna_reshuffle._table.cells import BLANKS, FEW_LEVELS, Cells
-from optuna_reshuffle._table.column import Column, far_more, few_strays
+from optuna_reshuffle._table.column import EXACT, Column, far_more, few_strays, looked_up, spelled
 from optuna_reshuffle._table.number_text import written_numbers
 from optuna_reshuffle._utils.checks import warn
 
@@ -24,6 +25,8 @@ class Categories(Column):
     Attributes:
         codes: The code of each level, under its plain spelling.
         unknown: The share of new rows that is expected to have another level.
+        given: The code of each value as `fit` was given it: as a string, or if all were numbers,
+            as a float.
     """
 
     kind = "category"
@@ -38,6 +41,10 @@ class Categories(Column):
         self.codes = {level: code for code, level in enumerate(known)}
         self.n_levels, self.format = len(known), f"{len(known)} levels"
         codes = np.array([-1 if level is None else self.codes[level] for level in levels], int)
+        numeric = all(isinstance(value, numbers.Real | np.bool_) for value in cells.distinct)
+        kind = float if numeric and np.abs(cells.distinct).max(initial=0) <= EXACT else str
+        pairs = zip(cells.distinct, codes.tolist(), strict=True)
+        self.given: dict[Any, float] = {kind(value): code for value, code in pairs if code >= 0}
         spellings, rows = np.bincount(codes + 1)[1:], np.bincount(codes + 1, cells.counts)[1:]
         # Levels that occur once show how often a new one does (Good, 1953).
         self.unknown = float((rows == 1).sum() / len(cells.values))
@@ -47,7 +54,18 @@ class Categories(Column):
             self.notes.append(f"has spellings such as {first} and {second}, which are one level.")
         return [cells.per_row(np.where(codes < 0, np.nan, codes))]
 
+    def plain(self, values: Any) -> list[Any]:
+        words = values.dtype == object
+        return [looked_up(values, spelled(self.codes | self.given) if words else self.given)]
+
+    def made_up(self, rng: np.random.Generator, count: int) -> Any:
+        if any(isinstance(value, float) for value in self.given):
+            return rng.choice([*self.given, np.nan, 0.123], count)
+        return rng.choice(np.array([*self.given, "", "a new level"], dtype=object), count)
+
     def transform(self, cells: Cells) -> list[Any]:
+        if (codes := cells.known(self.given)) is not None:
+            return [codes]
         codes = np.array([self.codes.get(_level(text), np.nan) for text in cells.texts], float)
         unknown = np.isnan(codes) & ~cells.where(BLANKS.__contains__)
         if far_more(cells, unknown, max(2 * self.unknown, _NEW_LEVELS)):
@@ -111,6 +129,12 @@ class Text(Column):
         described = self.encoder.transform(distinct).to_numpy()
         return _padded(cells.per_row(described[:-1], described[-1]))
 
+    def made_up(self, rng: np.random.Generator, count: int) -> Any:
+        raise ValueError(
+            f"The column {self.name!r} is free text, which ONNX cannot read. Fit again without it, "
+            "or with its spaces replaced by underscores if its values are categories."
+        )
+
 
 class RepeatedText(Categories, Text):
     """Text whose values repeat, such as job titles. It is read in both ways."""
@@ -128,6 +152,8 @@ class RepeatedText(Categories, Text):
 
     def transform(self, cells: Cells) -> list[Any]:
         return Categories.transform(self, cells) + Text.transform(self, cells)
+
+    made_up = Text.made_up
 
 
 def _mixed_units(cells: Cells) -> Iterator[str]:

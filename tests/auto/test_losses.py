@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
+from scipy.special import huber
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -49,6 +50,8 @@ def newsvendor(model, X, y):
         ("neg_median_absolute_error", Amounts(QUANTILE, 0.5)),
         ("d2_absolute_error_score", Amounts(QUANTILE, 0.5)),
         (metrics.make_scorer(metrics.d2_pinball_score, alpha=0.025), Amounts(QUANTILE, 0.025)),
+        (loss(lambda y, p: huber(1, y - p).mean()), Amounts()),
+        (loss(metrics.mean_pinball_loss, alpha=0.999), Amounts(QUANTILE, 0.999)),
         (newsvendor, Amounts(QUANTILE, 0.75)),
         ("neg_mean_poisson_deviance", Amounts(TWEEDIE, 1.01)),
         ("neg_mean_gamma_deviance", Amounts(TWEEDIE, 1.99)),
@@ -118,6 +121,7 @@ def test_a_named_family_that_cannot_follow_the_loss_runs_and_says_so():
 def test_a_quantile_is_compared_with_the_constant_quantile():
     model = quick(families=["lightgbm"], scoring=NINETY).fit(X[OLD], NOISE[OLD])
     assert "no better than a constant" in str(model)
+    assert "trained on the pinball loss at 0.9." in str(model)
 
 
 @pytest.mark.parametrize("scoring", ["neg_mean_gamma_deviance", "neg_mean_squared_log_error"])

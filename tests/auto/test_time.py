@@ -115,6 +115,28 @@ def test_a_warm_start_on_another_problem_begins_anew(change, rows):
     assert_same(model.predict(X), clone(model).fit(*rows).predict(X))
 
 
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_warm_start_notices_a_scorer_that_has_changed_inside(kept):
+    def scoring(model, X, y):
+        return factor[0] * r2_score(y, model.predict(X))
+
+    factor, model = [1], quick(scoring=scoring, warm_start=kept)
+    assert len(model.fit(*OLD).set_params(warm_start=True, n_trials=3).fit(*OLD).study_.trials) == 3
+    factor[0] = 1000
+    with pytest.warns(UserWarning, match="begins anew"):
+        assert min(trial.value for trial in model.fit(*OLD).study_.trials) > 100
+
+
+@posix
+def test_ctrl_c_while_a_warm_start_loads_its_models_keeps_the_earlier_result(monkeypatch):
+    model = quick(time_budget=600, n_jobs=1).fit(*OLD).set_params(warm_start=True)
+    before = model.predict(X)
+    press_ctrl_c(monkeypatch, lambda task: True)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*OLD)
+    assert_same(model.predict(X), before)
+
+
 def press_ctrl_c(monkeypatch, when):
     real, pressed = FamilyLearner.fit, []
 
@@ -197,6 +219,13 @@ def test_all_cores_are_free_unless_this_is_one_job_of_several():
         assert threads.submit(cores.free_cores, 0).result() == 1
     with joblib.parallel_config(n_jobs=1):
         assert cores.free_cores(0) is None
+
+
+@pytest.mark.usefixtures("four_cores")
+def test_a_containers_memory_limits_the_workers(monkeypatch, tmp_path):
+    monkeypatch.setattr(cores, "_LIMIT", tmp_path / "memory.max")
+    cores._LIMIT.write_text(f"{2**29}\n")
+    assert cores.free_cores(0) == 1
 
 
 @pytest.mark.parametrize(("budget", "n_processes"), [(600, 1), (None, 0)])

@@ -1,0 +1,47 @@
+"""Keep only those members of a table's ensemble that earn their time and their megabytes."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from optuna_reshuffle._auto.learner import FAMILY
+from optuna_reshuffle._averaging.pool import FoldModel
+from optuna_reshuffle._families.base import Family
+from optuna_reshuffle._run.cache import Cache
+
+_MEMBERS_PER_PLACE = 0.3  # A family with 10 of the ensemble's 20 places keeps 3 members.
+# What a member adds grows with the square of its weight. So it may take _FREE microseconds for a
+# row, and _PER_SQUARE times that square.
+_FREE = 5
+_PER_SQUARE = 800
+_MOST_MEGABYTES = 18  # Members join, heaviest first, only while all of them stay within this.
+
+
+def worthwhile(
+    families: Mapping[str, Family], cache: Cache, picks: Sequence[int], models: Sequence[FoldModel]
+) -> list[int]:
+    """Return the places that stay, each with the index of its model."""
+    names = [model.entry.params[FAMILY] for model in models]
+    picks, kept, total = _merged(picks, names), set[int](), 0.0
+    for i, count in Counter(picks).most_common():
+        megabytes = cache.models.size(models[i].key) / 1e6
+        allowed = _FREE + _PER_SQUARE * (count / len(picks)) ** 2
+        quick = megabytes * families[names[i]].slowness <= allowed
+        if not kept or (quick and total + megabytes <= _MOST_MEGABYTES):
+            kept.add(i)
+            total += megabytes
+    return [i for i in picks if i in kept]
+
+
+def _merged(picks: Sequence[int], names: Sequence[str]) -> list[int]:
+    """Within each family, hand the places of the members with the fewest to those with the most.
+
+    Once they are refitted on all rows, a family's members are much alike.
+    """
+    counts, heirs = Counter(picks), dict[int, int]()
+    for name in set(names):
+        own = [i for i, _ in counts.most_common() if names[i] == name]
+        n_kept = math.ceil(sum(counts[i] for i in own) * _MEMBERS_PER_PLACE)
+        heirs.update(zip(own, itertools.cycle(own[:n_kept]), strict=False))
+    return [heirs[i] for i in picks]
