@@ -13,8 +13,8 @@ from optuna_reshuffle._run.cache import Cache
 _MEMBERS_PER_PLACE = 0.3  # A family with 10 of the ensemble's 20 places keeps 3 members.
 # What a member adds grows with the square of its weight. So it may take _FREE microseconds for a
 # row, and _PER_SQUARE times that square.
-_FREE = 5
-_PER_SQUARE = 800
+_FREE = 12
+_PER_SQUARE = 2000
 _MOST_MEGABYTES = 18  # Members join, heaviest first, only while all of them stay within this.
 
 

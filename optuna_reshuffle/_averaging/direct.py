@@ -6,6 +6,7 @@ All of this is plain NumPy, which the export to ONNX follows operation by operat
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,9 @@ from optuna_reshuffle._fitting.weighted import WeightedPipeline
 from optuna_reshuffle._table.table import matrix_of
 
 _AT_ONCE = 8192  # So many rows are predicted together, which bounds the memory.
+_MANY_ROWS = 500  # From this many rows on, LightGBM predicts with only some trees at a time,
+_TREES_AT_ONCE = 50  # namely so many.
+_OWN_LINK = {"sigmoid", "reg_sqrt"}  # With these parameters, its link is none of `_LINKS`.
 _FORESTS = (
     *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
     *(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
@@ -164,7 +168,17 @@ def _landmarks(step: Any, X: Any) -> Any:
 
 
 def _lightgbm(model: Any, X: Any) -> Any:
-    values = model.booster_.predict(X, num_threads=model.n_jobs or 1)
+    """On many rows, a few trees at a time are twice as quick, as they stay in the cache."""
+    booster, threads = model.booster_, model.n_jobs or 1
+    plain = model.boosting_type == "gbdt" and not _OWN_LINK & vars(model).keys()
+    if len(X) < _MANY_ROWS or not plain or model.objective_ not in _LINKS:
+        values = booster.predict(X, num_threads=threads)
+    else:
+        predict = functools.partial(booster.predict, X, raw_score=True, num_threads=threads)
+        rounds = booster.best_iteration or booster.current_iteration()
+        step = math.ceil(_TREES_AT_ONCE / booster.num_model_per_iteration())
+        parts = (predict(at, min(step, rounds - at)) for at in range(0, rounds, step))
+        values = _LINKS[model.objective_](sum(parts))
     return _both(values[:, None]) if values.ndim == 1 and hasattr(model, "classes_") else values
 
 
@@ -179,6 +193,11 @@ def _forest(model: Any, X: Any) -> Any:
     return mean if hasattr(model, "classes_") else mean[:, 0]
 
 
+# From the sum of LightGBM's trees to its prediction, by its objective.
+_LINKS: dict[Any, Callable[[Any], Any]] = {
+    **dict.fromkeys(["regression", "quantile", "mape"], np.asarray),
+    **{"binary": expit, "multiclass": softmax, "tweedie": np.exp},
+}
 _CALLS: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(["lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor"], _lightgbm),
     **dict.fromkeys(["catboost.CatBoostClassifier", "catboost.CatBoostRegressor"], _catboost),

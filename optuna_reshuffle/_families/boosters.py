@@ -180,7 +180,7 @@ _FURTHER_LOSSES = QUANTILE, TWEEDIE, PERCENTAGE
 
 
 def _booster(name: str, build: Any, ranges: Any, **fields: Any) -> Family:
-    common = {"version": 2, "slowness": 35, "losses": _FURTHER_LOSSES, "monotone": _SMOOTH_LOSSES}
+    common = {"version": 2, "slowness": 20, "losses": _FURTHER_LOSSES, "monotone": _SMOOTH_LOSSES}
     return Family.of(name, build, ranges, **common | fields)
 
 

@@ -55,7 +55,7 @@ def rows(count, seed):
     return X, np.exp(y.to_numpy() / 3)
 
 
-(X, Y), (NEW, _) = rows(400, 0), rows(300, 1)
+(X, Y), (NEW, _) = rows(400, 0), rows(500, 1)
 CLASSES = np.array(["low", "middle", "high"])[np.digitize(Y, np.quantile(Y, [0.3, 0.7]))]
 pytestmark = pytest.mark.filterwarnings("ignore:The column 'town' has a level")
 
