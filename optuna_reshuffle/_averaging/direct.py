@@ -172,7 +172,7 @@ def _lightgbm(model: Any, X: Any) -> Any:
     booster, threads = model.booster_, model.n_jobs or 1
     plain = model.boosting_type == "gbdt" and not _OWN_LINK & vars(model).keys()
     if len(X) < _MANY_ROWS or not plain or model.objective_ not in _LINKS:
-        values = booster.predict(X, num_threads=threads)
+        values: Any = booster.predict(X, num_threads=threads)
     else:
         predict = functools.partial(booster.predict, X, raw_score=True, num_threads=threads)
         rounds = booster.best_iteration or booster.current_iteration()
@@ -196,7 +196,9 @@ def _forest(model: Any, X: Any) -> Any:
 # From the sum of LightGBM's trees to its prediction, by its objective.
 _LINKS: dict[Any, Callable[[Any], Any]] = {
     **dict.fromkeys(["regression", "quantile", "mape"], np.asarray),
-    **{"binary": expit, "multiclass": softmax, "tweedie": np.exp},
+    "binary": expit,
+    "multiclass": softmax,
+    "tweedie": np.exp,
 }
 _CALLS: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(["lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor"], _lightgbm),

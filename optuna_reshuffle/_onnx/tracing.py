@@ -6,7 +6,7 @@ carries a real example, from which NumPy itself tells the type and the shape of 
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -80,7 +80,7 @@ class Traced(NDArrayOperatorsMixin):
         return self.graph.node("Reshape", [self, shape], self.example.reshape(shape))
 
     def clip(self, least: Any, most: Any) -> Any:
-        return np.minimum(np.maximum(self, least), most)
+        return np.minimum(np.maximum(cast(Any, self), least), most)
 
     def dot(self, other: Any) -> Any:
         return self @ other

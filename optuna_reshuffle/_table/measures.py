@@ -1,5 +1,6 @@
 """The kinds of column that measure something: numbers, dates and durations."""
 
+import itertools
 import re
 from typing import Any
 
@@ -88,10 +89,8 @@ class Numbers(Measure):
         elif not found.marks and found.ambiguous.any():
             self._guess_mark(cells, found)
         values = found.values(self.mark or ".")
-        if any(
-            isinstance(cells.distinct[i], str)
-            for i in np.flatnonzero(cells.where(TRUTHS.__contains__))
-        ):
+        words = itertools.compress(cells.distinct, cells.where(TRUTHS.__contains__))
+        if any(isinstance(word, str) for word in words):
             self.truths = TRUTHS | dict(zip(map(str, cells.distinct), values.tolist(), strict=True))
         self._note_sizes(values[(found.units == "%") == (self.unit == "%")])
         unit = f"in {self.unit}" if self.unit else ""
