@@ -100,7 +100,7 @@ def ours(task, n_jobs=1):
 def earlier_release(task):
     import optuna_reshuffle
 
-    if optuna_reshuffle.__version__ != "0.3.0" or hasattr(optuna_reshuffle, "Table"):
+    if optuna_reshuffle.__version__ != "0.3.0":
         raise SystemExit("This arm needs an environment with release 0.3.0.")
     return ours(task)
 
@@ -171,7 +171,9 @@ def timed(fit, task):
     if not task.regression:
         values = values / values.sum(axis=1, keepdims=True)
     loss = (mean_squared_error if task.regression else log_loss)(task.y_test, values)
-    yield {"loss": loss, "wall": done - start, "cpu": cpu, "ms per row": per_row}
+    found = {"loss": loss, "wall": done - start, "cpu": cpu, "ms per row": per_row}
+    notes = predict.model.ensemble_.notes if fit is ours else ()
+    yield found | {"advice": next((n.partition(":")[0] for n in notes if "ore time" in n), None)}
 
 
 FITS = {
@@ -204,6 +206,13 @@ def report(rows):
         ]
         cells.columns = [f"{arm}, {budget} s" for arm, budget in others]
         store.print_table(cells.rename_axis(f"ours, {seconds} s").reset_index().to_dict("records"))
+    if "advice" in runs and len(budgets := list(losses["ours"])) > 1:
+        gains = 100 - 100 * losses["ours", max(budgets)] / losses["ours", min(budgets)]
+        first = runs[(runs.arm == "ours") & (runs.seconds == min(budgets))]
+        by_advice = gains.groupby(first.set_index(["table", "seed"]).advice)
+        cells = by_advice.agg(["count", lambda own: (own > 1).sum(), "median"]).round(1)
+        cells.columns = ["runs", "more time saved over 1%", "median saved, %"]
+        store.print_table(cells.reset_index().to_dict("records"))
     times = runs.groupby(["arm", "seconds"])[["wall", "ms per row"]].agg(["median", "max"]).round(3)
     times.columns = ["fit, median s", "fit, most", "predict, median ms a row", "predict, most"]
     store.print_table(times.reset_index().to_dict("records"))

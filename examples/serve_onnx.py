@@ -36,5 +36,12 @@ def answer(session, records):
 if __name__ == "__main__":
     given = [argument for argument in sys.argv[1:] if argument.endswith(".onnx")]
     session = onnxruntime.InferenceSession(given[0] if given else export("tips.onnx"))
-    bill = {"total_bill": 31.5, "sex": "Female", "smoker": "No", "day": "Sat", "size": 3}
+    bill = {
+        "total_bill": 31.5,
+        "sex": "Female",
+        "smoker": "No",
+        "day": "Sat",
+        "time": "Dinner",
+        "size": 3,
+    }
     print(f"Expected tip: {answer(session, [bill])[0]:.2f}")

@@ -9,6 +9,7 @@ from optuna_reshuffle._migrations import answer_to_old_paths as _answer_to_old_p
 from optuna_reshuffle._objective.handwritten import select
 from optuna_reshuffle._objective.loop import LoopModel
 from optuna_reshuffle._objective.objective import ReshufflingObjective
+from optuna_reshuffle._report.report import report
 from optuna_reshuffle._resampling.registry import list_splitters, make_splitter, register_splitter
 from optuna_reshuffle._run.splits import trial_splits
 from optuna_reshuffle._search.estimator import ReshufflingSearchCV
@@ -22,7 +23,7 @@ from optuna_reshuffle._tuning.pruner import ReshufflingPruner
 from optuna_reshuffle._winner.front import Front, FrontPoint, select_front
 from optuna_reshuffle._winner.result import Finalist, Gain, Selection
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Comparison",
@@ -50,6 +51,7 @@ __all__ = [
     "list_splitters",
     "make_splitter",
     "register_splitter",
+    "report",
     "select",
     "select_front",
     "trial_splits",

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import optuna
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,3 +40,26 @@ def regression():
 @pytest.fixture
 def sqlite(tmp_path):
     return f"sqlite:///{tmp_path / 'study.db'}"
+
+
+@pytest.fixture
+def page():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        (pytest.fail if "CI" in os.environ else pytest.skip)("There is no chromium on PATH.")
+    from playwright.sync_api import sync_playwright
+
+    flags = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-gpu",
+        "--disable-quic",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_page(viewport={"width": 800, "height": 1000})
+        page.set_default_timeout(120_000)
+        yield page
+        browser.close()

@@ -2,10 +2,8 @@ import html
 import importlib
 import json
 import math
-import os
 import pickle
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -28,6 +26,7 @@ from optuna_reshuffle import (
     ReshufflingSearchCV,
     select,
 )
+from optuna_reshuffle._summary.text import formatted, with_error
 from optuna_reshuffle.dashboard import _note, _publish, publish
 from optuna_reshuffle.plots import plot_history
 from tests.helpers import X_SPACE, Bowl, luck
@@ -97,7 +96,7 @@ def test_publishing_again_replaces_and_fits_nothing(monkeypatch):
     note = get_note(study)
     assert note.count("Parameters of trial") == 1
     assert f"Parameters of trial {choice.trial_number}\n" in note
-    assert f"{choice.score:#.4g}" in note
+    assert with_error(choice.score, choice.std_error) in note.replace("\xa0", " ")
     assert "nconfirmed" not in note + answer(study) + "".join(figures(storage).values())
     assert set(figures(storage)) == {"summary", "history", "time", "splits", "finalists"}
     before = stored(storage)
@@ -203,7 +202,8 @@ def test_a_partial_of_publish_also_gets_the_result():
     options = {"storage": InMemoryStorage(), "ensemble_size": 3, "scoring": "r2"}
     search = bowl_search(callbacks=[partial(publish, note=True)], **options).fit(*luck())
     assert "**Use the ensemble" in get_note(search.study_)
-    assert f"{search.ensemble_.score:#.4g}" in figures(options["storage"])["ensemble"]
+    shown = formatted(search.ensemble_.score, search.ensemble_.std_error)
+    assert f"R² is {shown}" in figures(options["storage"])["ensemble"]
 
 
 def test_a_search_that_no_dashboard_can_reach_is_refused(tmp_path):
@@ -226,11 +226,12 @@ def test_an_estimator_for_tables_is_published_without_a_surrogate(estimator, mon
     monkeypatch.delattr("optuna_reshuffle._study.surrogate.Surrogate.__init__")
     publish(model.study_)
     from_study = figures(storage)
-    assert set(from_study) == {"summary", "history", "time", "ensemble"}
+    assert set(from_study) == {"summary", "history", "time", "ensemble", "families"}
     publish(model, splits=(X, y), note=True)
     assert from_study.items() < figures(storage).items()
     assert answer(model.study_).startswith("Use the ensemble")
-    assert f"{model.best_score_:#.4g}" in answer(model.study_)
+    expected = str(model).splitlines()[0].partition(": ")[2]
+    assert expected in answer(model.study_).replace("\xa0", " ")
     assert all(f"s {name}" in from_study["time"] for name in ("linear", "svm", "search", "refit"))
     assert (
         f"{model.leaderboard_.weight[0]:.0%} {model.leaderboard_.family[0]}"
@@ -351,29 +352,6 @@ def test_missing_dashboard_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "optuna_reshuffle.dashboard")
     with pytest.raises(ImportError, match="'dashboard' extra"):
         importlib.import_module("optuna_reshuffle.dashboard")
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if "CI" in os.environ else pytest.skip)("There is no chromium on PATH.")
-    from playwright.sync_api import sync_playwright
-
-    flags = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-gpu",
-        "--disable-quic",
-        "--disable-sync",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
-        page = browser.new_page(viewport={"width": 800, "height": 1000})
-        page.set_default_timeout(120_000)
-        yield page
-        browser.close()
 
 
 @pytest.fixture

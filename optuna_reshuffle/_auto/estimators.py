@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._auto.fit import fit_table
 from optuna_reshuffle._auto.format3 import as_in_fit
+from optuna_reshuffle._ensemble.ensemble import summary_of
 from optuna_reshuffle._families.reading import read_target
 from optuna_reshuffle._session.holder import HoldsStudy
 from optuna_reshuffle._session.settings import Settings
-from optuna_reshuffle._summary.text import with_error
+from optuna_reshuffle._summary.leaderboard import as_table
+from optuna_reshuffle._summary.summary import Summary
 from optuna_reshuffle._utils.checks import check_integer
 
 
@@ -137,26 +139,22 @@ class _FromTable(HoldsStudy):
         return tags
 
     def __str__(self) -> str:
-        if not hasattr(self, "ensemble_"):
-            return repr(self)
-        result, board = self.ensemble_, self.leaderboard_
-        width = max(map(len, ["family", *board.family]))
-        giveaway = getattr(self, "giveaway_", None)
-        doubt = f", but the column {giveaway!r} gives the target away" if giveaway else ""
-        lines = [
-            f"{type(self).__name__} of {len(result.members)} models: expected {self._metric} "
-            f"{with_error(result.score, result.std_error)}{doubt}",
-            f"{'family':{width}}  trials  seconds       score  weight",
-        ]
-        for name, trials, seconds, score, weight in zip(*board.values(), strict=True):
-            lines.append(f"{name:{width}} {trials:7d} {seconds:8.1f} {score:11.4g} {weight:7.2f}")
-        return "\n".join([*lines, *result.notes])
+        return self._summary().text() if hasattr(self, "ensemble_") else repr(self)
 
-    @property
-    def _metric(self) -> str:
-        if self.scoring is None:
-            return "neg_log_loss" if isinstance(self, ClassifierMixin) else "neg_mean_squared_error"
-        return self.scoring if isinstance(self.scoring, str) else "score"
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """A notebook shows the result above scikit-learn's diagram."""
+        shown = super()._repr_mimebundle_(**options)
+        if hasattr(self, "ensemble_"):
+            shown["text/html"] = self._summary().html() + shown.get("text/html", "")
+        return shown
+
+    def _summary(self) -> Summary:
+        summary = summary_of(self.ensemble_)
+        return summary._replace(
+            model=summary.model.replace("Ensemble", type(self).__name__),
+            notes=self.ensemble_.notes,
+            table=as_table(self.leaderboard_, summary.scale),
+        )
 
 
 class ReshufflingClassifier(ClassifierMixin, _FromTable):

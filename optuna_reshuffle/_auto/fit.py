@@ -123,7 +123,7 @@ def fit_table(model: Any, settings: Settings, X: Any, y: Any, groups: Any, weigh
 
 
 def _scores_differently(problem: Problem, study: Study) -> bool:
-    """A scorer of the user's own may read a global, say, which no name covers."""
+    """A scorer of the user's own may read a global, say, and so change without a trace."""
     scored = History.of(study).where(lambda entry: entry.complete and entry.record)
     if problem.scoring.name or not scored:
         return False

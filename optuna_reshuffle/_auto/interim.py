@@ -6,32 +6,37 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from optuna_reshuffle._auto.members import worthwhile
 from optuna_reshuffle._averaging.pool import FoldModel, ModelPool
-from optuna_reshuffle._ensemble.candidates import EnsembleOptions, choose_members
-from optuna_reshuffle._ensemble.crossfit import CrossFit
+from optuna_reshuffle._averaging.scorer import AverageScorer
+from optuna_reshuffle._ensemble.candidates import EnsembleOptions, choose_members, labels_and_groups
 from optuna_reshuffle._ensemble.ensemble import weights_of
+from optuna_reshuffle._ensemble.score import bootstrap_error
 from optuna_reshuffle._families.base import Family
 from optuna_reshuffle._fitting.task import FitAll, OutOfTime
 from optuna_reshuffle._run.budget import Budget
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._study.levelling import share_of
+from optuna_reshuffle._summary.trend import NEGLIGIBLE, Trend
 from optuna_reshuffle._utils.units import loss_of
 
 _GROWTH = 1.3  # The ensemble is chosen again when the trials have grown by this factor,
 _TIME = 0.04  # but that takes at most this share of a time budget.
-_MANY_TRIALS = 150  # From this many trials on, the search ends once time has stopped helping.
-# It has if the later half of the trials saved less than this share of the loss.
-_NEGLIGIBLE = 0.001
+_MANY_TRIALS = 150  # From this many trials on, the search ends once its later half gains nothing.
+_LEAST_TRIALS = 20  # With fewer, that half says too little.
+_RESAMPLES = 30  # The noise of its gain needs no precision.
 
 
 class Checkpoint(NamedTuple):
     seconds: float
     n_trials: int
     gain: float  # How much the score has risen since the first checkpoint.
+    rows: Any  # The out-of-bag rows,
+    values: Any  # and their predictions. They are dropped once no comparison needs them.
 
 
 class InterimEnsembles(list[Checkpoint]):
@@ -49,7 +54,7 @@ class InterimEnsembles(list[Checkpoint]):
         super().__init__()
         self._budget, self.size, self._fit_all = budget, size, fit_all
         self.thinned = partial(worthwhile, families, budget.problem.cache)
-        self._predicted: CrossFit | None = None
+        self._scorer: AverageScorer | None = None
         self._spent, self._loss, self.seconds = 0.0, math.inf, 0.0
         self.models: list[FoldModel] = []
         self.members: dict[Entry, float] = {}
@@ -72,37 +77,59 @@ class InterimEnsembles(list[Checkpoint]):
         self.models, self.members = [models[i] for i in set(self.thinned(picks, models))], {}
         for i, weight in weights_of(picks).items():
             self.members[models[i].entry] = self.members.get(models[i].entry, 0) + weight
-        before, gain = self._predicted or predicted, self[-1].gain if self else 0.0
-        rows, old, new = np.intersect1d(before.rows, predicted.rows, return_indices=True)
-        with contextlib.suppress(OutOfTime):
-            score = replace(scorer, deadline=budget.end).on(rows)
-            now = score(predicted.values[new]) if len(rows) else math.nan
-            if math.isfinite(now):
-                gain += float(np.nan_to_num(now - score(before.values[old])))
-                self._loss = loss_of(now)
-        self._predicted, self.seconds = predicted, time.monotonic() - start
+        self._scorer = replace(scorer, deadline=budget.last_moment)
+        now = Checkpoint(0, len(trials), 0.0, predicted.rows, predicted.values)
+        gain = self[-1].gain + self._compared(self[-1], now)[0] if self else 0.0
+        self.seconds = time.monotonic() - start
         self._spent += self.seconds
-        self.append(Checkpoint(time.monotonic() - budget.start, len(trials), gain))
-
-    @property
-    def lately(self) -> float | None:
-        """The share of the loss that the second half of the trials has saved, if that is known."""
-        earlier = [point for point in self if 2 * point.n_trials <= self[-1].n_trials]
-        return (self[-1].gain - earlier[-1].gain) / (self._loss or math.inf) if earlier else None
+        self.append(now._replace(seconds=time.monotonic() - budget.start, gain=gain))
+        for place, point in enumerate(self._earlier[:-1]):
+            self[place] = point._replace(rows=None, values=None)
 
     @property
     def exhausted(self) -> bool:
-        many = bool(self) and self[-1].n_trials >= _MANY_TRIALS
-        return many and (self.lately or 0) < _NEGLIGIBLE
+        if not (self._earlier and self[-1].n_trials >= _MANY_TRIALS):
+            return False
+        return self[-1].gain - self._earlier[-1].gain < NEGLIGIBLE * (self._loss or math.inf)
 
-    def advice(self) -> str:
-        """Say whether more time is likely to help."""
-        if self.lately is None or self[-1].n_trials < _MANY_TRIALS / 5:
-            return "More time may well help, as there were only a few trials."
-        if self.exhausted and self._budget.timed:
-            return "More time is unlikely to help, so the search ended when its gains did."
-        if self.lately < _NEGLIGIBLE:
-            return "More time is unlikely to help: the second half of the trials gained nothing."
-        return (
-            f"More time may help: the second half of the trials cut the loss by {self.lately:.1%}."
+    def trend(self) -> Trend:
+        """Compare the latest ensemble with that of half as many trials, on the same rows."""
+        cut_short = sum(
+            weight
+            for entry, weight in self.members.items()
+            if share_of(entry) < 1 or (entry.record and any(entry.record.cut_off))
         )
+        trend = Trend(cut_short=cut_short > 0.5, ended_early=self.exhausted and self._budget.timed)
+        if not self._earlier or self[-1].n_trials < _LEAST_TRIALS:
+            return trend
+        gain, noise = self._compared(self._earlier[-1], self[-1], _RESAMPLES)
+        loss = self._loss or math.inf
+        return trend._replace(saved=gain / loss, noise=noise / loss) if noise >= 0 else trend
+
+    @property
+    def _earlier(self) -> list[Checkpoint]:
+        """The checkpoints of the first half of the trials."""
+        return [point for point in self if 2 * point.n_trials <= self[-1].n_trials]
+
+    def _compared(
+        self, old: Checkpoint, new: Checkpoint, resamples: int = 0
+    ) -> tuple[float, float]:
+        """Return how much better the new one scores on the rows of both, and the noise of that."""
+        rows, before, after = np.intersect1d(old.rows, new.rows, return_indices=True)
+        assert self._scorer is not None
+        scorer = self._scorer
+
+        def gain(at: Any) -> float:
+            score = scorer.on(rows[at])
+            return score(new.values[after[at]]) - score(old.values[before[at]])
+
+        with contextlib.suppress(OutOfTime):
+            if len(rows) and math.isfinite(now := scorer.on(rows)(new.values[after])):
+                self._loss, kinds = loss_of(now), labels_and_groups(self._budget.problem, rows)
+                noise = (
+                    bootstrap_error(gain, len(rows), *kinds, resamples, lenient=True)
+                    if resamples
+                    else math.nan
+                )
+                return float(np.nan_to_num(gain(np.arange(len(rows))))), noise
+        return 0.0, math.nan

@@ -19,10 +19,11 @@ from optuna_reshuffle._fitting.steps import Progress
 from optuna_reshuffle._fitting.task import Fitted, OutOfTime, Task
 from optuna_reshuffle._resampling.plan import Plan
 from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._summary.leaderboard import FAMILY
 from optuna_reshuffle._utils.seeds import Stream, derive
 from optuna_reshuffle._utils.silence import silenced
 
-FAMILY, ROUNDS = "family", "rounds"
+ROUNDS = "rounds"
 # From this many validation rows on, training stops on them. That biases the score, but by far less
 # than its error.
 _SAFE_ROWS = 1000

@@ -5,16 +5,15 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from optuna_reshuffle._auto.learner import FAMILY
 from optuna_reshuffle._averaging.pool import FoldModel
 from optuna_reshuffle._families.base import Family
 from optuna_reshuffle._run.cache import Cache
+from optuna_reshuffle._summary.leaderboard import FAMILY
 
 _MEMBERS_PER_PLACE = 0.3  # A family with 10 of the ensemble's 20 places keeps 3 members.
-# What a member adds grows with the square of its weight. So it may take _FREE microseconds for a
-# row, and _PER_SQUARE times that square.
-_FREE = 12
-_PER_SQUARE = 2000
+_MICROSECONDS = 12  # Any member may take this long to predict a row.
+# It may take this much more times the square of its weight, with which its use grows.
+_MICROSECONDS_AT_FULL_WEIGHT = 2000
 _MOST_MEGABYTES = 18  # Members join, heaviest first, only while all of them stay within this.
 
 
@@ -26,7 +25,7 @@ def worthwhile(
     picks, kept, total = _merged(picks, names), set[int](), 0.0
     for i, count in Counter(picks).most_common():
         megabytes = cache.models.size(models[i].key) / 1e6
-        allowed = _FREE + _PER_SQUARE * (count / len(picks)) ** 2
+        allowed = _MICROSECONDS + _MICROSECONDS_AT_FULL_WEIGHT * (count / len(picks)) ** 2
         quick = megabytes * families[names[i]].slowness <= allowed
         if not kept or (quick and total + megabytes <= _MOST_MEGABYTES):
             kept.add(i)

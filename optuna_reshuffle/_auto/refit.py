@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from optuna_reshuffle._auto.learner import FAMILY, key
+from optuna_reshuffle._auto.learner import key
 from optuna_reshuffle._averaging.pool import FoldModel
 from optuna_reshuffle._ensemble.refit import RefitPlan
 from optuna_reshuffle._families.base import RATE, Family
@@ -17,6 +17,7 @@ from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.workers import Limits, Workers
 from optuna_reshuffle._study.history import Entry
 from optuna_reshuffle._study.levelling import share_of
+from optuna_reshuffle._summary.leaderboard import FAMILY
 
 FASTEST_RATE = 0.3  # A booster that is short of time learns faster, up to this rate.
 _SLOWEST_RATE = 0.04  # With time to spare, it learns more slowly, down to this rate.

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from optuna.samplers import RandomSampler
 
-from optuna_reshuffle._auto.learner import FAMILY, key
+from optuna_reshuffle._auto.learner import key
 from optuna_reshuffle._auto.space import enqueued
 from optuna_reshuffle._families.base import RATE
 from optuna_reshuffle._space.encoding import Axis
 from optuna_reshuffle._study.history import Entry
+from optuna_reshuffle._summary.leaderboard import FAMILY
 from optuna_reshuffle._utils.seeds import Stream, derive
 
 _STEP = 0.15  # New parameters typically lie this share of their range from a member's.

@@ -8,21 +8,23 @@ import functools
 import math
 import time
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from optuna import Study
 
 from optuna_reshuffle._auto.interim import InterimEnsembles
-from optuna_reshuffle._auto.learner import FAMILY, key
+from optuna_reshuffle._auto.learner import key
 from optuna_reshuffle._auto.refit import FASTEST_RATE, FamilyRefitPlan
 from optuna_reshuffle._auto.sampler import FamilySampler
-from optuna_reshuffle._auto.space import ByFamily, FamilySpace, first_scores
+from optuna_reshuffle._auto.space import ByFamily, FamilySpace
 from optuna_reshuffle._families.base import RATE
 from optuna_reshuffle._run.budget import Budget, Step
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.workers import Limits
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._summary.leaderboard import FAMILY, first_scores
 from optuna_reshuffle._utils.units import loss_of
 
 # Trials get at most this many of the table's values and outputs for each second of the budget.
@@ -182,7 +184,7 @@ class Schedule:
         if start := self.sampler.untried_start(family, starts, trials[family]):
             return start
         members = {e: w for e, w in self._interim.members.items() if e.params[FAMILY] == family}
-        if not members and (best := first_scores(trials).get(family)):
+        if not members and (best := first_scores(chain(*trials.values())).get(family)):
             members = {best: 1}
         if members and safe:
             return dict(max(members, key=members.__getitem__).params)
@@ -191,7 +193,7 @@ class Schedule:
 
 def _rivals(trials: ByFamily) -> set[str]:
     """Return the families that score nearly as well as the best."""
-    entries = first_scores(trials)
+    entries = first_scores(chain(*trials.values()))
     best = max(entries.values(), key=lambda entry: entry.score, default=None)
     if best is None or best.record is None:
         return set()

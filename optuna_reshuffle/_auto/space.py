@@ -5,10 +5,11 @@ from typing import Any
 
 from optuna.trial import BaseTrial
 
-from optuna_reshuffle._auto.learner import FAMILY, FamilyLearner, key
+from optuna_reshuffle._auto.learner import FamilyLearner, key
 from optuna_reshuffle._families.base import Family, Shape
 from optuna_reshuffle._space.space import Space
 from optuna_reshuffle._study.history import Entry, History
+from optuna_reshuffle._summary.leaderboard import FAMILY
 
 FAMILIES = "families"  # A study's set-up has their names and versions under this key.
 ByFamily = dict[str, list[Entry]]
@@ -64,11 +65,3 @@ class FamilySpace(Space):
 def enqueued(entry: Entry) -> dict[str, Any]:
     """Return the parameters that a trial was given. It has them even before it begins."""
     return dict(entry.trial.system_attrs.get("fixed_params", entry.params))
-
-
-def first_scores(trials: ByFamily) -> dict[str, Entry]:
-    """Return each family's best trial on the first split, which they all share."""
-    scored = [entry for own in trials.values() for entry in own if entry.complete and entry.record]
-    first = min(scored, key=lambda entry: entry.number).record if scored else None
-    shared = [e for e in scored if e.record and first and e.record.fold_key == first.fold_key]
-    return {entry.params[FAMILY]: entry for entry in sorted(shared, key=lambda entry: entry.score)}

@@ -4,21 +4,20 @@ import math
 import time
 from dataclasses import replace
 
-import numpy as np
 from optuna.pruners import NopPruner
-from sklearn.utils import Bunch
 
 from optuna_reshuffle._auto.interim import InterimEnsembles
-from optuna_reshuffle._auto.learner import FAMILY, own_params
+from optuna_reshuffle._auto.learner import own_params
 from optuna_reshuffle._auto.schedule import Schedule
-from optuna_reshuffle._auto.space import FamilySpace, first_scores
+from optuna_reshuffle._auto.space import FamilySpace
 from optuna_reshuffle._ensemble.candidates import EnsembleOptions
 from optuna_reshuffle._ensemble.ensemble import Ensemble
-from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.run import RunOptions
 from optuna_reshuffle._session.session import Session
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import History
+from optuna_reshuffle._summary.leaderboard import FAMILY, leaderboard
+from optuna_reshuffle._summary.notes import NO_BETTER
 from optuna_reshuffle._table.table import Table
 
 _AFTER_CTRL_C = 1  # After Ctrl-C, choosing and scoring the members gets this many seconds.
@@ -87,23 +86,18 @@ class Stages:
         session, table, interim = self._session, self._table, self._interim
         model = session.owner
         model.giveaway_ = session.budget.problem.planner.findings.giveaway
-        model.leaderboard_, model.columns_ = self._leaderboard(result), table.columns_
+        model.leaderboard_, model.columns_ = (
+            leaderboard(self._history, result.members),
+            table.columns_,
+        )
         vars(model).update({k: v for k, v in vars(table).items() if k.endswith("in_")})
         failed = {e.params.get(FAMILY): records.failure(e.trial) for e in self._history if e.failed}
         failures = [f"Trials of {family} failed in {reason}" for family, reason in failed.items()]
-        advice = [_INTERRUPTED] if interrupted else [] if model.giveaway_ else [interim.advice()]
+        trend = interim.trend()
+        if any(doubt.startswith(NO_BETTER) for doubt in result.doubts):
+            trend = trend._replace(cut_short=False)  # longer training on nothing brings nothing
+        advice = [_INTERRUPTED] if interrupted else [] if model.giveaway_ else [trend.advice]
         notes = *result.notes, *self._notes, *failures, *advice
         members = tuple(replace(own, params=own_params(own.params)) for own in result.members)
         curve = [(point.seconds, result.score + point.gain - interim[-1].gain) for point in interim]
-        session.save(replace(result, members=members, notes=notes), curve)
-
-    def _leaderboard(self, result: Ensemble) -> Bunch:
-        trials, rows = self._space.by_family(self._history.informative()), []
-        scores = {name: entry.score for name, entry in first_scores(trials).items()}
-        for name, own in ((name, own) for name, own in trials.items() if own):
-            seconds = sum(seconds_of(entry, entry.n_folds) or 0 for entry in own)
-            weight = sum(member.weight for member in result.members if member.family == name)
-            rows.append((name, len(own), seconds, scores.get(name, np.nan), float(weight)))
-        columns = zip(*sorted(rows, key=lambda row: -row[-1]), strict=True)
-        names = "family", "trials", "seconds", "score", "weight"
-        return Bunch(**dict(zip(names, map(np.array, columns), strict=True)))
+        session.save(replace(result, members=members, notes=notes), curve, trend)

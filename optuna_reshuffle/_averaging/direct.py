@@ -27,8 +27,8 @@ from optuna_reshuffle._fitting.weighted import WeightedPipeline
 from optuna_reshuffle._table.table import matrix_of
 
 _AT_ONCE = 8192  # So many rows are predicted together, which bounds the memory.
-_MANY_ROWS = 500  # From this many rows on, LightGBM predicts with only some trees at a time,
-_TREES_AT_ONCE = 50  # namely so many.
+_MANY_ROWS = 500  # From this many rows on, LightGBM predicts with only some trees at a time.
+_TREES_AT_ONCE = 50  # It then takes this many.
 _OWN_LINK = {"sigmoid", "reg_sqrt"}  # With these parameters, its link is none of `_LINKS`.
 _FORESTS = (
     *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
@@ -43,7 +43,7 @@ class TablePipeline(WeightedPipeline):
         model = self.steps[-1][1]
         if not is_average(model):
             return super().predict(X, **params)
-        values = answers(model, matrix_of(self.steps[0][1], X))
+        values = predicted(model, matrix_of(self.steps[0][1], X))
         return model.classes_[values.argmax(axis=1)] if values.ndim > 1 else values
 
     @available_if(lambda self: hasattr(self.steps[-1][1], PROBABILITIES))
@@ -51,7 +51,7 @@ class TablePipeline(WeightedPipeline):
         model = self.steps[-1][1]
         if not is_average(model):
             return super().predict_proba(X, **params)
-        return answers(model, matrix_of(self.steps[0][1], X))
+        return predicted(model, matrix_of(self.steps[0][1], X))
 
 
 def is_average(model: Any) -> bool:
@@ -64,7 +64,7 @@ def is_average(model: Any) -> bool:
     return soft or type(model) is ensemble.VotingRegressor
 
 
-def answers(model: Any, matrix: Any) -> Any:
+def predicted(model: Any, matrix: Any) -> Any:
     """Return the probabilities or numbers for a table's matrix."""
     if not isinstance(matrix, np.ndarray):  # it is sparse
         return _own_answer(model, matrix)
@@ -111,7 +111,7 @@ class Walk:
                 self._done[id(X), signature] = X, step.transform(X)
             return self._done[id(X), signature][1]
         if type(step) is FunctionTransformer and step.func and not step.validate:
-            if getattr(step.func, "__name__", "") == PROBABILITIES:  # a model that lacks a class
+            if getattr(step.func, "__name__", "") == PROBABILITIES:  # it wraps a member's own
                 return self.answer(step.func.__self__, X)
             return step.func(X, **step.kw_args or {})
         if type(step) is Nystroem and step.kernel == "rbf" and step.gamma:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from optuna_reshuffle._averaging.combine import Recipe
-from optuna_reshuffle._averaging.direct import answers
+from optuna_reshuffle._averaging.direct import predicted
 from optuna_reshuffle._averaging.members import out_of_bag
 from optuna_reshuffle._averaging.scorer import AverageScorer, Candidate
 from optuna_reshuffle._ensemble.crossfit import CrossFit
@@ -123,11 +123,14 @@ def intervals(state: EnsembleState, model: Any, X: Any, coverage: float) -> Arra
             "Intervals need a regressor with one prediction for each row. For a classifier, use "
             "model.predict_proba."
         )
-    if state.front:
+    if state.has_table:
         X = matrix_of(model[0], X)
-    centres = answers(model[-1], X) if state.front else np.ravel(model.predict(X)).astype(float)
+    centres = (
+        predicted(model[-1], X) if state.has_table else np.ravel(model.predict(X)).astype(float)
+    )
     lost = state.estimate.lost(state.n_scored)
-    return limits(state.evidence, state.error_sizes, X, centres, coverage, lost)
+    widths = state.error_sizes.of(X, centres) if state.error_sizes else 1
+    return limits(state.evidence, state.error_sizes, centres, widths, coverage, lost)
 
 
 def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:

@@ -5,6 +5,7 @@ import copy
 import math
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,10 +40,11 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.levelling import share_of
 from optuna_reshuffle._summary.constant import Constant, constant_for
-from optuna_reshuffle._summary.notes import notes_on
+from optuna_reshuffle._summary.notes import metric_of, notes_on, scale_of
 from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
 from optuna_reshuffle._tuning.curves import luck_of_survivors
 from optuna_reshuffle._utils.checks import check_integer, warn
+from optuna_reshuffle._utils.doubt import Doubt, doubts_among
 from optuna_reshuffle._utils.units import loss_of, number
 from optuna_reshuffle._winner.feasible import feasible_trials
 from optuna_reshuffle._winner.ranking import NO_SPREAD, choose, fitting_the_space
@@ -126,9 +128,10 @@ def build_ensemble(
     estimate, notes = _estimate(evidence, scorer, problem, trials)
     if luck := luck_of_survivors(history):
         estimate = estimate.lowered(luck)
-        notes.append(f"The score is lowered by {number(luck, 2)}, as pruning spares lucky splits.")
+        change = number(abs(scale_of(problem).change(estimate.whole, luck)), 2)
+        notes.append(f"The score allows {change} for luck, as pruning spares lucky splits.")
     if len(unseen := np.setdiff1d(scorer.classes, evidence.y)):
-        notes.append(f"No scored row has the class {unseen[0]!s}, so the score may be too high.")
+        notes.append(Doubt(f"No scored row has the class {unseen[0]!s}, so the score may flatter."))
     if options.thinned:
         picks = options.thinned(picks, models)
     elif len(scored[0].outputs.rows) >= MANY_ROWS:
@@ -152,7 +155,7 @@ def build_ensemble(
     ]
     notes += _note_on_folds(problem, evidence)
     if options.table and constant.score < estimate.whole - np.nan_to_num(constant.std_error):
-        notes.append(f"A constant prediction scores {number(constant.score)}.")
+        notes.append(f"A constant prediction has {scale_of(problem).said(constant.score)}.")
     if refitted and not problem.plan.traits.ordered:  # in time, more rows are also older ones
         sources = [scored[heaviest[place]].source for place in refitted]
         weight = sum(heaviest.index(i) in refitted for i in picks) / len(picks)
@@ -178,12 +181,14 @@ def build_ensemble(
         table=(problem.plan.rows.n, fingerprint(problem.plan.rows.y), problem.identity["X"]),
         n_scored=len(heaviest),
         front=options.table,
-        error_sizes=_error_sizes(problem, evidence, options),
+        metric=metric_of(problem),
+        constant=constant.score,
+        error_sizes=_error_sizes(problem, evidence, scored[0].fitted.model, options),
     )
     members = {i: _public(problem, own, options.table) for i, own in final.items()}
     counts = pool.n_fits + len(refitted), len(history.informative())
     ensemble = assemble(state, members, size, *counts, (*notes, *[NO_SPREAD] * (error == 0)))
-    return within_constraints(problem, ensemble)
+    return within_constraints(problem, replace(ensemble, doubts=doubts_among(notes)))
 
 
 def _fold_models(
@@ -191,7 +196,7 @@ def _fold_models(
 ) -> dict[int, tuple[Part, Indices]]:
     """Return the members as their trials fitted them, for `importances`.
 
-    Beside refitted members they double the size, so the large ones stay behind, if any is left.
+    Beside refitted members they would double a pickle, so large ones are left out. One is kept.
     """
     kept, room = [], _FOLD_BYTES
     for i in weights_of(picks):
@@ -203,13 +208,13 @@ def _fold_models(
 
 
 def _error_sizes(
-    problem: Problem, evidence: Evidence, options: EnsembleOptions
+    problem: Problem, evidence: Evidence, member: Any, options: EnsembleOptions
 ) -> ErrorSizes | None:
     if evidence.method != "predict" or evidence.values.ndim > 1:
         return None
     rows, late = problem.plan.rows, time.monotonic() > options.deadline
     X = None if problem.data.pairwise else rows.X
-    return ErrorSizes.fit(evidence, X, rows.y, is_raw=options.table is None, late=late)
+    return ErrorSizes.fit(evidence, X, rows.y, None if options.table else member, late=late)
 
 
 def _public(problem: Problem, own: _Chosen, table: Any) -> Member:
@@ -313,10 +318,8 @@ def _note_on_folds(problem: Problem, evidence: Evidence) -> list[str]:
     whole = len(evidence.rows) > 1.5 * problem.plan.fold_sizes[1] and n_scored == 1  # they overlap
     if n_scored >= n_folds or whole:
         return []
-    return [
-        f"The score rests on only {n_scored} of the {n_folds} folds, "
-        f"and so on {len(evidence.rows)} rows."
-    ]
+    folds = f"{n_scored} of the {n_folds} folds"
+    return [f"The score rests on only {folds}, and so on {len(evidence.rows)} rows."]
 
 
 def _without_negligible(picks: list[int], estimate: ScoreBySize, n_folds: int) -> list[int]:

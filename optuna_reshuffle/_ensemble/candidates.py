@@ -39,10 +39,10 @@ class EnsembleOptions:
         among: The numbers of the only trials that may be members.
         deadline: The `time.monotonic()` at which scoring is given up, and the best trials taken.
         end: The `time.monotonic()` after which no fit is made that only refines the score.
-        last_use: No user gets at the cache, so the members need not be copied out of it.
+        last_use: The cache serves only this one estimator, so members are not copied out of it.
         diverse: The trials are of several families, so even weak ones may help.
         table: The fitted `Table` that has made the problem's X, and belongs in the model.
-        thinned: From the places and their models to the places that are worth their cost.
+        thinned: Takes the picks and the models, and returns the picks that are worth their cost.
     """
 
     among: Collection[int] | None = None

@@ -15,15 +15,17 @@ from optuna_reshuffle._ensemble.explain import Explanation, explain
 from optuna_reshuffle._ensemble.state import EnsembleState
 from optuna_reshuffle._ensemble.threshold import THRESHOLD, describe_threshold, with_threshold
 from optuna_reshuffle._fitting.positive import positive_class, with_positive_class
+from optuna_reshuffle._fitting.weighted import WeightedPipeline
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._study.formats import Versioned
-from optuna_reshuffle._summary.html import html_table, listed
+from optuna_reshuffle._summary.html import listed
 from optuna_reshuffle._summary.notes import NO_BETTER
-from optuna_reshuffle._summary.text import short, with_error
+from optuna_reshuffle._summary.scale import Scale
+from optuna_reshuffle._summary.summary import Summary
+from optuna_reshuffle._summary.text import counted
 from optuna_reshuffle._utils.by_value import ByValue
 from optuna_reshuffle._utils.checks import check_integer
-from optuna_reshuffle._utils.units import number
 
 _SHOWN = 10  # Only so many members are printed.
 # Notes that begin like this hold only under the scorer and threshold that they were made for.
@@ -32,7 +34,7 @@ _OF_ONE_SCORER = (
     THRESHOLD,
     "A constant prediction",
     "The score allows",
-    "The score is low",
+    "The score is low",  # as release 0.3.0 wrote it
 )
 _SIZES = (1, 2, 5, 10, 20, 50, 100)  # `scores_by_size` has these.
 
@@ -87,6 +89,7 @@ class Ensemble(Versioned):
         n_fits: How many fits it took: for models that the cache did not hold, and for refits.
         n_trials: The finished trials that it rests on.
         notes: Sentences on what limits the score.
+        doubts: Those of the notes that make the score doubtful.
 
     Example:
         >>> result = objective.ensemble(study)
@@ -104,6 +107,7 @@ class Ensemble(Versioned):
     n_trials: int = 0
     notes: tuple[str, ...] = ()
     _basis: EnsembleState | None = None
+    doubts: tuple[str, ...] = ()
 
     def evaluate(self, scoring: Any, *, pos_label: Any = None) -> Evaluation:
         """Estimate the model's score on new data under another scorer.
@@ -153,7 +157,8 @@ class Ensemble(Versioned):
         state = with_threshold(self._known, with_positive_class(scoring, y, pos_label))
         cut = self._with(state, max(self.scores_by_size))
         kept = (note for note in cut.notes if not note.startswith(_OF_ONE_SCORER))
-        return replace(cut, notes=(describe_threshold(state, positive_class(y, pos_label)), *kept))
+        notes = describe_threshold(state, positive_class(y, pos_label)), *kept
+        return replace(cut, notes=notes, doubts=tuple(own for own in cut.doubts if own in notes))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Return a regressor's lower and upper limit for each row, as an array of (rows, 2).
@@ -179,7 +184,9 @@ class Ensemble(Versioned):
         Example:
             >>> parts = objective.ensemble(study).explain(X[:2], X[::10]).values
         """
-        return explain(self.model, X, reference, of_table=bool(self._basis and self._basis.front))
+        return explain(
+            self.model, X, reference, of_table=bool(self._basis and self._basis.has_table)
+        )
 
     def shrink(self, size: int) -> "Ensemble":
         """Return an ensemble of at most `size` of these members, with its own score.
@@ -222,7 +229,8 @@ class Ensemble(Versioned):
 
     def _with(self, state: EnsembleState, size: int) -> "Ensemble":
         members = dict(zip(weights_of(self._known.picks), self.members, strict=True))
-        return assemble(state, members, size, self.n_fits, self.n_trials, self.notes)
+        smaller = assemble(state, members, size, self.n_fits, self.n_trials, self.notes)
+        return replace(smaller, doubts=self.doubts)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_basis": self._basis and self._basis.plain()}
@@ -233,20 +241,10 @@ class Ensemble(Versioned):
         )
 
     def _repr_html_(self) -> str:
-        return _html(self)
+        return summary_of(self).html()
 
     def __repr__(self) -> str:
-        lines = [
-            f"Ensemble of {len(self.members)} models: score {number(self.score)} "
-            f"+/- {number(self.std_error, 2)} (standard error), {self.n_fits} further fits",
-            "weight  trial  fold  model",
-        ]
-        for m in self.members[:_SHOWN]:
-            params = ", ".join(f"{name}={short(value)}" for name, value in m.params.items())
-            lines.append(f"{m.weight:6.2f} {m.trial_number:6d} {m.fold:5d}  {m.family}({params})")
-        if len(self.members) > _SHOWN:
-            lines.append(f"and {len(self.members) - _SHOWN} more")
-        return "\n".join([*lines, *self.notes])
+        return summary_of(self).text()
 
 
 def weights_of(picks: list[int]) -> dict[int, float]:
@@ -268,7 +266,7 @@ def assemble(
     model = combined(
         evidence.method, state.classes, parts, list(weights.values()), state.calibration
     )
-    model = behind(state.front, model, TablePipeline)
+    model = behind(state.front, model, TablePipeline if state.has_table else WeightedPipeline)
     if state.threshold is not None:
         model = FixedThresholdClassifier(
             model, threshold=state.threshold, response_method=evidence.method
@@ -298,22 +296,27 @@ def assemble(
     )
 
 
-def _html(ensemble: Ensemble) -> str:
-    """One row for each trial, since the models of its folds have the same parameters."""
+def summary_of(ensemble: Ensemble) -> Summary:
+    """Its table has a row for each trial, since the models of its folds share their parameters."""
     trials: dict[int, list[Member]] = {}
     for member in ensemble.members:
         trials.setdefault(member.trial_number, []).append(member)
     weights = {number: round(sum(m.weight for m in own), 9) for number, own in trials.items()}
-    rows = []
+    table = [["weight", "trial", "models", "model"]]
     for trial in sorted(weights, key=lambda trial: -weights[trial])[:_SHOWN]:
         count, m = len(trials[trial]), trials[trial][0]
-        cells = [f"{weights[trial]:.2f}", str(trial), str(count), m.family]
-        rows.append([*cells, listed(m.params)])
-    estimate = with_error(ensemble.score, ensemble.std_error)
-    return html_table(
-        f"Ensemble of {len(ensemble.members)} models: expected score {estimate}",
-        ["weight", "trial", "models", "family", "parameters"],
-        rows,
-        [f"{len(trials) - _SHOWN} more trials are not shown."] * (len(trials) > _SHOWN)
-        + [*ensemble.notes],
+        table.append(
+            [f"{weights[trial]:.2f}", str(trial), str(count), f"{m.family}: {listed(m.params)}"]
+        )
+    hidden = [f"{len(trials) - _SHOWN} more trials are not shown."] * (len(trials) > _SHOWN)
+    state = ensemble._basis
+    metric = state and (state.metric or state.scoring)
+    return Summary(
+        f"Ensemble of {counted(len(ensemble.members), 'model')}",
+        Scale.of(metric) if isinstance(metric, str) else Scale(),
+        ensemble.score,
+        ensemble.std_error,
+        [*hidden, *ensemble.notes],
+        ensemble.doubts,
+        table,
     )

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.model_selection import FixedThresholdClassifier
 
-from optuna_reshuffle._averaging.direct import answers, is_average
+from optuna_reshuffle._averaging.direct import is_average, predicted
 from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.outputs import SOFT_METHODS
 from optuna_reshuffle._gp.kernels import Array
@@ -49,21 +49,21 @@ class Explanation(Versioned):
 
 
 def explain(model: Any, X: Any, reference: Any, *, of_table: bool) -> Explanation:
-    """A model `of_table` has its matrix mixed, so that X is read only once."""
+    """For a model `of_table`, X is read once, and the mixed rows are made from its matrix."""
     model = model.estimator_ if isinstance(model, FixedThresholdClassifier) else model
     if of_table:
         (_, table), (_, model) = model.steps
         places, X, reference = places_of(table), matrix_of(table, X), matrix_of(table, reference)
     else:
         X, reference = _plain(X), _plain(reference)
-        places = {name: range(j, j + 1) for j, name in enumerate(column_names(X))}
+        places = {name: range(j, j + 1) for j, name in enumerate(column_names(reference))}
     n_rows, n_reference = X.shape[0], reference.shape[0]
     some = np.random.default_rng(0).permutation(n_reference)[:_MOST_REFERENCE]
     both = _stacked(X, take(reference, np.sort(some)))
     used = [j for j, own in enumerate(places.values()) if own]
     owners = np.repeat(np.arange(len(used)), [len(own) for own in places.values() if own])
     predict = _predictor(model, direct=of_table and is_average(model))
-    changed, sources, weights = _design(len(used), len(some))
+    changed, sources, weights = _mixtures(len(used), len(some))
     base = predict(take(both, n_rows + np.arange(len(some)))).mean(axis=0)
     values = np.zeros((n_rows, len(places), *base.shape))
     step = max(_AT_ONCE // both.shape[1], 1)
@@ -79,7 +79,7 @@ def column_names(X: Any) -> list[str]:
     return names_of(as_frame(X)) or [f"x{j}" for j in range(X.shape[1])]
 
 
-def _design(n_columns: int, n_reference: int) -> tuple[Any, Any, Any]:
+def _mixtures(n_columns: int, n_reference: int) -> tuple[Any, Any, Any]:
     """Return the mixed rows to predict, and how their predictions add up to the columns' parts.
 
     Each mixed row has a mask of the columns that have changed, and a reference row.
@@ -106,7 +106,7 @@ def _design(n_columns: int, n_reference: int) -> tuple[Any, Any, Any]:
 
 def _predictor(model: Any, direct: bool) -> Callable[[Any], Any]:
     if direct:
-        return lambda X: answers(model, X)
+        return lambda X: predicted(model, X)
     if method := next((name for name in SOFT_METHODS if hasattr(model, name)), None):
         return lambda X: np.asarray(getattr(model, method)(X), dtype=float)
     if hasattr(model, "classes_"):  # a vote has only its label
@@ -117,19 +117,30 @@ def _predictor(model: Any, direct: bool) -> Callable[[Any], Any]:
 def _plain(X: Any) -> Any:
     X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "columns") else np.asarray(X)
     if len(X.shape) != 2 or not X.shape[0]:
-        raise ValueError(f"explain needs tables with rows and columns, got the shape {X.shape}.")
+        raise ValueError(f"explain needs a frame or an array with rows and columns, not {X.shape}.")
     return X
 
 
 def _stacked(X: Any, reference: Any) -> Any:
-    if X.shape[1] != reference.shape[1] or hasattr(X, "columns") != hasattr(reference, "columns"):
+    """Return the rows of both, in the reference's columns and types."""
+    same_kind = type(X) is type(reference) or (sparse.issparse(X) and sparse.issparse(reference))
+    if not same_kind or sorted(column_names(X)) != sorted(column_names(reference)):
         raise ValueError("X and reference must be tables of one kind, with the same columns.")
     if sparse.issparse(X):
-        return sparse.vstack([X, sparse.csr_matrix(reference)], format="csr")
+        return sparse.vstack([X, reference], format="csr")
     if isinstance(X, np.ndarray):
         return np.concatenate([X, reference])
+    if hasattr(X, "iloc"):
+        import pandas as pd
+
+        both = pd.concat([X[reference.columns], reference], ignore_index=True)
+        lost = [
+            name for name, own in reference.items() if own.dtype == "category" != both[name].dtype
+        ]
+        return both.astype(dict.fromkeys(lost, "category"))  # their levels differ
     first, second = nw.from_native(X), nw.from_native(reference)
-    return nw.concat([first, second.select(first.columns)]).to_native()
+    first = first.select(nw.col(name).cast(dtype) for name, dtype in second.schema.items())
+    return nw.concat([first, second]).to_native()
 
 
 def _mixed(both: Any, origins: Any) -> Any:

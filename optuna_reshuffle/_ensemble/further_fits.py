@@ -13,7 +13,8 @@ from optuna_reshuffle._resampling.plan import Plan, thin
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.levelling import share_of
-from optuna_reshuffle._utils.units import loss_of, number
+from optuna_reshuffle._summary.notes import scale_of
+from optuna_reshuffle._utils.units import loss_of
 
 _MEMBERS = 3  # So many members are fitted again on half of their rows.
 _CURVE = 0.5  # The part of the loss that more rows remove falls with the rows to this power.
@@ -59,7 +60,7 @@ def note_on_new_levels(
     (name, plan), known = doubtful, problem.cache.scores
     if (key := ("new levels", member.key)) not in known and time.monotonic() < end:
         known[key] = _scores_on(plan, pool, fit_all, member, end)
-    expected = f"about {number(float(np.mean(known[key])), 3)}" if known.get(key) else "less"
+    expected = f"about {scale_of(problem).said(np.mean(known[key]))}" if known.get(key) else "worse"
     return [
         f"The score is for rows whose {name!r} is mostly known. For new values there, expect "
         f"{expected}; {problem.planner.how_to_group(name)}."

@@ -4,6 +4,7 @@ A few shallow trees learn how large a row's error tends to be. The errors are di
 and the quantiles of what is left give the limits (Lei et al., 2018).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,16 @@ from sklearn.feature_selection import r_regression
 
 from optuna_reshuffle._ensemble.score import Evidence
 from optuna_reshuffle._fitting.data import take
+from optuna_reshuffle._fitting.models import has_params, library, members, steps
 from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._table.table import Table
 from optuna_reshuffle._utils.checks import check_share
+from optuna_reshuffle._utils.silence import silenced
 
 _LEAST_ROWS = 150  # With fewer out-of-bag rows, all errors are taken to be of one size.
 _MOST_ROWS = 3000  # Each forest learns from at most this many rows,
-_MOST_COLUMNS = 100  # and from this many columns: those that go most with the size of the errors.
+_MOST_COLUMNS = 100  # and from this many columns: those that correlate most with the errors' size.
 _TREES = 12
 _LEAF_ROWS = 20
 _LEAST_SIZE = 0.01  # No row's error is expected to be less than this share of the mean one.
@@ -38,7 +41,7 @@ class ErrorSizes:
         bounds: The least and the greatest value that the target can have.
         out_of_bag: The size for each out-of-bag row, by a forest that did not see its block.
         forests: They predict the root of the size, which far outliers move less.
-        table: What turns X into numbers for them, unless the ensemble has a table of its own.
+        readers: What turns X into numbers for them, one after the other.
         columns: Which of those numbers they get, beside the prediction.
         unit: They get the prediction in this unit, since trees blur tiny values.
     """
@@ -46,24 +49,26 @@ class ErrorSizes:
     bounds: tuple[float, float]
     out_of_bag: Array
     forests: tuple[Any, ...] = ()
-    table: Table | None = None
+    readers: tuple[Any, ...] = ()
     columns: Any = None
     unit: float = 1.0
 
     @classmethod
-    def fit(cls, evidence: Evidence, X: Any, y: Any, *, is_raw: bool, late: bool) -> "ErrorSizes":
-        """X and y hold all rows. X `is_raw` unless a table made it. If `late`, no tree grows."""
+    def fit(cls, evidence: Evidence, X: Any, y: Any, member: Any, *, late: bool) -> "ErrorSizes":
+        """X and y hold all rows. If it is too `late`, all rows get one size.
+
+        `member` is a model that takes this X, or None if a table has made it a matrix.
+        """
         bounds, errors = _bounds(y), np.abs(evidence.y - evidence.values)
         parts = evidence.periods if evidence.ordered else _blocks(evidence)
         if late or len(errors) < _LEAST_ROWS or len(parts) < 2 or not errors.any():
             return cls(bounds, np.ones(len(errors)))
-        roots, table = np.sqrt(errors / errors.mean()), None
-        numbers = np.empty((len(errors), 0))
+        roots, numbers = np.sqrt(errors / errors.mean()), np.empty((len(errors), 0))
+        readers: tuple[Any, ...] = ()
         with optional("read X as a table"):  # it may be texts, say, or a kernel
             rows = take(X, evidence.rows)
-            if is_raw:
-                table = Table().set_output(transform="default").fit(take(rows, _some(len(errors))))
-            numbers = table.transform(rows) if table else rows
+            found = () if member is None else _readers(member, take(rows, _some(len(errors))))
+            numbers, readers = _read(found, rows), found
         columns = _telling_columns(numbers, roots)
         unit = float(errors.mean())
         features = _features(numbers, columns, evidence.values / unit)
@@ -74,15 +79,13 @@ class ErrorSizes:
             forest = ExtraTreesRegressor(_TREES, min_samples_leaf=_LEAF_ROWS, random_state=seed)
             forests.append(forest.fit(features[others], roots[others]))
             sizes[part] = forest.predict(features[part]) ** 2 + _LEAST_SIZE
-        return cls(bounds, sizes, tuple(forests), table if len(columns) else None, columns, unit)
+        return cls(bounds, sizes, tuple(forests), readers, columns, unit)
 
     def of(self, X: Any, predictions: Array) -> Array:
         """Return the size for new rows. X is what `fit` got."""
         if not self.forests:
             return np.ones(len(predictions))
-        numbers = np.full((len(predictions), self.columns.max(initial=-1) + 1), np.nan)
-        with optional("read X as a table"):  # the model has taken it, so it is not refused here
-            numbers = self.table.transform(X) if self.table else X if len(self.columns) else numbers
+        numbers = _read(self.readers, X) if len(self.columns) else np.empty((len(predictions), 0))
         features = _features(numbers, self.columns, predictions / self.unit)
         roots = np.mean([forest.predict(features) for forest in self.forests], axis=0)
         return np.asarray(roots**2 + _LEAST_SIZE)
@@ -91,12 +94,12 @@ class ErrorSizes:
 def limits(
     evidence: Evidence,
     sizes: ErrorSizes | None,
-    X: Any,
     centres: Array,
+    widths: Any,
     coverage: float,
     lost: float,
 ) -> Array:
-    """Return the limits around these predictions.
+    """Return the limits around these predictions, whose errors have the sizes `widths`.
 
     `lost` is the share of the gain from averaging that a smaller ensemble lacks. A pickle of
     release 0.3.0 has no `sizes`.
@@ -116,17 +119,18 @@ def limits(
         return np.array([-most, most])
 
     offsets = (1 - lost) * reach(evidence.values) + lost * reach(evidence.single)
-    if sizes is None:
-        return np.asarray(centres[:, None] + offsets)
-    return np.asarray(
-        (centres[:, None] + sizes.of(X, centres)[:, None] * offsets).clip(*sizes.bounds)
-    )
+    found = centres[:, None] + np.reshape(widths, (-1, 1)) * offsets
+    least, most = sizes.bounds if sizes else (-np.inf, np.inf)
+    # A bound other than 0 is a guess, and is given up for a row whose whole interval lies beyond.
+    least = np.where((found[:, 1:] < least) & (least != 0), -np.inf, least)
+    return np.asarray(found.clip(least, np.where(found[:, :1] > most, np.inf, most)))
 
 
 def _lopsided(errors: Array, weights: Array, level: float, values: Array, centres: Array) -> Any:
     """Return each tail's quantile among the errors of similar predictions."""
     tail, order = (1 - level) / 2, np.argsort(values, kind="stable")
-    n_groups = min(len(errors) / _GROUP_ROWS, len(errors) * tail / 20, _MOST_GROUPS)
+    order = order[weights[order] > 0]
+    n_groups = min(len(order) / _GROUP_ROWS, len(order) * tail / 20, _MOST_GROUPS)
     groups = np.array_split(order, max(int(n_groups), 1))
     middles = [np.median(values[at]) for at in groups]
     sides = (
@@ -143,11 +147,32 @@ def _quantile(values: Array, weights: Array, level: float) -> float:
 
 
 def _bounds(y: Any) -> tuple[float, float]:
-    """An amount is never negative, a share never above 1, and a scale ends where rows pile up."""
+    """Guess the target's range: 0 or 1 if no row passes it, or an extreme that many rows have."""
     least, most = float(y.min()), float(y.max())
     at_least, at_most = (np.sum(y == end) >= max(_PILED_UP * len(y), 5) for end in (least, most))
     low = least if at_least else 0 if least >= 0 else -np.inf
-    return low, most if at_most else 1 if least >= 0 and 0.5 < most <= 1 else np.inf
+    return low, most if at_most else 1 if least >= 0 and 0.9 < most <= 1 else np.inf
+
+
+def _readers(member: Any, X: Any) -> tuple[Any, ...]:
+    """Return the member's own preprocessing, and a table that reads what comes out of it.
+
+    Columns that the member leaves out must play no part: they may be private, or absent later.
+    """
+    *before, (_, last) = steps(member)
+    own = [step for _, step in before if hasattr(step, "transform")]
+    X, is_leaf = _read(own, X), not any(map(has_params, members(last)))
+    takes_all = is_leaf and (library(last) or hasattr(last, "feature_names_in_"))
+    if hasattr(X, "columns") and not takes_all:
+        raise ValueError("It is not known which of the columns this model uses.")
+    return *own, Table().set_output(transform="default").fit(X)
+
+
+def _read(readers: Sequence[Any], X: Any) -> Any:
+    with silenced():  # the model itself warns of what matters
+        for reader in readers:
+            X = reader.transform(X)
+    return X
 
 
 def _blocks(evidence: Evidence) -> list[Any]:

@@ -16,6 +16,7 @@ from optuna_reshuffle._fitting.outputs import MARGINS, PROBABILITIES
 from optuna_reshuffle._fitting.scoring import Scoring
 from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
+from optuna_reshuffle._table.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class EnsembleState:
         table: The number of rows, and hashes of y and of X.
         n_scored: The score is that of this many members.
         front: The fitted `Table` that all members share, or None.
+        metric: The scorer's name or description. Release 0.3.0 kept none.
+        constant: The score of a prediction that ignores the columns.
         threshold: Where `predict` tells two classes apart.
         cuts: For each out-of-bag row, the threshold that was chosen without it.
         error_sizes: What a regressor's intervals need beyond the evidence.
@@ -46,12 +49,14 @@ class EnsembleState:
     table: tuple[int, str | None, str | None]
     n_scored: int
     front: Any = None
+    metric: str | None = None
+    constant: float = math.nan
     threshold: float | None = None
     cuts: Array | None = None
     error_sizes: ErrorSizes | None = None
 
     def plain(self) -> dict[str, Any]:
-        """Return the fields without any class of ours, and without members that have no place."""
+        """Return the fields without our private classes, and without members that have no place."""
         return vars(self) | {
             "evidence": vars(self.evidence),
             "estimate": tuple(self.estimate),
@@ -72,6 +77,11 @@ class EnsembleState:
             "error_sizes": plain.get("error_sizes") and ErrorSizes(**plain["error_sizes"]),
         }
         return cls(**plain | own)
+
+    @property
+    def has_table(self) -> bool:
+        """Whether the model begins with a `Table`. In a pickle of 0.3.0, `front` is a Pipeline."""
+        return isinstance(self.front, Table)
 
     @property
     def voters(self) -> dict[int, tuple[Part, Indices]]:

@@ -28,6 +28,7 @@ class StoredEnsemble(NamedTuple):
     scores_by_size: list[tuple[int, float]]
     n_trials: int  # finished when it was summarised
     notes: tuple[str, ...]
+    doubts: tuple[str, ...]
 
 
 def summarise(ensemble: Ensemble, history: History) -> StoredEnsemble:
@@ -43,6 +44,7 @@ def summarise(ensemble: Ensemble, history: History) -> StoredEnsemble:
         list(ensemble.scores_by_size.items()),
         ensemble.n_trials or len(history.informative()),
         ensemble.notes,
+        ensemble.doubts,
     )
 
 
@@ -75,6 +77,7 @@ def load_ensemble(study: Study) -> StoredEnsemble | None:
             [(int(size), _number(score)) for size, score in stored["scores_by_size"]],
             int(stored["n_trials"]),
             tuple(map(str, stored.get("notes", ()))),  # Release 0.2.0 stored none.
+            tuple(map(str, stored.get("doubts", ()))),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(

@@ -48,6 +48,7 @@ def with_threshold(state: EnsembleState, scoring: Any) -> EnsembleState:
         threshold, cuts = usual, np.full(len(leaning), usual)
     scorer = replace(scorer, cuts=cuts)
     own = {"estimate": estimate_under(evidence, scorer), "scoring": scorer.scoring.portable()}
+    own |= {"metric": scorer.scoring.name or scorer.scoring.description, "constant": np.nan}
     return replace(state, threshold=threshold, cuts=cuts, **own)  # type: ignore[arg-type]
 
 

@@ -22,6 +22,7 @@ from optuna_reshuffle._resampling.schemes import Indices, encode
 from optuna_reshuffle._resampling.sources import Rows
 from optuna_reshuffle._resampling.together import Together
 from optuna_reshuffle._utils.checks import warn
+from optuna_reshuffle._utils.doubt import Doubt
 from optuna_reshuffle._utils.seeds import root_seed
 
 _BLOCKS = 5  # Dependent rows are cut into this many blocks.
@@ -121,7 +122,7 @@ class Planner:
         """Yield a sentence on each thing that this plan does, or fails to do, against leaks."""
         together, own_arguments = plan.together, self.findings.has_arguments
         shuffle = f'pass cv=make_splitter("{self._default}") to shuffle the rows'
-        yield from self._leaks(plan)
+        yield from map(Doubt, self._leaks(plan))
         if together.entities and not self._parts_entities:
             known = "pass group_on=None if new rows will be of known ones"
             yield (
@@ -150,7 +151,7 @@ class Planner:
                 "splitter as cv to split them freely."
             )
         if parted := self.needed.beyond(together):
-            yield (
+            yield Doubt(
                 f"This study's splits leak, as they part {parted}, so its scores are too high; a "
                 "new study keeps those rows together."
             )

@@ -18,6 +18,7 @@ from optuna_reshuffle._run.workers import Workers
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.records import fitted_params
+from optuna_reshuffle._utils.doubt import doubts_among
 from optuna_reshuffle._utils.labels import label
 from optuna_reshuffle._winner import stored
 from optuna_reshuffle._winner.confirm import Confirmation
@@ -90,7 +91,8 @@ def select(
         if store and (selection := stored.reusable(study, history, key, fitted_params)):
             return selection
         selection = choose(history, fitted_params, confirmation)
-    selection = replace(selection, notes=(*planner.notes(plan), *selection.notes))
+    notes = *planner.notes(plan), *selection.notes
+    selection = replace(selection, notes=notes, doubts=doubts_among(notes))
     if store:
         stored.save(study, selection, key)
     return selection

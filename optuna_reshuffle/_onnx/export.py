@@ -1,5 +1,6 @@
 """Put a table's columns and its model into one graph, check that, and write it."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,15 @@ from sklearn.base import is_classifier
 from optuna_reshuffle._averaging.direct import TablePipeline, is_average
 from optuna_reshuffle._onnx.converted import TracedWalk
 from optuna_reshuffle._onnx.tracing import OPSETS, Graph, Traced
-from optuna_reshuffle._table.column import Column, single
+from optuna_reshuffle._table.cells import Cells
+from optuna_reshuffle._table.column import Column, Measure, as_float32
 from optuna_reshuffle._table.table import is_sparse, used_columns
+from optuna_reshuffle._utils.silence import silenced
 
 _IR_VERSION = 9  # The oldest file format that has our operators.
 _CHECKED_ROWS = 500  # The file is tried on this many made-up rows.
 _CLOSE = 0.002  # An answer agrees if it is within this share of the predictions' spread.
-_AGREEING = 0.98  # This share must. In single precision, a few rows take another branch of a tree.
+_AGREEING = 0.99  # This share must. In single precision, a few rows take another branch of a tree.
 
 
 def write_onnx(model: Any, path: str | os.PathLike[str]) -> None:
@@ -34,6 +37,8 @@ def write_onnx(model: Any, path: str | os.PathLike[str]) -> None:
         )
     columns, rng = used_columns(table), np.random.default_rng(0)
     rows = {column.name: column.made_up(rng, _CHECKED_ROWS) for column in columns}
+    if "" in rows:
+        raise ValueError("ONNX needs a name for each column, but one has none. Fit again with one.")
     file = _model(columns, rows, average)
     onnx.checker.check_model(content := file.SerializeToString())
     _check(content, columns, rows, average)
@@ -43,6 +48,8 @@ def write_onnx(model: Any, path: str | os.PathLike[str]) -> None:
 def _model(columns: list[Column], rows: dict[str, Any], average: Any) -> Any:
     graph = Graph(_free("_", rows, is_prefix=True))
     inputs = [graph.input(name, values.dtype) for name, values in rows.items()]
+    for column, declared in zip(columns, graph.inputs, strict=True):
+        declared.doc_string = ", ".join(filter(None, [column.kind, column.format]))
     answer = TracedWalk().answer(average, _matrix(columns, inputs))
     results = {"prediction": answer}
     if is_classifier(average):
@@ -57,6 +64,8 @@ def _model(columns: list[Column], rows: dict[str, Any], average: Any) -> Any:
     for name, result in results.items():
         graph.nodes.append(helper.make_node("Identity", [result.name], [name := _free(name, rows)]))
         outputs.append(Traced(graph, name, result.example).declared())
+    if is_classifier(average):
+        outputs[-1].doc_string = json.dumps(average.classes_.tolist())
     return helper.make_model(
         helper.make_graph(graph.nodes, "table", graph.inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
@@ -66,10 +75,12 @@ def _model(columns: list[Column], rows: dict[str, Any], average: Any) -> Any:
 
 
 def _matrix(columns: list[Column], inputs: list[Any]) -> Any:
-    """Return the table's matrix for plain inputs, which may be traced or real."""
-    features = [own for c, values in zip(columns, inputs, strict=True) for own in c.plain(values)]
+    """Return the table's matrix for the file's inputs."""
+    features = [
+        own for c, values in zip(columns, inputs, strict=True) for own in c.exported(values)
+    ]
     matrix = np.concatenate([feature.reshape(-1, 1) for feature in features], axis=1)
-    return single(np.where(np.abs(matrix) < np.inf, matrix, np.nan))
+    return as_float32(np.where(np.abs(matrix) < np.inf, matrix, np.nan))
 
 
 def _free(name: str, taken: Any, is_prefix: bool = False) -> str:
@@ -79,13 +90,22 @@ def _free(name: str, taken: Any, is_prefix: bool = False) -> str:
     return name
 
 
+def _features(column: Column, values: Any) -> list[Any]:
+    """Read them as `predict` would. A measure's plain numbers are what its parser gives."""
+    if isinstance(column, Measure) and values.dtype != object:
+        return column.features(values)
+    return column.transform(Cells(column.name, values))
+
+
 def _check(content: bytes, columns: list[Column], rows: dict[str, Any], average: Any) -> None:
     """Compare with the members' own methods, which share no code with the converters."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3  # which logs only errors
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     predict = average.predict_proba if is_classifier(average) else average.predict
-    found, expected = session.run(None, rows)[-1], predict(_matrix(columns, [*rows.values()]))
+    with silenced():  # some levels are new on purpose
+        features = [own for column in columns for own in _features(column, rows[column.name])]
+    found, expected = session.run(None, rows)[-1], predict(as_float32(np.column_stack(features)))
     allowed = _CLOSE * np.ptp(expected) + 1e-6 * np.abs(expected)
     agrees = (np.abs(found - expected) <= allowed).reshape(len(found), -1).all(axis=1)
     if agrees.mean() < _AGREEING:

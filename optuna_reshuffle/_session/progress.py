@@ -10,7 +10,7 @@ import optuna
 from tqdm.auto import tqdm
 
 from optuna_reshuffle._study.history import History
-from optuna_reshuffle._summary.text import with_error
+from optuna_reshuffle._summary.scale import Scale
 from optuna_reshuffle._utils.background import every
 from optuna_reshuffle._utils.shared import Shared
 from optuna_reshuffle._winner.ranking import choose
@@ -30,7 +30,10 @@ class Progress:
     `of_winner`, `predict` will use another model, so no score is shown until `stage` gets one.
     """
 
-    def __init__(self, verbose: int, start: float, seconds: float | None, of_winner: bool) -> None:
+    def __init__(
+        self, verbose: int, start: float, seconds: float | None, of_winner: bool, scale: Scale
+    ) -> None:
+        self._scale = scale
         self._start, self._seconds, self._trials = start, seconds, 0
         self._estimate, self._next_estimate = "", 0.0 if of_winner else math.inf
         form = _BY_CLOCK if seconds else _BY_TRIALS
@@ -59,7 +62,7 @@ class Progress:
         if (now := time.monotonic()) >= self._next_estimate:
             with contextlib.suppress(ValueError):  # nothing has a score yet
                 best = choose(History.read(study, "ReshufflingSearchCV"))
-                self._estimate = f"estimate {with_error(best.score, best.std_error)}"
+                self._estimate = f"estimate: {self._scale.said(best.score, best.std_error)}"
             self._next_estimate = now + (time.monotonic() - now) / _ESTIMATING
         self._draw()
 
@@ -71,7 +74,7 @@ class Progress:
         self._stage, self._since = name, time.monotonic()
         if not self._bar.disable:
             if result is not None:
-                self._estimate = f"estimate {with_error(result.score, result.std_error)}"
+                self._estimate = f"estimate: {self._scale.said(result.score, result.std_error)}"
             self._bar.set_description_str(name, refresh=False)
             self._draw()
             self._bar.refresh()

@@ -32,6 +32,8 @@ from optuna_reshuffle._session.resuming import Naming, check_resumable, find_stu
 from optuna_reshuffle._session.settings import Settings
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._summary.in_use import in_use, save_in_use
+from optuna_reshuffle._summary.notes import scale_of
+from optuna_reshuffle._summary.trend import Trend
 from optuna_reshuffle._utils.checks import warn
 
 _FITTED = (
@@ -90,7 +92,11 @@ class Session:
                 )
                 self.study = optuna.load_study(study_name=name, storage=self._mirror, pruner=pruner)
             self.progress = Progress(
-                settings.verbose, budget.start, settings.time_budget, of_winner
+                settings.verbose,
+                budget.start,
+                settings.time_budget,
+                of_winner,
+                scale_of(budget.problem),
             )
             with self._workers() as self.workers, self.progress:
                 yield
@@ -138,7 +144,12 @@ class Session:
         size, fit_all = self.settings.ensemble_size, self.fit_all(local=self.budget.timed)
         return build_ensemble(self.budget.problem, self.study, size, fit_all, refit, options)
 
-    def save(self, ensemble: Ensemble | None, curve: Sequence[tuple[float, float]] = ()) -> None:
+    def save(
+        self,
+        ensemble: Ensemble | None,
+        curve: Sequence[tuple[float, float]] = (),
+        trend: Trend | None = None,
+    ) -> None:
         """Hand over the ensemble, if there is one, and store what describes the result.
 
         `curve` is the expected score after so many seconds.
@@ -152,7 +163,7 @@ class Session:
         def store(study: Study) -> None:
             save_ensemble(study, ensemble)
             save_in_use(study, in_use(owner))
-            study_records.write_times(study, self.progress.seconds, curve)
+            study_records.add_times(study, self.progress.seconds, curve, trend)
 
         store(self.study)
         if self.settings.study is not None:

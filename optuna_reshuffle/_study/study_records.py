@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,35 +33,55 @@ def write_details(study: Study, digest: str) -> None:
     study.set_user_attr("reshuffle_details", digest)
 
 
-def write_times(
-    study: Study, stages: Mapping[str, float], curve: Sequence[tuple[float, float]]
+def add_times(
+    study: Study,
+    stages: Mapping[str, float],
+    curve: Sequence[tuple[float, float]],
+    trend: Sequence[Any] | None = None,
 ) -> None:
-    """Store a `fit`'s seconds by stage, and its expected score after so many seconds."""
-    points = [[seconds, score] for seconds, score in curve if math.isfinite(score)]
-    study.set_user_attr(
-        TIMES, {"stages": [list(stage) for stage in stages.items()], "curve": points}
-    )
+    """Add a `fit`'s seconds by stage, and its expected score after so many, to earlier fits'."""
+    earlier = Times({}, [], None)
+    with contextlib.suppress(ValueError):  # what is damaged is replaced
+        earlier = read_times(study) or earlier
+    start, totals = sum(earlier.stages.values()), Counter(earlier.stages)
+    totals.update(stages)
+    points = [*earlier.curve, *((start + seconds, score) for seconds, score in curve)]
+    stored = {
+        "stages": [list(stage) for stage in totals.items()],
+        "curve": [[seconds, score] for seconds, score in points if math.isfinite(score)],
+    }
+    study.set_user_attr(TIMES, stored | ({"trend": list(trend)} if trend else {}))
 
 
 class Times(NamedTuple):
     stages: dict[str, float]
     curve: list[tuple[float, float]]
+    trend: list[Any] | None  # The fields of a table's `Trend`.
 
 
 def read_times(study: Study) -> Times | None:
-    """Return what `write_times` stored for the latest `fit`, or None if there was none."""
+    """Return what `add_times` has stored, or None if no `fit` has run."""
     if (stored := study.user_attrs.get(TIMES)) is None:
         return None
     stages = _pairs(is_text, is_size)
     curve = _pairs(is_size, lambda score: is_number(score) and math.isfinite(score))
     if not (
-        isinstance(stored, dict) and stages(stored.get("stages")) and curve(stored.get("curve"))
+        isinstance(stored, dict)
+        and stages(stored.get("stages"))
+        and curve(stored.get("curve"))
+        and _is_trend(stored.get("trend"))
     ):
         raise ValueError(
             f"Study {study.study_name!r} has a damaged attribute {TIMES!r}. Discard it with "
             f"study.set_user_attr({TIMES!r}, None)."
         )
-    return Times(dict(stored["stages"]), [(seconds, score) for seconds, score in stored["curve"]])
+    points = [(seconds, score) for seconds, score in stored["curve"]]
+    return Times(dict(stored["stages"]), points, stored.get("trend"))
+
+
+def _is_trend(trend: Any) -> bool:
+    of_numbers = list_of(lambda value: isinstance(value, int | float | None))
+    return trend is None or (of_numbers(trend) and len(trend) == 4 and None not in trend[1:])
 
 
 def _pairs(first: Callable[[Any], bool], second: Callable[[Any], bool]) -> Callable[[Any], bool]:
@@ -162,6 +183,15 @@ def read_publisher(study: Study) -> tuple[str, list[str]]:
     """Return the token of the latest update to begin, if any, and the figures to keep drawn."""
     token, *figures = str(study.user_attrs.get(_PUBLISHED) or "").split(" ")
     return token, figures
+
+
+def write_published_param(study: Study, name: str) -> None:
+    study.set_user_attr(f"{_PUBLISHED}_param", name)
+
+
+def read_published_param(study: Study) -> str | None:
+    name = study.user_attrs.get(f"{_PUBLISHED}_param")
+    return name if is_text(name) else None
 
 
 def _read_result(study: Study, key: str) -> dict[str, Any] | None:

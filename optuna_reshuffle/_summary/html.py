@@ -18,7 +18,8 @@ _TABLE = """
   </tr>
 {%- endmacro -%}
 <div class="tex2jax_ignore mathjax_ignore">
-  <p><b>{{ title }}</b></p>
+  <p><b>{{ title }}</b></p>{% for doubt in doubts %}
+  <p><i>{{ doubt }}</i></p>{% endfor %}
   <table>
     <thead>{{ row("th", header) }}</thead>
     <tbody>{% for cells in rows %}{{ row("td", cells) }}{% endfor %}</tbody>
@@ -36,10 +37,14 @@ def listed(params: Mapping[str, Any]) -> str:
 
 
 def html_table(
-    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], notes: Iterable[str]
+    title: str,
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    notes: Iterable[str],
+    doubts: Iterable[str] = (),
 ) -> str:
-    page: str = _template().render(title=title, header=header, rows=rows, notes=notes)
-    return page.replace(" +/- ", " ± ")
+    parts = {"title": title, "header": header, "rows": rows, "notes": notes, "doubts": doubts}
+    return str(_template().render(parts))
 
 
 @cache

@@ -9,15 +9,25 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._space.space import untried_branches
 from optuna_reshuffle._study.history import History
 from optuna_reshuffle._summary.constant import Constant
-from optuna_reshuffle._utils.units import loss_of, number
+from optuna_reshuffle._summary.scale import Scale
+from optuna_reshuffle._utils.doubt import Doubt
+from optuna_reshuffle._utils.units import loss_of
 
 NO_BETTER = "This is no better than a constant"
-_FEW_ROWS = 20  # With fewer rows that decide the score, its error error is only a rough guide.
+_FEW_ROWS = 20  # With fewer rows that decide the score, its error is only a rough guide.
 _NO_INTERVAL = "so the score is a rough guide, and there is no reliable interval"
 # These scorers add up each row's error to this power.
 _POWERS = dict.fromkeys(("r2", "neg_mean_squared_error", "neg_root_mean_squared_error"), 2)
 _POWERS["neg_mean_absolute_error"] = 1
 _OF_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
+
+
+def metric_of(problem: Problem) -> str:
+    return problem.scoring.name or problem.scoring.description
+
+
+def scale_of(problem: Problem) -> Scale:
+    return Scale.of(metric_of(problem))
 
 
 def notes_on(
@@ -34,7 +44,7 @@ def notes_on(
             advice = 'for a rare class, try scoring="neg_log_loss" or "roc_auc"'
         if loss_of(score) < loss_of(constant.score) / 2:
             advice = "the score is far better, but too uncertain to be sure"
-        yield f"{NO_BETTER}, which scores {number(constant.score)}; {advice}."
+        yield Doubt(f"{NO_BETTER}, which has {scale_of(problem).said(constant.score)}; {advice}.")
     if share < 1:
         yield (
             f"The score is of models that trained on {share:.2%} of a fold's rows, so it errs low "
@@ -42,9 +52,9 @@ def notes_on(
         )
     if has_rare_class and counts.min() < _FEW_ROWS:
         few = "one row" if counts.min() == 1 else f"{counts.min()} rows"
-        yield f"The rarest class has only {few}, {_NO_INTERVAL}."
+        yield Doubt(f"The rarest class has only {few}, {_NO_INTERVAL}.")
     if (count := _n_deciding_rows(problem)) < min(_FEW_ROWS, rows.n / _FEW_ROWS):
-        yield (
+        yield Doubt(
             f"The target has a long tail, and about {count:.0f} rows make its errors, "
             f"{_NO_INTERVAL}."
         )

@@ -95,7 +95,7 @@ class Cells:
         return np.concatenate([values, last])[self._distinct[0]]  # a missing value's code is -1
 
     def known(self, numbers: Mapping[Any, float]) -> Array | None:
-        """Return each row's number if there are few, and all are keys. That spares parsing them."""
+        """Look the cells up as they are, which spares parsing. Return None unless all are found."""
         if len(self.values) > _FEW_ROWS or self.values.dtype.kind not in "OfiubU":
             return None
         with contextlib.suppress(TypeError):  # a list has no hash
@@ -144,10 +144,10 @@ class Columns:
         """A key that some records lack is a missing value there."""
         if not all(isinstance(record, Mapping) for record in records):
             raise TypeError("X mixes records with other rows. Give every row as a dict.")
-        if nested := [k for k, v in records[0].items() if isinstance(v, list | np.ndarray | dict)]:
+        if records[0] and all(isinstance(own, list | np.ndarray) for own in records[0].values()):
             raise TypeError(
-                f"A record holds one value for each column, but {nested[0]!r} has several. For "
-                "several rows, pass a list of records or a data frame."
+                "A record holds one value for each column, but this one holds lists. For several "
+                "rows, pass a list of records or a data frame."
             )
         names = list(dict.fromkeys(name for record in records for name in record))
         columns = (_from_list([record.get(name) for record in records]) for name in names)
@@ -157,7 +157,7 @@ class Columns:
 def _from_list(values: list[Any]) -> Any:
     """Return the array that a frame would hold."""
     kinds = set(map(type, values))
-    if kinds <= {int, float, bool}:
+    if kinds <= {int, float, bool} or kinds in ({np.datetime64}, {np.timedelta64}):
         return np.array(values)
     if kinds <= {int, float, type(None)}:
         return np.array(values, dtype=float)
@@ -176,7 +176,7 @@ def as_frame(X: Any) -> Any:
 
 def as_table(X: Any, *, least_rows: int) -> Any:
     """Return a frame of pandas or of narwhals, `Columns`, an array or a CSR matrix."""
-    X = [X] if isinstance(X, Mapping) else X
+    X = [X] if isinstance(X, Mapping) and not sparse.issparse(X) else X
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         X = Columns.of_records(X)
     if names_of(X := as_frame(X)) is None:

@@ -58,7 +58,7 @@ class Column:
         """Return the features of new rows. Raise where they could be read in two ways."""
         raise NotImplementedError
 
-    def plain(self, values: Any) -> list[Any]:
+    def exported(self, values: Any) -> list[Any]:
         """Return the features of plain values, as an ONNX file takes them: strings or doubles."""
         raise NotImplementedError
 
@@ -119,7 +119,7 @@ class Measure(Column):
                 warn(f"The column {self.name!r} {self._loss(cells, lost)}")
         return self.features(numbers)
 
-    def plain(self, values: Any) -> list[Any]:
+    def exported(self, values: Any) -> list[Any]:
         return self.features(values)
 
     def made_up(self, rng: np.random.Generator, count: int) -> Any:
@@ -157,7 +157,7 @@ class Measure(Column):
             return (numbers - self.shift) * self.factor
 
     def _blurs(self, distinct: Array) -> bool:
-        kept = np.count_nonzero(np.diff(single(self.scaled(distinct)))) + 1
+        kept = np.count_nonzero(np.diff(as_float32(self.scaled(distinct)))) + 1
         return bool(kept < _KEPT_APART * len(distinct))
 
     def _loss(self, cells: Cells, lost: Mask) -> str:
@@ -167,7 +167,7 @@ class Measure(Column):
         )
 
 
-def single(features: Any) -> Any:
+def as_float32(features: Any) -> Any:
     """Return features as the matrix holds them."""
     return np.clip(features, -LARGEST, LARGEST).astype(np.float32)
 

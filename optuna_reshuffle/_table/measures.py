@@ -96,7 +96,7 @@ class Numbers(Measure):
         unit = f"in {self.unit}" if self.unit else ""
         self.format = ", ".join(filter(None, [_MARKS.get(self.mark or ""), unit]))
 
-    def plain(self, values: Any) -> list[Any]:
+    def exported(self, values: Any) -> list[Any]:
         return self.features(looked_up(values, spelled(self.truths)) if self.truths else values)
 
     def made_up(self, rng: np.random.Generator, count: int) -> Any:

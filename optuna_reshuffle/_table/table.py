@@ -10,8 +10,15 @@ from sklearn.utils import Bunch, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._study.formats import FORMAT, check_format
-from optuna_reshuffle._table.cells import Cells, as_table, cells_of, names_of
-from optuna_reshuffle._table.column import LARGEST, STRAY_SHARE, Column, single, usual_factor
+from optuna_reshuffle._table.cells import Cells, Columns, as_table, cells_of, names_of
+from optuna_reshuffle._table.column import (
+    LARGEST,
+    STRAY_SHARE,
+    Column,
+    Measure,
+    as_float32,
+    usual_factor,
+)
 from optuna_reshuffle._table.measures import Dates, DatesWithTime, Durations, Numbers
 from optuna_reshuffle._table.words import Categories, RepeatedText, Text, Unused
 from optuna_reshuffle._utils.checks import check_choice, warn
@@ -73,7 +80,7 @@ class Table(TransformerMixin, BaseEstimator):
         for name in names:
             cells = given.pop(name, None)
             self._columns.append(column := self._kind_of(cells)(name) if cells else Unused(name))
-            features += [single(own) for own in column.fit(cells)] if cells else []
+            features += [as_float32(own) for own in column.fit(cells)] if cells else []
             # A model that is trained again prints no notes, so it warns instead.
             if self.kinds and column.unreadable > STRAY_SHARE:
                 warn(f"The column {name!r} {column.notes[-1]}")
@@ -132,7 +139,8 @@ class Table(TransformerMixin, BaseEstimator):
 
     def _cells(self, table: Any, names: list[str], wanted: list[str]) -> Iterator[Cells]:
         """Yield the wanted columns: by name if both tables have names, and else by position."""
-        if not (own := self._by_name and names_of(table)):
+        by_name = self._by_name or isinstance(table, Columns)  # a record's order means nothing
+        if not (own := by_name and names_of(table)):
             self._check_width(table)
         places = {name: place for place, name in enumerate(own or names)}
         if missing := [name for name in wanted if name not in places]:
@@ -187,6 +195,23 @@ def matrix_of(table: Table, X: Any) -> Any:
             for feature in column.transform(cells):
                 next(free)[:] = feature
     return np.clip(matrix, -LARGEST, LARGEST, out=matrix)
+
+
+def readable(table: Table, X: Any, name: str) -> Any:
+    """Return a column as people read it: numbers, dates or levels. It is None for other kinds."""
+    names = [column.name for column in table._columns]
+    column = table._columns[names.index(name)]
+    if not isinstance(column, Categories | Measure):
+        return None
+    [cells] = table._cells(as_table(X, least_rows=1), names, [name])
+    if isinstance(column, Categories):
+        return cells.per_row(np.array([str(value) for value in cells.distinct], dtype=object), "")
+    numbers = column.read(cells)[0]
+    return (
+        np.floor(numbers).astype("m8[s]") + np.datetime64(0, "s")
+        if isinstance(column, Dates)
+        else numbers
+    )
 
 
 def used_columns(table: Table) -> list[Column]:

@@ -54,7 +54,7 @@ class Categories(Column):
             self.notes.append(f"has spellings such as {first} and {second}, which are one level.")
         return [cells.per_row(np.where(codes < 0, np.nan, codes))]
 
-    def plain(self, values: Any) -> list[Any]:
+    def exported(self, values: Any) -> list[Any]:
         words = values.dtype == object
         return [looked_up(values, spelled(self.codes | self.given) if words else self.given)]
 

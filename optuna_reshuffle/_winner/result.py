@@ -1,15 +1,16 @@
 """What a selection returns, and how it prints."""
 
 import math
-import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
 from optuna_reshuffle._study.constraints import LIKELY
 from optuna_reshuffle._study.formats import Versioned
-from optuna_reshuffle._summary.html import html_table, listed
-from optuna_reshuffle._summary.text import aligned, formatted, percent, short, with_error
-from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._summary.html import listed
+from optuna_reshuffle._summary.scale import Scale
+from optuna_reshuffle._summary.summary import Summary
+from optuna_reshuffle._summary.text import percent, with_error
+from optuna_reshuffle._utils.units import in_full, number
 
 _SHOWN = 10  # At most this many finalists are printed.
 
@@ -77,13 +78,7 @@ class Gain(Versioned):
     interval: tuple[float, float]
 
     def __str__(self) -> str:
-        low, high = self.interval
-        verdict = "helped" if low > 0 else "did harm" if high < 0 else "made no clear difference"
-        reach = (
-            "one fold gives no interval" if math.isnan(low) else f"95%: {low:+.2g} to {high:+.2g}"
-        )
-        untuned = formatted(self.untuned, self.std_error)
-        return f"Tuning {verdict}: {self.difference:+.2g} ({reach}) over the untuned {untuned}."
+        return verdict(self, Scale())
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,6 +100,7 @@ class Selection(Versioned):
         notes: Sentences on what limits the score, or where a better configuration may lie.
         metric: The name of the score.
         n_trials: The finished trials that the selection rests on.
+        doubts: Those of the notes that make the score doubtful.
 
     Example:
         >>> model = SVC(**objective.select(study, confirm_fits=10).params).fit(X, y)
@@ -121,6 +117,7 @@ class Selection(Versioned):
     notes: tuple[str, ...] = ()
     metric: str = "score"
     n_trials: int = 0
+    doubts: tuple[str, ...] = ()
 
     @property
     def params(self) -> dict[str, Any]:
@@ -139,21 +136,48 @@ class Selection(Versioned):
         return chance is None or chance >= LIKELY
 
     def __repr__(self) -> str:
-        estimate = with_error(self.score, self.std_error)
-        lines = [
-            f"Selected trial {self.trial_number}: {self.metric} {estimate}",
-            *(f"  {name} = {short(value)}" for name, value in self.params.items()),
-            luck(self),
-            *([str(self.gain)] if self.gain else []),
-            f"Finalists, after {basis(self)}:",
-            *aligned(finalist_table(self)),
-        ]
-        if len(self.finalists) > _SHOWN:
-            lines.append(f"  and {len(self.finalists) - _SHOWN} more")
-        return "\n".join([*lines, *(textwrap.fill(note, 100) for note in self.notes)])
+        return summary_of(self).text()
 
     def _repr_html_(self) -> str:
-        return _html(self)
+        return summary_of(self).html()
+
+
+def summary_of(selection: Selection) -> Summary:
+    scale, (header, *rows) = Scale.of(selection.metric), finalist_table(selection)
+    params = (listed(finalist.params) for finalist in selection.finalists)
+    hidden = len(selection.finalists) - len(rows)
+    luck = abs(scale.change(selection.score, selection.optimism))
+    notes = [
+        f"These are the finalists after {selection.n_fits or 'no'} confirmation fits"
+        + f"; {hidden} more are not shown" * bool(hidden)
+        + ".",
+        f"The best trial's value is {'better' if selection.optimism >= 0 else 'worse'} than the "
+        f"expected one by {number(luck, 2)}.",
+        *([verdict(selection.gain, scale)] if selection.gain else []),
+    ]
+    state = "" if selection.finalists[0].fold_scores else " (unconfirmed)"
+    return Summary(
+        f"Selected trial {selection.trial_number}{state}",
+        scale,
+        selection.score,
+        selection.std_error,
+        [*notes, *selection.notes],
+        selection.doubts,
+        [[*header, "parameters"], *([*row, own] for row, own in zip(rows, params, strict=False))],
+    )
+
+
+def verdict(gain: Gain, scale: Scale) -> str:
+    """Say whether tuning helped, and by how much it moved the shown value."""
+    outcome = "helped" if gain.interval[0] > 0 else "made no clear difference"
+    outcome = "did harm" if gain.interval[1] < 0 else outcome
+    moves = (scale.change(gain.untuned, own) for own in (gain.difference, *gain.interval))
+    change, low, high = (in_full(f"{own:+.2g}") for own in (next(moves), *sorted(moves)))
+    reach = (
+        "one fold gives no interval" if math.isnan(gain.interval[0]) else f"95%: {low} to {high}"
+    )
+    untuned = f"{scale.name} {scale.number(gain.untuned, gain.std_error)}"
+    return f"Tuning {outcome}: {change} ({reach}) from the untuned {untuned}."
 
 
 def finalist_table(selection: Selection) -> list[list[str]]:
@@ -163,7 +187,10 @@ def finalist_table(selection: Selection) -> list[list[str]]:
         "rank": [str(rank) for rank in range(1, len(shown) + 1)],
         "trial": [str(f.trial_number) for f in shown],
         "family": [str(f.family) for f in shown],
-        "behind the winner": ["", *(_behind(f, shown[0]) for f in shown[1:])],
+        "behind the winner": [
+            "",
+            *(_behind(f, shown[0], Scale.of(selection.metric)) for f in shown[1:]),
+        ],
     }
     if len(set(columns["family"])) == 1:
         del columns["family"]
@@ -175,37 +202,10 @@ def finalist_table(selection: Selection) -> list[list[str]]:
     return [[*columns, *others], *([*left, *right] for left, right in cells)]
 
 
-def _behind(finalist: Finalist, winner: Finalist) -> str:
+def _behind(finalist: Finalist, winner: Finalist, scale: Scale) -> str:
     """Return the gap to the winner. Raw scores could be mistaken for the corrected one."""
-    error = math.hypot(finalist.std_error, winner.std_error)
-    return f"{number(abs(finalist.score - winner.score), 2)}" + (
-        f" +/- {number(error, 2)}" if error > 1e-12 * abs(winner.score) else ""
-    )
-
-
-def luck(selection: Selection) -> str:
-    verdict = "overstates" if selection.optimism >= 0 else "understates"
-    return f"The best trial's value {verdict} this score by {number(abs(selection.optimism), 2)}."
-
-
-def basis(selection: Selection) -> str:
-    return f"{selection.n_fits or 'no'} confirmation fits"
-
-
-def _html(selection: Selection) -> str:
-    header, *rows = finalist_table(selection)
-    state = "" if selection.finalists[0].fold_scores else " (unconfirmed)"
-    estimate = with_error(selection.score, selection.std_error)
-    hidden = len(selection.finalists) - len(rows)
-    return html_table(
-        f"Selected trial {selection.trial_number}{state}: expected {selection.metric} {estimate}",
-        [*header, "parameters"],
-        [[*row, listed(f.params)] for row, f in zip(rows, selection.finalists, strict=False)],
-        [
-            f"Finalists, after {basis(selection)}"
-            + f"; {hidden} more are not shown" * bool(hidden)
-            + f". {luck(selection)}",
-            *([str(selection.gain)] if selection.gain else []),
-            *selection.notes,
-        ],
+    error = scale.error(winner.score, math.hypot(finalist.std_error, winner.std_error))
+    gap = abs(scale.change(winner.score, finalist.score - winner.score))
+    return (
+        with_error(gap, error) if error > 1e-12 * abs(scale.value(winner.score)) else number(gap, 2)
     )

@@ -19,6 +19,7 @@ from optuna_reshuffle._study.levelling import largest_share
 from optuna_reshuffle._summary.constant import constant_for
 from optuna_reshuffle._summary.notes import notes_on
 from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
+from optuna_reshuffle._utils.doubt import doubts_among
 from optuna_reshuffle._winner import stored
 from optuna_reshuffle._winner.confirm import Confirmation
 from optuna_reshuffle._winner.ranking import NO_SPREAD, choose
@@ -72,7 +73,9 @@ def select_winner(
         [*notes_on(problem, history, share, selection.score, constant), *selection.notes]
     )
     kept = tuple(note for note in notes if note != NO_SPREAD or not error)
-    selection = replace(selection, std_error=error, notes=kept)
+    selection = replace(
+        selection, std_error=error, notes=kept, doubts=doubts_among(kept) or selection.doubts
+    )
     if store and not reused:
         stored.save(study, selection, key)
     return selection

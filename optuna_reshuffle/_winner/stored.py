@@ -91,6 +91,7 @@ def load(study: Study, stored: dict[str, Any]) -> Selection:
             ensemble_order=tuple(map(int, stored["ensemble_order"])),
             gain=None if gain is None else _gain(gain),
             notes=tuple(map(str, stored["notes"])),
+            doubts=tuple(map(str, stored.get("doubts", ()))),
             metric=str(stored["metric"]),
             n_trials=int(stored["n_trials"]),
         )

@@ -39,8 +39,9 @@ def section(results: Results) -> str:
     heading, params = _words.shown_params(results)
     blocks = [
         f"**{_words.answer(results, _code(results.metric))}**",
+        *(_code(doubt, 300) for doubt in results.summary.doubts),
         f"{_words.standing(results.result, results)} {_words.counts(results.history)}",
-        *(_code(note, 300) for note in results.result.notes),
+        *(_code(note, 300) for note in results.summary.remarks),
         "\n".join(f"- {line}" for line in _words.scores(results)),
         f"## {heading}",
         "\n".join(f"- {_code(name)} = {_code(value)}" for name, value in params.items())

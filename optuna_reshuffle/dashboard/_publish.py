@@ -26,6 +26,7 @@ from optuna_reshuffle._winner.result import Selection
 from optuna_reshuffle.dashboard import _note
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import go, message
+from optuna_reshuffle.plots._families import plot_families
 from optuna_reshuffle.plots._results import Results, Source, is_confirmed, own_results, study_of
 from optuna_reshuffle.plots._splits import Replay, Splits, replay_of
 
@@ -36,8 +37,11 @@ _PLOTS: dict[str, Callable[[Results], go.Figure]] = {
     "history": plots.plot_history,
     "time": plots.plot_time,
     "ensemble": plots.plot_ensemble,
+    "families": plot_families,
     "finalists": plots.plot_finalists,
-    "surrogate": plots.plot_surrogate,
+    "surrogate": lambda results: plots.plot_surrogate(
+        results, study_records.read_published_param(results.study)
+    ),
 }
 _RETIRED = ("importances", "gain")  # Release 0.2.0 published these figures too.
 
@@ -70,7 +74,7 @@ def publish(
             one stored with the study; without either, the surrogate selects alone.
         ensemble: The result of `objective.ensemble(study)`, with the same defaults.
         splits: As for `plot_splits`, usually the objective. Without it, that figure is not drawn.
-        param: The parameter for `plot_surrogate`. Without it, that figure is not added.
+        param: The parameter for `plot_surrogate`. The figure then stays, along that parameter.
         note: Whether to write the result into the study's note too, beside your own text. An edit
             of the note that is open in a browser can then not be saved.
 
@@ -137,6 +141,7 @@ def _figures(
     """The dashboard cannot delete a figure, so those in `drawn` are redrawn or blanked."""
     names = ["summary", "history", "time", *drawn]
     names += ["ensemble"] if results.ensemble else []
+    names += ["families"] if results.board is not None else []
     names += ["finalists"] if results.winner and is_confirmed(results.winner) else []
     figures = {
         name: message("No longer published", f"Call plot_{name} to see this figure.")
@@ -147,6 +152,7 @@ def _figures(
         figures["splits"] = plots.plot_splits(results.study, replay)
     if param is not None:
         figures["surrogate"] = plots.plot_surrogate(results, param)
+        study_records.write_published_param(results.study, param)
     for name, plot in _PLOTS.items():
         if name in names and name not in figures:
             try:
@@ -202,8 +208,14 @@ def _keep(results: Results, selection: Selection | None, ensemble: Ensemble | No
 
 def _write(study: Study, page: Page) -> None:
     for name, figure in page.figures.items():
-        # Sentences take the colour of the page's text, be that light or dark.
+        # Sentences and labels take the colour of the page's text, be that light or dark.
         for words in (figure.layout.title, figure.layout.title.subtitle):
-            words.text = f'<span style="color:currentColor">{words.text}</span>'
+            words.text = _as_page(words.text)
+        for labels in figure.select_traces({"mode": "text"}):
+            labels.text = list(map(_as_page, labels.text))
         save_plotly_graph_object(study, figure, graph_object_id=f"optuna-reshuffle-{name}")
     study_records.write_answer(study, page.answer)
+
+
+def _as_page(words: str) -> str:
+    return f'<span style="color:currentColor">{words}</span>'

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from optuna_reshuffle._summary.scale import Scale
 from optuna_reshuffle._utils.labels import label
 from optuna_reshuffle._utils.units import number
 
@@ -86,7 +87,7 @@ def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any
     caption = {"text": "<br>".join(lines), "font": {"size": _SIZE}}
     corner = {"x": 0, "y": 1, "yanchor": "top", "pad": {"t": 8, "l": 2}}
     axis = {"automargin": True, "zeroline": False, "gridcolor": GRID}
-    axis |= {"exponentformat": "e", "minexponent": 6}
+    axis |= {"exponentformat": "SI", "minexponent": 6}
     figure = go.Figure(
         traces,
         {
@@ -105,6 +106,26 @@ def frame(title: str, notes: Sequence[str], traces: Sequence[Any], **layout: Any
     )
     figure.update_layout(legend_traceorder="normal", **layout)
     return figure.update_xaxes(title_standoff=4)
+
+
+def on_scale(figure: go.Figure, scale: Scale, side: str = "y") -> go.Figure:
+    """Turn the scores along a figure's first x or y axis into the values that users say."""
+    axis = figure.layout[f"{side}axis"]
+    axis.title = text(scale.name)
+    if not scale.is_loss:
+        return figure
+    for trace in (trace for trace in figure.data if trace[f"{side}axis"] in (None, side)):
+        scores, bars = np.array(trace[side], dtype=float), trace[f"error_{side}"]
+        trace[side] = plain(scale.value(scores))
+        if bars.array is not None:
+            bars.array = plain(list(map(scale.error, scores, np.array(bars.array, dtype=float))))
+        if trace.marker.symbol == "triangle-down":  # it points to where scores are worse
+            trace.marker.symbol = "triangle-up"
+    for shape, end in itertools.product(figure.layout.shapes, (f"{side}0", f"{side}1")):
+        shape[end] = float(scale.value(shape[end]))
+    if axis.range:
+        axis.range = sorted(plain(scale.value(np.array(axis.range))))  # type: ignore[type-var]
+    return figure
 
 
 def message(title: str, note: str) -> go.Figure:

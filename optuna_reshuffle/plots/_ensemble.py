@@ -3,8 +3,9 @@
 import numpy as np
 
 from optuna_reshuffle._ensemble.ensemble import Ensemble
+from optuna_reshuffle._summary.text import counted
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, listed, text
+from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, listed, on_scale, text
 from optuna_reshuffle.plots._results import Results, Source, largest_parts
 
 _MOST_TRIALS = 20
@@ -32,9 +33,8 @@ def plot_ensemble(study: Source, ensemble: Ensemble | None = None) -> go.Figure:
     shares = summary.shares[:_MOST_TRIALS]
     sizes, scores = np.transpose(summary.scores_by_size)
     notes = [
-        f"It has {_words.counted(summary.n_models, 'model')}"
-        f"{_words.as_of(summary.n_trials, results)}.",
-        f"Its expected {results.metric} is {_words.estimate(summary)}.",
+        f"It has {counted(summary.n_models, 'model')}{_words.as_of(summary.n_trials, results)}.",
+        f"Its expected {results.metric} is {_words.estimate(summary, results)}.",
         "Size counts places, and one model can fill several.",
     ]
     if len(shares) < len(summary.shares):
@@ -46,8 +46,9 @@ def plot_ensemble(study: Source, ensemble: Ensemble | None = None) -> go.Figure:
         showlegend=False,
         margin_l=2,
         xaxis={"title": "Size", "domain": [0.7, 1], "tickvals": [1, sizes[-1]]},
-        yaxis={"title": text(results.metric), "domain": [0, 0.5]},
+        yaxis={"domain": [0, 0.5]},
     )
+    on_scale(figure, results.scale)
     trials = [(s.weight, f"{s.weight:.0%} #{s.trial_number} {text(s.family, 14)}") for s in shares]
     add_bars(figure, 2, "Weight by trial", trials, x=[0, 0.44], y=[0, 1])
     figure.data[1].hovertext = [listed(results.params(share)) for share in shares]

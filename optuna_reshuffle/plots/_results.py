@@ -1,5 +1,6 @@
 """What the figures show: one read of a study or a search, with its selection and ensemble."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from typing import Any, Protocol, TypeAlias
 
 from optuna import Study
 from sklearn.base import BaseEstimator
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from optuna_reshuffle._ensemble.ensemble import Ensemble
@@ -18,12 +20,15 @@ from optuna_reshuffle._study.history import History
 from optuna_reshuffle._study.names import Names
 from optuna_reshuffle._study.records import fitted_params
 from optuna_reshuffle._summary.in_use import InUse, in_use, load_in_use
+from optuna_reshuffle._summary.leaderboard import FAMILY, as_table, leaderboard
+from optuna_reshuffle._summary.scale import Scale
+from optuna_reshuffle._summary.summary import Summary
+from optuna_reshuffle._summary.text import counted
 from optuna_reshuffle._winner import stored
 from optuna_reshuffle._winner.ranking import choose
 from optuna_reshuffle._winner.result import Finalist, Selection
 from optuna_reshuffle.plots._drawing import one_line
 
-_FAMILY = "family"  # The parameter in which a trial of `ReshufflingClassifier` names its family.
 _MOST_PARTS = 8
 
 
@@ -62,8 +67,8 @@ def is_confirmed(selection: Selection) -> bool:
 
 
 def _is_of_one_family(params: dict[str, Any]) -> bool:
-    others = params.keys() - {_FAMILY}
-    return _FAMILY in params and all(name.startswith(f"{params[_FAMILY]}:") for name in others)
+    others = params.keys() - {FAMILY}
+    return FAMILY in params and all(name.startswith(f"{params[FAMILY]}:") for name in others)
 
 
 def largest_parts(parts: Iterable[tuple[str, float]]) -> dict[str, float]:
@@ -154,16 +159,39 @@ class Results:
         return summary
 
     @cached_property
-    def metric(self) -> str:
-        """The name of the score, as the user gave it where they gave one."""
+    def scale(self) -> Scale:
+        """How the score is said. Its name is the user's where they gave one."""
         setup = study_records.read_setup(self.study) or {}
         names = [
-            *(self.study.metric_names or ()),
             self._selection.metric if self._selection else (self._stored or {}).get("metric"),
             setup.get(study_records.SCORE_NAME),
             str(setup.get("scoring", "")).partition("; ")[0],  # Constraints follow the semicolon.
         ]
-        return one_line(next((name for name in names if name and name != "score"), "score"), 40)
+        given = [Scale(name) for name in self.study.metric_names or ()]
+        found = (Scale.of(str(name)) for name in names if name and name != "score")
+        scale = next(itertools.chain(given, found), Scale())
+        return scale._replace(name=one_line(scale.name, 40))
+
+    @property
+    def metric(self) -> str:
+        return self.scale.name
+
+    @cached_property
+    def board(self) -> Bunch | None:
+        """The leaderboard, if this is a table's study."""
+        ensemble = self.ensemble
+        return leaderboard(self.history, ensemble.shares) if ensemble and not self.winner else None
+
+    @cached_property
+    def summary(self) -> Summary:
+        result = self.result
+        if isinstance(result, Selection):
+            model = f"Trial {result.trial_number}" + " (unconfirmed)" * (not is_confirmed(result))
+        else:
+            model = f"Ensemble of {counted(result.n_models, 'model')}"
+        table = () if self.board is None else as_table(self.board, self.scale)
+        facts = result.score, result.std_error, result.notes, result.doubts
+        return Summary(model, self.scale, *facts, table)
 
     @cached_property
     def names(self) -> Names:
@@ -178,7 +206,7 @@ class Results:
         return (
             self.names.family(params[BRANCH])
             if BRANCH in params
-            else str(params.get(_FAMILY, otherwise))
+            else str(params.get(FAMILY, otherwise))
         )
 
     def _check(self, kind: str, chosen: Iterable[Finalist | Share]) -> None:

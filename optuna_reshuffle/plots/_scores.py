@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from optuna_reshuffle._gp.model import Warp
 from optuna_reshuffle._study import records
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle._utils.units import in_full, number
-from optuna_reshuffle._winner.result import Selection
+from optuna_reshuffle._summary.scale import Scale
+from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._winner.result import Selection, verdict
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import (
     BLUE,
@@ -27,6 +28,7 @@ from optuna_reshuffle.plots._drawing import (
     line,
     listed,
     markers,
+    on_scale,
     plain,
     star,
     text,
@@ -49,7 +51,8 @@ _STYLES = {
 class ScoreScale:
     """An axis for scores and the `visible` values. Diverged trials lie in a strip at its end."""
 
-    def __init__(self, trials: History, visible: ArrayLike) -> None:
+    def __init__(self, trials: History, visible: ArrayLike, said: Scale) -> None:
+        self._said = said
         sign, scores = trials.sign, trials.scored().scores
         partial = [e.observed for e in trials if e.pruned and math.isfinite(e.observed)]
         seen, others = np.append(scores, partial), sign * np.asarray(visible, dtype=float)
@@ -75,7 +78,7 @@ class ScoreScale:
                 colour,
                 7 if len(trials) < 200 else 4,
                 symbol.replace("triangle", triangle),
-                text=[_hover(trials[int(i)], kind) for i in which],
+                text=[_hover(trials[int(i)], kind, self._said) for i in which],
                 hovertemplate="Trial %{text}<extra></extra>",
             )
             for kind, (symbol, colour) in _STYLES.items()
@@ -100,15 +103,18 @@ class ScoreScale:
         return "On a subsample" if records.train_share(trial.trial) < 1 else "Trial"
 
 
-def _hover(trial: Entry, kind: str) -> str:
+def _hover(trial: Entry, kind: str, scale: Scale) -> str:
     if trial.complete:
         share = records.train_share(trial.trial)
-        return f"{trial.number}: {number(trial.value, 5)}" + f", on {share:.2g} of the rows" * (
-            share < 1
+        return (
+            f"{trial.number}: {number(scale.value(trial.value), 5)}"
+            + f", on {share:.2g} of the rows" * (share < 1)
         )
     words = f"{trial.number}: {kind.lower()}"
     if math.isfinite(trial.observed):
-        words += f" at {number(trial.sign * trial.observed, 5)}, after fold {trial.n_folds}"
+        words += (
+            f" at {number(scale.value(trial.sign * trial.observed), 5)}, after fold {trial.n_folds}"
+        )
     reason = "Out of time" if records.out_of_time(trial.trial) else records.failure(trial.trial)
     return words + (f"<br>{text(reason, 80)}" if reason else "")
 
@@ -143,7 +149,9 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
     score, error = result.score, np.nan_to_num(result.std_error)
     low, high = score - error, score + error
     winners = results.winner.finalists[:1] if results.winner else ()
-    scale = ScoreScale(trials, [low, high, *(winner.trial_value for winner in winners)])
+    scale = ScoreScale(
+        trials, [low, high, *(winner.trial_value for winner in winners)], results.scale
+    )
     ends = [numbers[0] - 0.5, numbers[-1] + 0.5]
     traces = [
         *scale.cloud(numbers[shown], [trials[i] for i in shown]),
@@ -155,9 +163,10 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
     luck = sign * (running[-1] - score)
     whose = "winner" if result is results.winner else "ensemble"
     notes = [
-        f"The best value, {number(running[-1])}, is {number(abs(luck), 2)} "
+        f"The best value, {number(results.scale.value(running[-1]))}, is "
+        f"{number(abs(results.scale.change(score, running[-1] - score)), 2)} "
         f"{'better' if luck >= 0 else 'worse'} than the {whose}'s "
-        f"expected {results.metric}, {_words.estimate(result)}.",
+        f"expected {results.metric}, {_words.estimate(result, results)}.",
         _words.standing(result, results),
         _words.counts(results.history),
     ]
@@ -167,14 +176,15 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
         notes.append("Those in the grey strip have no score on this scale.")
     if len(shown) < len(trials):
         notes.append(f"Showing {len(shown):,} of {len(trials):,} trials.")
-    return frame(
+    figure = frame(
         _words.titled("Scores and their luck", result),
         notes,
         traces,
         xaxis={"title": "Trial", "tickformat": ",d", "dtick": 1 if np.ptp(numbers) < 10 else None},
-        yaxis={"title": text(results.metric), "range": scale.range},
+        yaxis={"range": scale.range},
         shapes=scale.strip(trials),
     )
+    return on_scale(figure, results.scale)
 
 
 def plot_finalists(study: Source, selection: Selection | None = None) -> go.Figure:
@@ -221,10 +231,10 @@ def plot_finalists(study: Source, selection: Selection | None = None) -> go.Figu
         star(selection.score, rows[0], "Winner, expected"),
     ]
     notes = [
-        f"{'Higher' if results.history.sign > 0 else 'Lower'} is better.",
+        f"{'Lower' if results.scale.is_loss or results.history.sign < 0 else 'Higher'} is better.",
         "Bars are one standard error.",
-        f"The star is the winner's expected {results.metric}, {_words.estimate(selection)}: its "
-        "mean, less the luck of having been picked.",
+        f"The star is the winner's expected {results.metric}, "
+        f"{_words.estimate(selection, results)}: its mean, less the luck of having been picked.",
         _words.standing(selection, results),
     ]
     if len(finalists) < len(selection.finalists):
@@ -233,10 +243,11 @@ def plot_finalists(study: Source, selection: Selection | None = None) -> go.Figu
         _words.titled("Finalists, best first", selection),
         notes,
         traces,
-        xaxis={"title": text(results.metric)},
+        xaxis={},
         yaxis={"type": "category", "autorange": "reversed", "dtick": 1},
     )
-    return figure.add_vline(selection.score, line={"color": GREEN, "dash": "dash", "width": 1})
+    figure.add_vline(selection.score, line={"color": GREEN, "dash": "dash", "width": 1})
+    return on_scale(figure, results.scale, "x")
 
 
 def plot_gain(study: Source, selection: Selection | None = None) -> go.Figure:
@@ -263,19 +274,21 @@ def plot_gain(study: Source, selection: Selection | None = None) -> go.Figure:
         x, y = [0, 1, np.nan] * len(pairs), np.c_[pairs, np.full(len(pairs), np.nan)].ravel()
         style = {"mode": "lines+markers", "line_width": 1, "marker_size": 5, "hoverinfo": "y"}
         traces.append(line(x, y, "One fold", GREY, **style))
-    low, high = gain.interval
+    change, low, high = (
+        results.scale.change(gain.untuned, own) for own in (gain.difference, *gain.interval)
+    )
     bar: dict[str, Any] = {
-        "error_y": {"array": plain([(high - low) / 2])},
+        "error_y": {"array": plain([abs(high - low) / 2])},
         "xaxis": "x2",
         "yaxis": "y2",
     }
     traces += [
         markers([0], [gain.untuned], "Untuned, mean", ORANGE, 12),
         star(1, selection.score, "Winner, expected"),
-        markers([0], [gain.difference], "Gain, with 95% interval", GREEN, 10, hoverinfo="y", **bar),
+        markers([0], [change], "Gain, with 95% interval", GREEN, 10, hoverinfo="y", **bar),
     ]
-    notes = [in_full(str(gain)), "The gain is in the expected score, with luck removed."]
-    return frame(
+    notes = [verdict(gain, results.scale), "The gain is in the expected score, with luck removed."]
+    figure = frame(
         _words.titled("Tuned against untuned", selection),
         [*notes, _words.standing(selection, results)],
         traces,
@@ -285,13 +298,14 @@ def plot_gain(study: Source, selection: Selection | None = None) -> go.Figure:
             "tickvals": [0, 1],
             "ticktext": ["Untuned", f"Trial {selection.trial_number}"],
         },
-        yaxis={"title": text(results.metric)},
+        yaxis={},
         xaxis2={"domain": [0.82, 1], "anchor": "y2", "showticklabels": False, "showgrid": False},
         yaxis2={
-            "title": "Gain",
+            "title": "Change",
             "anchor": "x2",
             "rangemode": "tozero",
             "zeroline": True,
             "zerolinecolor": ORANGE,
         },
     )
+    return on_scale(figure, results.scale)

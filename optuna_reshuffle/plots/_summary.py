@@ -32,12 +32,14 @@ def plot_summary(
     sections = {
         "": [
             _words.answer(results),
+            *(one_line(doubt, 300) for doubt in results.summary.doubts),
             f"{_words.standing(results.result, results)} {_words.counts(results.history)}",
-            *(one_line(note, 300) for note in results.result.notes),
+            *(one_line(note, 300) for note in results.summary.remarks),
         ],
         f"Values of {results.metric}": _words.scores(results),
-        heading: settings or ["It is the estimator as given."],
     }
+    if results.board is None:  # a table's families have a figure of their own
+        sections[heading] = settings or ["It is the estimator as given."]
     for size in _SIZES:
         lines = []
         for name, paragraphs in sections.items():

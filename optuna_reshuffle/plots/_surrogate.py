@@ -26,6 +26,7 @@ from optuna_reshuffle.plots._drawing import (
     line,
     markers,
     message,
+    on_scale,
     plain,
     star,
     text,
@@ -112,7 +113,9 @@ def plot_surrogate(
     finished = results.history.informative()
     trials = results.history.scored().where(lambda entry: not is_as_given(entry.params))
     names = _stored_names(results, list(trials.space), param)
-    winner = results.selection.trial_number
+    # A table's study has no winner, so the slice goes through the heaviest member's trial.
+    result = results.winner or results.result
+    winner = (result if isinstance(result, Selection) else result.shares[0]).trial_number
     with one_blas_thread():
         space = finished.space | trials.space
         surrogate = Surrogate(finished, space=space, kernel=kernel, most=MOST_MODELLED)
@@ -138,11 +141,15 @@ def plot_surrogate(
     # The other acquisitions come as logarithms.
     worth = worth - worth.min() if acquisition == "ucb" else np.exp(worth - worth.max())
     sound = cut.mean >= min(surrogate.warp.forward(np.array(surrogate.warp.knee)), cut.mean.max())
-    marks, reason = _winner(results, cut, float(surrogate.to_score(there)))
-    scale = ScoreScale(using, [*mean[sound], *better[sound], *(mark.y[0] for mark in marks)])
+    marks, reason = (
+        _winner(results, cut, float(surrogate.to_score(there))) if results.winner else ([], [])
+    )
+    scale = ScoreScale(
+        using, [*mean[sound], *better[sound], *(mark.y[0] for mark in marks)], results.scale
+    )
     draw = _bars if cut.axis.step and len(x) <= _MOST_BARS else _curves
-    return frame(
-        _words.titled("Along one parameter", results.selection),
+    figure = frame(
+        _words.titled("Along one parameter", result),
         [*notes, *reason],
         [
             *scale.cloud(observed[shown], [using[i] for i in shown]),
@@ -151,7 +158,7 @@ def plot_surrogate(
         ],
         shapes=scale.strip(using),
         xaxis={"anchor": "y2", **_axis(results, cut, using)},
-        yaxis={"title": text(results.metric), "domain": [0.24, 1], "range": scale.range},
+        yaxis={"domain": [0.24, 1], "range": scale.range},
         yaxis2={
             "title": acquisition.upper(),
             "domain": [0, 0.16],
@@ -159,6 +166,7 @@ def plot_surrogate(
             "tickvals": [0, 1],
         },
     )
+    return on_scale(figure, results.scale)
 
 
 def _stored_names(results: Results, varying: list[str], param: str | None) -> list[str]:
@@ -179,8 +187,9 @@ def _winner(results: Results, cut: Slice, modelled: float) -> tuple[list[Any], l
     x = _position(cut, results.trials[cut.anchor])
     x = float(np.searchsorted(cut.x, x)) if cut.axis.n_choices else x
     reason = (
-        f"The star is the winner's expected score, {_words.estimate(selection)}. The mean there, "
-        f"{_words.score(modelled, selection.std_error)}, includes the search's luck and failures."
+        f"The star is the winner's expected score, {_words.estimate(selection, results)}. The mean "
+        f"there, {results.scale.number(modelled, selection.std_error)}, includes the search's luck "
+        "and failures."
     )
     return [star(x, selection.score, "Winner, expected")], [
         reason,

@@ -4,10 +4,11 @@ import numpy as np
 
 from optuna_reshuffle._study import study_records
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._summary.trend import Trend
+from optuna_reshuffle._utils.units import loss_of
 from optuna_reshuffle._winner.ranking import choose
 from optuna_reshuffle.plots import _words
-from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, star, text
+from optuna_reshuffle.plots._drawing import BLUE, add_bars, frame, go, line, on_scale, star, text
 from optuna_reshuffle.plots._results import Results, Source, largest_parts
 
 _HALVINGS = 4  # The winner is selected again from a half of the trials, a quarter, and so on.
@@ -31,43 +32,38 @@ def plot_time(study: Source) -> go.Figure:
     trials = results.history.where(lambda entry: entry.trial.duration is not None)
     stages = times.stages if times else _parts_of_trials(trials)
     families = largest_parts((results.family(e.number, "all trials"), _seconds(e)) for e in trials)
+    if (board := results.board) is not None:
+        families = largest_parts(zip(board.family.tolist(), board.seconds.tolist(), strict=True))
     if times and times.curve:
         clock, curve, end = "Seconds", times.curve, sum(stages.values())
     else:
         clock, curve, end = "Seconds of trials", _estimates(trials), _busy_seconds(trials)
     x, y = np.reshape(curve, (-1, 2)).T
     followed = "ensemble" if times and times.curve else "winner"
-    verdict = "There are too few trials to show whether more time would help."
-    if len(earlier := y[x < x.max(initial=0) * 2 / 3]):
-        gain, since = results.history.sign * (y[-1] - earlier[-1]), x[len(earlier) - 1]
-        change = "did not improve, so more time is unlikely to help"
-        if gain > 0:
-            change = f"improved by {number(gain, 2)}, so more time may help"
-        verdict = f"From {number(since, 2)} s to the end, it {change}."
-    # The two ready-made estimators have given a verdict of their own.
-    verdict = next((note for note in result.notes if note.startswith("More time")), verdict)
-    notes = [f"The line is the {followed}'s expected score.", verdict]
+    trend = Trend(*times.trend) if times and times.trend else Trend()
+    if not (times and times.trend) and len(earlier := y[x < x.max(initial=0) * 2 / 3]):
+        gain, loss = results.history.sign * (y[-1] - earlier[-1]), loss_of(y[-1]) or np.inf
+        trend = Trend(gain / loss, float(np.nan_to_num(result.std_error)) / loss)
+    notes = [f"The line is the {followed}'s expected score.", trend.advice]
     whose = "the winner" if result is results.winner else "the ensemble"
     figure = frame(
         "Where the time went",
-        [*notes, f"The star is {whose}, at {_words.estimate(result)}."],
+        [*notes, f"The star is {whose}, at {_words.estimate(result, results)}."],
         [line(x, y, "Expected", BLUE, mode="lines+markers"), star(end, result.score, "Result")],
         showlegend=False,
         margin_b=4,
         xaxis={"title": clock, "rangemode": "tozero"},
-        yaxis={"title": text(results.metric), "domain": [0.52, 1]},
+        yaxis={"domain": [0.52, 1]},
     )
     figure.data[1].error_y.array = [float(np.nan_to_num(result.std_error))]
+    on_scale(figure, results.scale)
     add_bars(figure, 2, "Seconds by stage", _labelled(stages), x=[0, 0.42], y=[0, 0.38])
     add_bars(figure, 3, "Seconds by family", _labelled(families), x=[0.48, 1], y=[0, 0.38])
     return figure
 
 
 def _labelled(parts: dict[str, float]) -> list[tuple[float, str]]:
-    return [
-        (seconds, f"{number(round(seconds, 2), 3)} s {text(name, 20)}")
-        for name, seconds in parts.items()
-    ]
+    return [(seconds, f"{seconds:.1f} s {text(name, 20)}") for name, seconds in parts.items()]
 
 
 def _seconds(entry: Entry) -> float:

@@ -7,24 +7,14 @@ from optuna.trial import TrialState
 
 from optuna_reshuffle._ensemble.stored import Share, StoredEnsemble
 from optuna_reshuffle._study.history import Entry, History
-from optuna_reshuffle._summary.text import formatted
-from optuna_reshuffle._utils.units import in_full, number
+from optuna_reshuffle._summary.text import counted
 from optuna_reshuffle._winner.front import Front
-from optuna_reshuffle._winner.result import Selection
+from optuna_reshuffle._winner.result import Selection, verdict
 from optuna_reshuffle.plots._results import Results, is_confirmed
 
 
-def score(value: float, error: float) -> str:
-    return in_full(formatted(value, error)).removesuffix(".")
-
-
-def estimate(result: Selection | StoredEnsemble) -> str:
-    error = f"\xa0±\xa0{number(result.std_error, 2)}" if result.std_error > 0 else ""
-    return score(result.score, result.std_error) + error
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+def estimate(result: Selection | StoredEnsemble, results: Results) -> str:
+    return results.scale.estimate(result.score, result.std_error).replace(" ", "\xa0")
 
 
 def titled(title: str, result: Selection | StoredEnsemble) -> str:
@@ -71,7 +61,7 @@ def answer(results: Results, metric: str = "") -> str:
         return _use_ensemble(ensemble, results, metric)
     selection = results.selection
     winner = f"trial {selection.trial_number}"
-    expected = f"expected {metric} {estimate(selection)}"
+    expected = f"expected {metric} {estimate(selection, results)}"
     alone = f"{winner} ({expected}{'' if is_confirmed(selection) else ', unconfirmed'})"
     if not selection.feasible:
         return f"No trial is likely to meet the constraints; {alone} comes closest."
@@ -87,9 +77,8 @@ def answer(results: Results, metric: str = "") -> str:
     else:
         choice = "Use" if is_confirmed(selection) else "Unconfirmed: use"
         said = f"{choice} {winner} ({expected}): {_reason(results)}."
-    if selection.gain and selection.gain.interval[1] < 0:
-        untuned = score(selection.gain.untuned, selection.std_error)
-        said += f" The untuned estimator ({untuned}) clearly beat {winner} on the same folds."
+    if selection.gain:
+        said += f" {verdict(selection.gain, results.scale._replace(name=metric))}"
     return said
 
 
@@ -97,7 +86,7 @@ def _use_ensemble(ensemble: StoredEnsemble, results: Results, metric: str) -> st
     when = as_of(ensemble.n_trials, results) if ensemble.n_trials < results.n_trials else ""
     return (
         f"Use the ensemble of {counted(ensemble.n_models, 'model')} "
-        f"(expected {metric} {estimate(ensemble)}{when})."
+        f"(expected {metric} {estimate(ensemble, results)}{when})."
     )
 
 
@@ -136,14 +125,21 @@ def scores(results: Results) -> list[str]:
     selection, best, error = results.winner, best_trial(results), results.result.std_error
     found = []
     if results.ensemble:
-        found.append(f"{estimate(results.ensemble)}: the ensemble, expected")
+        found.append(f"{estimate(results.ensemble, results)}: the ensemble, expected")
     if selection:
         winner, name = selection.finalists[0], f"trial {selection.trial_number}"
-        found.append(f"{estimate(selection)}: {name}, expected")
-        found.append(f"{score(winner.score, error)}: {name} as a finalist (some luck)")
+        found.append(f"{estimate(selection, results)}: {name}, expected")
+        found.append(
+            f"{results.scale.number(winner.score, error)}: {name} as a finalist (some luck)"
+        )
         if selection.gain:
-            found.append(f"{score(selection.gain.untuned, error)}: the untuned estimator")
-    return [*found, f"{score(best.value, error)}: the “Best Trial”, {best.number} (luckiest)"]
+            found.append(
+                f"{results.scale.number(selection.gain.untuned, error)}: the untuned estimator"
+            )
+    return [
+        *found,
+        f"{results.scale.number(best.value, error)}: the “Best Trial”, {best.number} (luckiest)",
+    ]
 
 
 def shown_params(results: Results) -> tuple[str, dict[str, Any]]:

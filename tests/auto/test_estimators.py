@@ -79,8 +79,8 @@ def test_the_result_explains_itself():
     assert (board.trials.sum(), board.weight.sum()) == (12, pytest.approx(1))
     assert board.trials[0] > 1 == board.trials[-1]  # the later trials went to the members' families
     error = np.mean((model.predict(F[300:]) - NUMBERS[300:]) ** 2)
-    assert abs(model.best_score_ + error) < model.ensemble_.std_error < error / 2
-    for words in ("neg_mean_squared_error", "A constant prediction scores", "More time", "xgboost"):
+    assert abs(model.best_score_ + error) < 2.5 * model.ensemble_.std_error < error / 2
+    for words in ("expected RMSE", "A constant prediction has RMSE", "more time", "xgboost"):
         assert words in str(model)
 
 

@@ -184,7 +184,7 @@ def test_records_predict_as_the_frame_does(binary):
     ("given", "words"),
     [
         ({"size": 1}, "lacks the columns.*tiny"),
-        ({"size": [1, 2]}, "'size' has several"),
+        ({"size": [1, 2]}, "holds lists"),
         ([{"size": 1}, [1]], "every row as a dict"),
         ({}, "too few"),
     ],
@@ -192,6 +192,14 @@ def test_records_predict_as_the_frame_does(binary):
 def test_a_wrong_record_is_refused(binary, given, words):
     with pytest.raises((TypeError, ValueError), match=words):
         binary.predict(given)
+
+
+def test_a_record_is_read_by_its_names_whatever_else_it_holds(binary):
+    record = X[:1].to_dict("records")[0]
+    odd = record | {"tags": ["a"], "wait": record["wait"].to_timedelta64()}
+    assert_same(binary.predict_proba(odd), binary.predict_proba(record))
+    model = quick().fit(X[["tiny", "label"]].to_numpy(float), Y)
+    assert_same(model.predict({"x1": 1, "x0": 0}), model.predict([[0, 1]]))
 
 
 def test_members_share_their_equal_steps(monkeypatch):

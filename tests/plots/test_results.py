@@ -191,7 +191,7 @@ def test_the_surrogate_and_the_finalists_mark_the_same_winner_and_score(search):
     assert star.y == trace(plot_finalists(search), "Winner").x == (selection.score,)
     assert star.x == (search.study_.trials[selection.trial_number].params["space_index"],)
     told = float(re.search(r"The mean there, ([\d.]+),", notes(figure))[1])
-    assert told == pytest.approx(mean.y[int(star.x[0])], abs=1e-4)
+    assert told == pytest.approx(mean.y[int(star.x[0])], abs=selection.std_error / 8)
 
 
 def test_the_answer_sets_the_winner_against_the_best_trial():
@@ -201,7 +201,7 @@ def test_the_answer_sets_the_winner_against_the_best_trial():
     choice = objective.select(study, confirm_fits=20)
     assert choice.trial_number != study.best_trial.number
     said = answer(plot_summary(study, choice))
-    assert said.startswith(f"Use trial {choice.trial_number} (expected score {choice.score:#.4g}")
+    assert said.startswith(f"Use trial {choice.trial_number} (expected score {choice.score:.2f} ±")
     assert f"“Best Trial”, {study.best_trial.number}, merely" in said
     assert "No trial is likely" in answer(
         plot_summary(
@@ -244,7 +244,9 @@ def test_a_search_names_its_ensemble_even_where_others_scored_better(search):
     said = answer(plot_summary(behind))
     assert said.startswith(f"Use the ensemble of {len(search.ensemble_.members)} model")
     assert re.search(rf"Alone, trial {selection.trial_number} \(.*\) scored better", said)
-    assert "The untuned estimator (2.000) clearly beat" in said
+    assert re.search(
+        r"Tuning did harm: .* \(95%: -1.2 to -0.8\) from the untuned accuracy 2.0", said
+    )
 
 
 def test_a_search_names_its_average_of_finalists():

@@ -9,7 +9,7 @@ import pytest
 from optuna.trial import create_trial
 
 from optuna_reshuffle import ReshufflingObjective, select
-from optuna_reshuffle._study.study_records import TIMES, write_times
+from optuna_reshuffle._study.study_records import TIMES, add_times
 from optuna_reshuffle.plots import plot_time
 from tests.helpers import X_SPACE, Bowl, luck, tune
 from tests.plots.test_plots import DIRECTIONS, bars, notes, trace
@@ -51,13 +51,19 @@ def test_the_smallest_of_many_families_count_as_one():
 
 def test_a_stored_curve_and_stages_are_shown():
     study = timed([1, 2], [0, 2])
-    write_times(study, {"search": 170, "refit": 30}, [(10, 0.5), (80, 0.7), (160, 0.75)])
+    add_times(study, {"search": 170, "refit": 30}, [(10, 0.5), (80, 0.7), (160, 0.75)])
     figure = plot_time(study)
     assert trace(figure, "Expected").y == (0.5, 0.7, 0.75)
     assert trace(figure, "Result").x == (200,)
     assert bars(figure, "by stage") == {"search": 170, "refit": 30}
-    assert "170 s search" in figure.to_json()
-    assert "From 80 s to the end, it improved by 0.05, so more time may help." in notes(figure)
+    assert "170.0 s search" in figure.to_json()
+    assert "More time may help: the later half of the trials cut the loss by 20.0%" in notes(figure)
+
+
+def test_a_gain_within_the_noise_is_no_reason_for_more_time():
+    study = tune(ReshufflingObjective(Bowl(), X_SPACE, *luck()), 6)
+    add_times(study, {"search": 170}, [(10, 0.5), (80, 0.7), (160, 0.70014)])
+    assert "More time is unlikely to help" in notes(plot_time(study))
 
 
 def test_an_objectives_trials_give_the_stages():
@@ -76,6 +82,7 @@ def test_an_objectives_trials_give_the_stages():
         {"stages": [["search", -1]], "curve": []},
         {"stages": [[[], 1]], "curve": []},
         {"stages": [], "curve": [[1]]},
+        {"stages": [], "curve": [], "trend": ["<b>", 0, 0, 0]},
         {"stages": [], "curve": [[1, math.inf]]},
     ],
 )

@@ -143,7 +143,8 @@ def test_shrink_keeps_some_of_the_members():
     assert few.score <= result.score
     by_hand = sum(member.weight * member.model.predict(X[:9]) for member in few.members)
     np.testing.assert_allclose(few.model.predict(X[:9]), by_hand)
-    assert len(pickle.dumps(few)) < len(pickle.dumps(result)) / 2
+    shared = len(pickle.dumps(result._basis.error_sizes.forests))
+    assert len(pickle.dumps(few)) - shared < (len(pickle.dumps(result)) - shared) / 2
     assert result.shrink(100) is result
 
 

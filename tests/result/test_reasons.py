@@ -147,8 +147,29 @@ def test_intervals_of_amounts_are_lopsided_never_negative_and_hold_for_each_size
 
 def test_intervals_stay_within_a_scale():
     y = np.clip(np.round(3 + Y), 1, 5)
-    limits = searched(Ridge(), ALPHAS, A[:300], y[:300]).predict_interval(A)
+    result = searched(Ridge(), ALPHAS, A[:300], y[:300])
+    limits = result.predict_interval(A[:300])
     assert (limits.min(), limits.max()) == (1, 5)
+    [[low, high]], [far] = (
+        result.predict_interval(20 * np.eye(14)[2:3]),
+        result.model.predict(20 * np.eye(14)[2:3]),
+    )
+    assert 5 < low < far < high
+
+
+def test_a_column_that_the_pipeline_drops_plays_no_part_in_intervals():
+    X = FRAME[:600].assign(secret=[f"secret{k % 5}" for k in range(600)])
+    model = make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), Ridge())
+    result = searched(model, {"ridge__alpha": [0.1, 1.0]}, X, Y[:600])
+    assert_same(result.predict_interval(X[["a", "b"]]), result.predict_interval(X))
+    assert b"secret1" not in pickle.dumps(result)
+
+
+def test_a_row_need_not_have_the_types_of_the_reference():
+    X = FRAME[:300].astype({"town": "category"}).set_axis([0, 1, 2], axis=1)
+    result = fitted("search", X, Y[:300])
+    row = pd.DataFrame({0: [1], 1: [0.5], 2: pd.Categorical(["west"])})
+    assert_adds_up(result.explain(row, X[:20]), result.model.predict(row))
 
 
 def test_intervals_hold_for_new_entities():

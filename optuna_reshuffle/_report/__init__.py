@@ -1,0 +1,1 @@
+"""One HTML page on a result, for a reviewer."""
