@@ -22,7 +22,7 @@ def worthwhile(
 ) -> list[int]:
     """Return the places that stay, each with the index of its model."""
     names = [model.entry.params[FAMILY] for model in models]
-    picks, kept, total = _merged(picks, names), set[int](), 0.0
+    picks, kept, total = _merged(_without_twins(picks, models), names), set[int](), 0.0
     for i, count in Counter(picks).most_common():
         megabytes = cache.models.size(models[i].key) / 1e6
         allowed = _MICROSECONDS + _MICROSECONDS_AT_FULL_WEIGHT * (count / len(picks)) ** 2
@@ -31,6 +31,17 @@ def worthwhile(
             kept.add(i)
             total += megabytes
     return [i for i in picks if i in kept]
+
+
+def _without_twins(picks: Sequence[int], models: Sequence[FoldModel]) -> list[int]:
+    """Without rounds, the same parameters give the same model on all rows, whatever their fold."""
+    firsts: dict[object, int] = {}
+    entries = (models[i].entry for i in picks)
+    keys = (
+        i if e.record and e.record.rounds else e.configuration
+        for i, e in zip(picks, entries, strict=True)
+    )
+    return [firsts.setdefault(key, i) for key, i in zip(keys, picks, strict=True)]
 
 
 def _merged(picks: Sequence[int], names: Sequence[str]) -> list[int]:

@@ -87,7 +87,7 @@ def _validation(setup: dict[str, Any]) -> list[str]:
     for entry in setup.get(study_records.TOGETHER, ()):
         kind = next(kind for kind in _REASONS if entry.startswith(kind))
         sentences.append(_REASONS[kind].format(entry.removeprefix(kind).strip() or "their order"))
-    if setup["groups"]:
+    if setup["groups"] and len(sentences) == 1:
         sentences.append("Each of the given groups stays on one side of every split.")
     if len(sentences) == 1:
         sentences.append("Beyond that scheme, no rows had to be kept together.")

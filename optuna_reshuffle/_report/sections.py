@@ -15,8 +15,8 @@ from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.outputs import PROBABILITIES
 from optuna_reshuffle._fitting.positive import positive_class
 from optuna_reshuffle._fitting.scoring import optional
+from optuna_reshuffle._summary.text import formatted
 from optuna_reshuffle._table.table import Table, readable
-from optuna_reshuffle._utils.units import number
 from optuna_reshuffle._winner.front import select_front
 from optuna_reshuffle.plots import _words
 from optuna_reshuffle.plots._drawing import (
@@ -65,9 +65,9 @@ def of_result(result: Any, selection: Any, ensemble: Any, X: Any, y: Any) -> dic
     }
     heading, params = _words.shown_params(results)
     return _drawn(figures) | {
-        "answer": _words.answer(results),
+        "answer": _words.answer(results) if results.board is None else "",
         "summary": results.summary,
-        "notes": results.summary.remarks,
+        "notes": [note for note in results.summary.remarks if not note.startswith("A constant")],
         "params": (heading, params) if results.board is None else None,
     }
 
@@ -90,7 +90,7 @@ def _columns(ensemble: Any, results: Results, X: Any, y: Any) -> Iterator[go.Fig
     notes = [f"How much worse the {scale.name} gets when a column is shuffled."]
     figure = frame("Importance", notes, [], showlegend=False, margin={"l": 2, "b": 4})
     bars = [
-        (own, f"{number(own, 2)} {text(name, 40)}")
+        (own, f"{formatted(own, changes[0] / 10)} {text(name, 40)}")
         for own, name in zip(changes, names, strict=True)
     ]
     add_bars(figure, 2, "", bars, x=[0, 1], y=[0, 1])
@@ -114,7 +114,7 @@ def _outcomes(state: EnsembleState) -> tuple[Any, Any, str] | None:
     labels, counts = np.unique(evidence.y, return_counts=True)
     label = positive_class(evidence.y) if len(labels) == 2 else labels.tolist()[counts.argmax()]
     column = state.classes.tolist().index(label)
-    return evidence.y == label, evidence.values[:, column], f"share of {text(label, 30)}"
+    return evidence.y == label, evidence.values[:, column], f"share of class {text(label, 30)}"
 
 
 def _effect(state: EnsembleState, name: str, values: Any) -> Iterator[go.Figure]:

@@ -211,6 +211,9 @@ def _write(study: Study, page: Page) -> None:
         # Sentences and labels take the colour of the page's text, be that light or dark.
         for words in (figure.layout.title, figure.layout.title.subtitle):
             words.text = _as_page(words.text)
+        axes = *figure.select_xaxes(), *figure.select_yaxes()
+        for words in (axis.title for axis in axes if axis.title.text):
+            words.text = _as_page(words.text)
         for labels in figure.select_traces({"mode": "text"}):
             labels.text = list(map(_as_page, labels.text))
         save_plotly_graph_object(study, figure, graph_object_id=f"optuna-reshuffle-{name}")
