@@ -11,7 +11,7 @@ nav:
       - The ensemble: ensemble.md
       - Using and shipping it: shipping.md
       - One winner: selection.md
-      - Dashboard and plots: dashboard.md
+      - Report and dashboard: dashboard.md
   - Searching:
       - Time budgets: time-budget.md
       - Ready-made spaces: spaces.md
@@ -32,10 +32,11 @@ nav:
   - Benchmarks:
       - Overview: benchmarks.md
       - Raw tables: benchmarks/raw.md
+      - Serving: benchmarks/serving.md
       - Equal fits: benchmarks/tuning.md
       - Equal time: benchmarks/timed.md
       - The ensemble's answers: benchmarks/shipping.md
-      - Nothing to learn: benchmarks/honesty.md
+      - Honest scores: benchmarks/honesty.md
       - Samplers: benchmarks/samplers.md
       - Fronts and constraints: benchmarks/fronts.md
       - Pruners: benchmarks/pruning.md

@@ -140,9 +140,9 @@ class Planner:
             )
         if plan.traits.copies_together:
             yield (
-                f"{plan.rows.n_copies} rows are {'near ' * together.near_copies}copies of others, "
-                "so no split parts them from their originals; pass a scikit-learn splitter as cv "
-                "to split them freely."
+                f"The table has {'near ' * together.near_copies}copies of rows "
+                f"({plan.rows.n_copies} in all), so no split parts them from their originals; "
+                "pass a scikit-learn splitter as cv to split them freely."
             )
         if plan.rows.parents is not None:
             yield (

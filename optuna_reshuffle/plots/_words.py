@@ -132,10 +132,6 @@ def scores(results: Results) -> list[str]:
         found.append(
             f"{results.scale.number(winner.score, error)}: {name} as a finalist (some luck)"
         )
-        if selection.gain:
-            found.append(
-                f"{results.scale.number(selection.gain.untuned, error)}: the untuned estimator"
-            )
     return [
         *found,
         f"{results.scale.number(best.value, error)}: the “Best Trial”, {best.number} (luckiest)",

@@ -52,7 +52,7 @@ def test_oversampled_noise_scores_as_noise(options):
     )
     result = getattr(search.set_params(**options).fit(X, y), "ensemble_", search.selection_)
     assert search.best_score_ == pytest.approx(0.5, abs=0.07)
-    assert "900 rows are copies" in result.notes[0]
+    assert "copies of rows (900 in all)" in result.notes[0]
     assert "as cv" in result.notes[0]
 
 
