@@ -189,7 +189,7 @@ def _catboost(model: Any, X: Any) -> Any:
 
 def _forest(model: Any, X: Any) -> Any:
     X = np.ascontiguousarray(X, dtype=np.float32)
-    mean = sum(tree.tree_.predict(X) for tree in model.estimators_) / len(model.estimators_)
+    mean: Any = sum(tree.tree_.predict(X) for tree in model.estimators_) / len(model.estimators_)
     return mean if hasattr(model, "classes_") else mean[:, 0]
 
 

@@ -122,8 +122,8 @@ def limits(
     found = centres[:, None] + np.reshape(widths, (-1, 1)) * offsets
     least, most = sizes.bounds if sizes else (-np.inf, np.inf)
     # A bound other than 0 is a guess, and is given up for a row whose whole interval lies beyond.
-    least = np.where((found[:, 1:] < least) & (least != 0), -np.inf, least)
-    return np.asarray(found.clip(least, np.where(found[:, :1] > most, np.inf, most)))
+    lower = np.where((found[:, 1:] < least) & (least != 0), -np.inf, least)
+    return np.asarray(found.clip(lower, np.where(found[:, :1] > most, np.inf, most)))
 
 
 def _lopsided(errors: Array, weights: Array, level: float, values: Array, centres: Array) -> Any:

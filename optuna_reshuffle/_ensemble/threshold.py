@@ -47,9 +47,15 @@ def with_threshold(state: EnsembleState, scoring: Any) -> EnsembleState:
     if score(everywhere, cuts) < score(everywhere, usual):  # choosing did harm on unseen rows
         threshold, cuts = usual, np.full(len(leaning), usual)
     scorer = replace(scorer, cuts=cuts)
-    own = {"estimate": estimate_under(evidence, scorer), "scoring": scorer.scoring.portable()}
-    own |= {"metric": scorer.scoring.name or scorer.scoring.description, "constant": np.nan}
-    return replace(state, threshold=threshold, cuts=cuts, **own)  # type: ignore[arg-type]
+    return replace(
+        state,
+        threshold=threshold,
+        cuts=cuts,
+        estimate=estimate_under(evidence, scorer),
+        scoring=scorer.scoring.portable(),
+        metric=scorer.scoring.name or scorer.scoring.description,
+        constant=np.nan,
+    )
 
 
 def describe_threshold(state: EnsembleState, positive: Any) -> str:

@@ -44,7 +44,9 @@ class Step(BaseEstimator):
 
     def _fit(self, X: Any, y: Any) -> Any:
         own, self.signature_ = self.learn(X, y), ""
-        learnt = {name: value for name, value in vars(self).items() if name not in _OF_TRAINING}
+        # Private attributes are scikit-learn's own, and differ from fit to fit.
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        learnt = {name: value for name, value in public.items() if name not in _OF_TRAINING}
         self.signature_ = joblib.hash([type(self).__name__, learnt])
         return own
 

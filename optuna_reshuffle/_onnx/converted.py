@@ -1,5 +1,7 @@
 """Other libraries' models, as their own converters write them."""
 
+import copy
+import itertools
 import re
 import tempfile
 from pathlib import Path
@@ -11,7 +13,7 @@ import onnxmltools
 import skl2onnx
 from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn.base import is_classifier
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from optuna_reshuffle._averaging.direct import Walk, formula
 from optuna_reshuffle._families.margins import MarginModel
@@ -72,23 +74,30 @@ def _converted(model: Any, n_columns: int) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             model.save_model(str(file := Path(folder, "model.onnx")), format="onnx")
             return onnx.load(file)
+    if isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
+        model = copy.deepcopy(model)
+        for tree in itertools.chain(*model._predictors):  # skl2onnx reads them there too
+            tree.nodes["num_threshold"] = _below(tree.nodes["num_threshold"])
     options = {"zipmap": False} if is_classifier(model) else None
     example = np.zeros((1, n_columns), np.float32)
     return skl2onnx.to_onnx(model, example, options=options, target_opset=OPSETS | {ML: 3})
 
 
+def _below(thresholds: Any) -> Any:
+    """Round down to `float32`. Converters round to the nearest, which a column can also hold."""
+    exact = thresholds.clip(-_LARGEST, _LARGEST)
+    nearest = exact.astype(np.float32)
+    return np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
+
+
 def _convertible(text: str) -> str:
     """Rewrite a LightGBM model so that it predicts the same, and its converter is exact.
 
-    The converter rounds each threshold to the nearest `float32`, which can be the next value that
-    a column has. It also refuses the objective "mape", which predicts as any regression does.
+    The converter refuses the objective "mape", which predicts as any regression does.
     """
 
     def rounded_down(line: re.Match[str]) -> str:
-        exact = np.array(line[0].split(), dtype=float).clip(-_LARGEST, _LARGEST)
-        nearest = exact.astype(np.float32)
-        below = np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
-        return " ".join(map(repr, below.tolist()))
+        return " ".join(map(repr, _below(np.array(line[0].split(), dtype=float)).tolist()))
 
     text = re.sub(r"(?<=\nthreshold=).+", rounded_down, text)
     text = re.sub(r"\ntree_sizes=.*", "", text)  # the trees' lengths, which have just changed

@@ -39,7 +39,7 @@ _MOST_RANKED = 300  # Each column costs a prediction of all rows, so wider table
 _MOST_BARS = 15
 _EFFECTS = 4  # So many columns get a figure of their own.
 _REPEATS = 3
-_DOTS = {"mode": "lines+markers"}
+_DOTS: dict[str, Any] = {"mode": "lines+markers"}
 
 
 def of_front(study: Study) -> dict[str, Any]:
@@ -164,9 +164,12 @@ def _checks(state: EnsembleState) -> Iterator[go.Figure]:
     yield frame("Calibration", notes, traces, xaxis={"title": "Predicted"}, yaxis={"title": name})
     if len(state.classes) == 2:
         precision, recall, cuts = precision_recall_curve(happened, predicted)
-        x = np.linspace(0, np.sort(predicted)[-min(_LEAST_ROWS, len(predicted))], 50)
-        at = np.searchsorted(cuts, x)
-        traces = [line(x, precision[at], "Precision", BLUE), line(x, recall[at], "Recall", ORANGE)]
+        grid = np.linspace(0, np.sort(predicted)[-min(_LEAST_ROWS, len(predicted))], 50)
+        at = np.searchsorted(cuts, grid)
+        traces = [
+            line(grid, precision[at], "Precision", BLUE),
+            line(grid, recall[at], "Recall", ORANGE),
+        ]
         notes = ["A higher threshold makes fewer false alarms, and misses more cases."]
         title = f"Threshold for {name.removeprefix('share of ')}"
         yield frame(
@@ -184,7 +187,7 @@ def _residuals(state: EnsembleState) -> Iterator[go.Figure]:
         return
     errors, bins = evidence.y - evidence.values, _bins(evidence.values, least=4 * _LEAST_ROWS)
     x, axis = _means(evidence.values, bins), {"title": "Prediction"}
-    low, high = np.transpose([np.quantile(errors[at], [0.25, 0.75]) for at in bins] or [[0, 0]])
+    low, high = np.reshape([np.quantile(errors[at], [0.25, 0.75]) for at in bins], (-1, 2)).T
     traces = [
         band(x, low, high, "Middle half"),
         line(x, _means(errors, bins), "Mean", BLUE, **_DOTS),

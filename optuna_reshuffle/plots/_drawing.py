@@ -124,7 +124,7 @@ def on_scale(figure: go.Figure, scale: Scale, side: str = "y") -> go.Figure:
     for shape, end in itertools.product(figure.layout.shapes, (f"{side}0", f"{side}1")):
         shape[end] = float(scale.value(shape[end]))
     if axis.range:
-        axis.range = sorted(plain(scale.value(np.array(axis.range))))  # type: ignore[type-var]
+        axis.range = sorted(plain(scale.value(np.array(axis.range))))
     return figure
 
 

@@ -143,7 +143,7 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction(family):
 TABLE = pd.DataFrame(
     {
         "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(RNG.integers(900, size=3000), "D"),
-        "town": RNG.integers(30, size=3000).astype(str).astype(object) + "t",
+        "town": "town " + RNG.integers(30, size=3000).astype(str).astype(object),
         "size": np.where(RNG.random(3000) < 0.05, np.nan, X[:, 0]),
         "age": X[:, 1],
         "rooms": X[:, 2],

@@ -142,7 +142,8 @@ def press_ctrl_c(monkeypatch, when):
 
     def fit(self, task, *rest):
         if when(task) and not pressed:
-            pressed.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
+            pressed.append(task)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return real(self, task, *rest)
 
     monkeypatch.setattr(FamilyLearner, "fit", fit)
