@@ -419,7 +419,7 @@ def test_the_real_dashboard(page, served):
         room = card.bounding_box()
         for words in card.locator(".gtitle, .gtitle-subtitle, .textpoint, .legend").all():
             box = words.bounding_box()
-            assert box["x"] + box["width"] <= room["x"] + room["width"] + 1
+            assert box["x"] + box["width"] <= room["x"] + room["width"] + 1, words.text_content()
             assert box["y"] + box["height"] <= room["y"] + room["height"] + 1
     assert page.get_by_role("cell", name=answer(study)).is_visible()
     assert cards["surrogate"].locator(".xtitle").text_content() == NAME

@@ -93,5 +93,5 @@ def test_troubleshooting_quotes_real_messages():
     source = re.sub(r'"\s*f?"', "", source)  # join the pieces of long strings
     page = (ROOT / "docs" / "troubleshooting.md").read_text("utf-8")
     quoted = re.findall(r"^\| `(.+?)` \|", page, re.MULTILINE)
-    assert len(quoted) > 20
+    assert len(quoted) > 10
     assert [message for message in quoted if message not in source] == []

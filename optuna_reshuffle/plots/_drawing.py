@@ -35,7 +35,7 @@ PALE_BLUE, GRID, CLEAR = "rgba(37,137,204,0.22)", "rgba(127,127,127,0.2)", "rgba
 _MOST_PARAMS = 12
 _SIZE = 11  # The font size of captions and labels.
 _WIDTH = 305  # Text may be this many pixels wide, which fits a dashboard in a window of 800.
-_CHARACTER = 0.5  # A character's usual width, as a share of the font size.
+_CHARACTER = 0.54  # A character's width in a line of many digits, as a share of the font size.
 LINE = 1.3  # A line's height, as a multiple of the font size.
 
 

@@ -202,7 +202,7 @@ def test_nothing_works_and_the_cause_is_raised(clock):
 def test_the_bar_shows_stage_time_and_estimate(clock, capsys):
     fitted = search(Slow(), X_SPACE, 1000, 20, verbose=1, ensemble_size=3)
     shown = capsys.readouterr().err
-    for part in ("search:", "ensemble:", " s left", f"estimate {fitted.best_score_:#.4g}"[:-1]):
+    for part in ("search:", "ensemble:", " s left", f"RMSE {(-fitted.best_score_) ** 0.5:.3f}"):
         assert part in shown
 
 

@@ -229,7 +229,7 @@ def test_a_zip_code_is_kept_and_gets_both_scores():
     X = pd.DataFrame({"zip": [f"z{code}" for code in codes], "size": rng.normal(size=1200)})
     model = quick(n_trials=4, scoring="r2").fit(X, X["size"] + 2 * rng.normal(size=80)[codes])
     [note] = [note for note in model.ensemble_.notes if "'zip'" in note]
-    assert float(note.split("expect about ")[1].split(";")[0]) < 0.4 < 0.9 < model.best_score_
+    assert float(note.split("expect about R² ")[1].split(";")[0]) < 0.4 < 0.9 < model.best_score_
     assert "group_on='zip'" in note
 
 
@@ -303,7 +303,7 @@ def test_the_target_is_refused_and_what_gives_it_away_is_named():
     X = frame[["a"]].assign(recovered=frame["default"] * rng.lognormal(size=600))
     with pytest.warns(UserWarning, match="'recovered' alone nearly gives the target away"):
         model = quick(ReshufflingClassifier).fit(X, frame["default"])
-    assert "'recovered'" in str(model).splitlines()[0]
+    assert "'recovered'" in str(model).splitlines()[1]
     assert "More time" not in str(model)
     with pytest.warns(UserWarning, match="'recovered' alone"):
         ReshufflingObjective(DummyClassifier(), {}, X, frame["default"])

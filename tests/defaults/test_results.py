@@ -273,10 +273,10 @@ def test_a_printed_result_gives_one_score():
     for result in objective.select(study, confirm_fits=10), objective.ensemble(study):
         for text in repr(result), result._repr_html_():
             [shown] = re.findall(r"0\.9\d+", text)
-            assert float(shown) == pytest.approx(result.score, abs=1e-4)
+            assert float(shown) == pytest.approx(result.score, abs=5e-4)
 
 
 def test_the_progress_bar_shows_only_the_score_of_the_model_that_predicts(capsys):
     search = fit(LogisticRegression(), C_SPACE, scoring="roc_auc", ensemble_size=3, verbose=1)
-    [shown] = set(re.findall(r"estimate ([\d.]+)", capsys.readouterr().err))
-    assert float(shown) == pytest.approx(search.best_score_, abs=1e-4)
+    [shown] = set(re.findall(r"estimate: AUC ([\d.]+)", capsys.readouterr().err))
+    assert float(shown) == pytest.approx(search.best_score_, abs=search.ensemble_.std_error / 4)

@@ -44,7 +44,7 @@ def test_best_params_give_the_winner(library, options):
     assert results["params"][search.best_index_] == search.best_params_ == search.selection_.params
     assert results[f"param_{name}"].tolist() == [params[name] for params in results["params"]]
     assert search.best_params_[name] == search.selection_.finalists[0].rounds < 300
-    assert f"{name} = {search.best_params_[name]}" in repr(search.selection_)
+    assert f"{name}={search.best_params_[name]}" in repr(search.selection_)
 
 
 def test_auto_hands_out_the_real_rounds():

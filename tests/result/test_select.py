@@ -103,7 +103,7 @@ def test_hand_written_objectives_with_every_kind_of_trial(direction):
     assert choice.params["x"] == pytest.approx(0.3, abs=0.1)
     assert abs(choice.score) < 0.03 < choice.optimism
     assert f"trial {choice.trial_number}" in str(choice)
-    assert "overstates" in str(choice)
+    assert "better than the expected one" in str(choice)
 
 
 def test_five_thousand_trials():
