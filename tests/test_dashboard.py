@@ -412,7 +412,7 @@ def test_the_real_dashboard(page, served):
         cards[kind].locator(".point").first.wait_for()
     cards["splits"].locator(".hm image").wait_for()
     summary = cards["summary"].locator(".gtitle-subtitle")
-    assert LABELS[0] in summary.text_content()
+    assert "".join(LABELS[0].split()) in "".join(summary.text_content().split())  # it may wrap
     colour = summary.locator("tspan").last.evaluate("words => getComputedStyle(words).fill")
     assert colour == "rgb(255, 255, 255)"
     for card in cards.values():  # No text is clipped, although the window is narrow.

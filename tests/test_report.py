@@ -96,7 +96,9 @@ def test_every_view_has_the_same_numbers(houses, tmp_path):
     for view in *views, words((tmp_path / "report.html").read_text("utf-8")):
         assert score[1] in view.replace("\xa0", " ")
     for weight, trials, seconds, best, family in map(str.split, rows[:2]):
-        assert f"{weight} {family}: {trials} trials, {seconds} s, {best}" in drawn["families"]
+        assert re.search(
+            f"{weight} {family}: {trials} trials?, {seconds} s, {best}", drawn["families"]
+        )
         assert f"{seconds} s {family}" in drawn["time"]
     everything = "".join(drawn.values())
     assert not re.search(r"inner|nconfirmed|neg_mean|\de\+\d", everything)
@@ -202,6 +204,8 @@ def test_a_report_takes_whatever_publish_takes(tmp_path):
         ((study, path), {}, "Parameters of trial"),
         ((study, path, rows, PRICES), {"ensemble": objective.ensemble(study)}, "columns matter"),
         ((search.fit(rows, PRICES), path, rows, PRICES), {}, "A constant prediction has R² 0.000"),
+        ((search, path), {}, "The estimator is Ridge."),
+        ((search, path), {}, "Importances are shown only"),
         ((front, path), {}, "Choose from the front"),
     ]:
         report(*arguments, **options)
@@ -213,6 +217,26 @@ def test_a_report_of_the_wrong_rows_is_refused(houses, tmp_path):
         report(houses, tmp_path / "report.html", X)
     with pytest.raises(ValueError, match="rows of the search"):
         report(houses, tmp_path / "report.html", X[:100], PRICES[:100])
+    with pytest.raises(ValueError, match="rows of the search"):
+        report(houses, tmp_path / "report.html", X[::-1].reset_index(drop=True), PRICES)
     with pytest.raises(TypeError, match="Expected a Study"):
         report(Ridge().fit([[0], [1]], [0, 1]), tmp_path / "report.html")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_report_quotes_no_cell(tmp_path):
+    rows = X[["size"]].astype(object).assign(day="03/04/2021", kind=["Secret", "secret", "b"] * 200)
+    rows.loc[5, "size"] = 'ask "Jane" O\'Doe'
+    model = quick(time_on=None).fit(rows, PRICES)
+    assert all(cell in str(model) for cell in ("Jane", "03/04", "Secret"))
+    report(model, path := tmp_path / "report.html")
+    assert "1 of 600 cells" in (shown := words(path.read_text("utf-8")))
+    assert not re.search("Jane|Doe|03/04|ecret", shown)
+
+
+def test_a_score_of_zero_is_not_called_far_better():
+    options = {"n_trials": 2, "confirm_fits": 0, "scoring": "f1", "random_state": 0}
+    search = ReshufflingSearchCV(LogisticRegression(), {"C": loguniform(1e-9, 1e-8)}, **options)
+    [doubt] = search.fit(X[["size"]] / 100, np.arange(N) % 4 == 0).selection_.doubts
+    assert "no better than a constant" in doubt
+    assert "far better" not in doubt

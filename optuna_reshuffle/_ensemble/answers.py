@@ -71,6 +71,13 @@ class Comparison(Versioned):
     interval: tuple[float, float]
 
 
+_CLEARLY = 3  # A score is clearly worse than another beyond this many standard errors.
+_OTHER_ROWS = (
+    "Importances need the rows of the search in their order, to know which of them each member "
+    "has seen. For new rows, use sklearn.inspection.permutation_importance."
+)
+
+
 def evaluate(state: EnsembleState, scoring: Any) -> Evaluation:
     scorer = state.scorer(scoring)
     estimate = state.estimate
@@ -138,14 +145,17 @@ def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:
     rows, evidence = check_rows(X, y, None, classifying=bool(state.classes.size)), state.evidence
     if len(getattr(rows.X, "shape", ())) != 2:
         raise TypeError("importances needs an X with columns: an array or a data frame.")
+
+    def is_same_X() -> bool:
+        return (
+            fingerprint(state.front.transform(rows.X) if state.front else rows.X) == state.table[2]
+        )
+
     same_rows = (rows.n, fingerprint(rows.y)) == state.table[:2]
     if not same_rows and state.front and rows.y.dtype.kind in "OU":  # numbers written as text
-        same_rows = fingerprint(state.front.transform(X)) == state.table[2]
+        same_rows = is_same_X()
     if not same_rows:
-        raise ValueError(
-            "importances needs the rows of the search in their order, to know which of them each "
-            "member has seen. For new rows, use sklearn.inspection.permutation_importance."
-        )
+        raise ValueError(_OTHER_ROWS)
     scorer, recipe = state.scorer(state.own_scoring), Recipe(evidence.method)
     held = {i: np.flatnonzero(np.isin(evidence.rows, own)) for i, (_, own) in state.voters.items()}
     picks = [i for i in state.picks if len(held.get(i, ()))] or [*held]
@@ -160,6 +170,9 @@ def importances(state: EnsembleState, X: Any, y: Any, n_repeats: int) -> Bunch:
 
     X, at, rng = take(rows.X, evidence.rows), len(evidence.rows), np.random.default_rng(0)
     usual = score(X)
+    # The same X can hash differently, as in another dtype. So it must also predict badly.
+    if usual < state.estimate.of(1) - _CLEARLY * state.estimate.std_error and not is_same_X():
+        raise ValueError(_OTHER_ROWS)
     falls = np.array(
         [
             [usual - score(with_column(X, j, rng.permutation(at))) for _ in range(n_repeats)]

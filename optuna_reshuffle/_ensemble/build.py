@@ -154,8 +154,7 @@ def build_ensemble(
         *notes,
     ]
     notes += _note_on_folds(problem, evidence)
-    if options.table and constant.score < estimate.whole - np.nan_to_num(constant.std_error):
-        notes.append(f"A constant prediction has {scale_of(problem).said(constant.score)}.")
+
     if refitted and not problem.plan.traits.ordered:  # in time, more rows are also older ones
         sources = [scored[heaviest[place]].source for place in refitted]
         weight = sum(heaviest.index(i) in refitted for i in picks) / len(picks)
@@ -164,7 +163,9 @@ def build_ensemble(
                 estimate.raised(saved),
                 math.hypot(error, saved * loss_of(estimate.whole) / 2),
             )
-            notes.append(f"The score allows for {saved:.1%} less loss from refitting on all rows.")
+            notes.append(
+                f"The score includes an estimated gain of {saved:.1%} from the final refit."
+            )
         elif share < 1:
             notes.append(
                 "The score is of models that saw only part of the rows, before a refit on all."
@@ -319,7 +320,7 @@ def _note_on_folds(problem: Problem, evidence: Evidence) -> list[str]:
     if n_scored >= n_folds or whole:
         return []
     folds = f"{n_scored} of the {n_folds} folds"
-    return [f"The score rests on only {folds}, and so on {len(evidence.rows)} rows."]
+    return [f"The score rests on only {folds}, with {len(evidence.rows):,} rows."]
 
 
 def _without_negligible(picks: list[int], estimate: ScoreBySize, n_folds: int) -> list[int]:

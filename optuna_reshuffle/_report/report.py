@@ -1,24 +1,22 @@
 """`report`, which fills the template `page.html`."""
 
 import contextlib
-import copy
 import importlib.metadata
 import os
 import platform
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from sklearn.base import is_classifier
-from sklearn.dummy import DummyClassifier, DummyRegressor
-
-from optuna_reshuffle._fitting.scoring import optional
 from optuna_reshuffle._study import study_records
 
 _LIBRARIES = (
     "optuna-reshuffle optuna scikit-learn numpy pandas lightgbm xgboost xgboost-cpu catboost"
 )
+# The cells that a note on a column quotes, each as Python writes a string.
+_CELL = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_EXAMPLES = re.compile(rf"\b(such as|like|as in) {_CELL}(?: and {_CELL})?")
 _REASONS = {  # Why splits keep rows together, by how the study's entry for that begins.
     "entities by": "All rows of one {} stay on one side, so the score holds for new ones.",
     "time by": "Models train on earlier rows by {} and validate on later ones, as in use.",
@@ -58,21 +56,24 @@ def report(
     import jinja2
 
     from optuna_reshuffle._report import sections
-    from optuna_reshuffle.plots._results import own_results, study_of
+    from optuna_reshuffle.plots._results import study_of
 
     if (X is None) != (y is None):
         raise ValueError("report needs both X and y, or neither.")
-    study, (_, own) = study_of(result), own_results(result, selection, ensemble)
+    study = study_of(result)
     page = (
         sections.of_front(study)
         if len(study.directions) > 1
         else sections.of_result(result, selection, ensemble, X, y)
     )
     setup = study_records.read_setup(study) or {}
+    columns = zip(*getattr(result, "columns_", {}).values(), strict=True)
     page |= {
+        "has_splits": bool(setup),
+        "estimator": [] if hasattr(result, "columns_") else setup.get("estimator"),
         "validation": _validation(setup),
-        "columns": list(zip(*getattr(result, "columns_", {}).values(), strict=True)),
-        "constant": _constant(result, own, X, y),
+        "notes": [_without_cells(note) for note in page["notes"]],
+        "columns": [(*column, _without_cells(note)) for *column, note in columns],
         "versions": _versions(),
     }
     template = files(__package__).joinpath("page.html").read_text("utf-8")
@@ -83,10 +84,16 @@ def report(
 def _validation(setup: dict[str, Any]) -> list[str]:
     if not setup:
         return ["The study's objective has not recorded its splits."]
-    sentences = [f"The {setup['rows']:,} rows were split by the scheme {setup['scheme']}."]
+    sentences = [
+        f"Each trial was scored on a part of the {setup['rows']:,} rows that it had not trained "
+        f"on. The scheme of these splits is {setup['scheme']}."
+    ]
     for entry in setup.get(study_records.TOGETHER, ()):
-        kind = next(kind for kind in _REASONS if entry.startswith(kind))
-        sentences.append(_REASONS[kind].format(entry.removeprefix(kind).strip() or "their order"))
+        sentences += [
+            reason.format(entry.removeprefix(kind).strip() or "their order")
+            for kind, reason in _REASONS.items()
+            if entry.startswith(kind)
+        ]
     if setup["groups"] and len(sentences) == 1:
         sentences.append("Each of the given groups stays on one side of every split.")
     if len(sentences) == 1:
@@ -94,16 +101,8 @@ def _validation(setup: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _constant(result: Any, ensemble: Any, X: Any, y: Any) -> float | None:
-    """Return the score of a prediction that ignores the columns, if it can be had."""
-    if ensemble is not None and ensemble._basis and np.isfinite(ensemble._basis.constant):
-        return float(ensemble._basis.constant)
-    with optional("score a constant"):  # a search does not keep it
-        search = copy.copy(result)
-        search.best_estimator_ = (DummyClassifier if is_classifier(result) else DummyRegressor)()
-        search.best_estimator_.fit(X, y)
-        return float(search.score(X, y)) if hasattr(result, "selection_") else None
-    return None
+def _without_cells(note: str) -> str:
+    return _EXAMPLES.sub(r"\1 …", note)
 
 
 def _versions() -> dict[str, str]:

@@ -15,7 +15,8 @@ from optuna_reshuffle._fitting.data import take
 from optuna_reshuffle._fitting.outputs import PROBABILITIES
 from optuna_reshuffle._fitting.positive import positive_class
 from optuna_reshuffle._fitting.scoring import optional
-from optuna_reshuffle._summary.text import formatted
+from optuna_reshuffle._summary.notes import CONSTANT
+from optuna_reshuffle._summary.text import formatted, short
 from optuna_reshuffle._table.table import Table, readable
 from optuna_reshuffle._winner.front import select_front
 from optuna_reshuffle.plots import _words
@@ -33,6 +34,7 @@ from optuna_reshuffle.plots._drawing import (
 from optuna_reshuffle.plots._families import plot_families
 from optuna_reshuffle.plots._results import Results, is_confirmed, own_results
 
+_COLUMNS = "Which columns matter, and how"
 _BINS = 12
 _LEAST_ROWS = 10  # Every point is a mean of at least this many rows, so that none shows a row.
 _MOST_RANKED = 300  # Each column costs a prediction of all rows, so wider tables are not ranked.
@@ -57,18 +59,20 @@ def of_result(result: Any, selection: Any, ensemble: Any, X: Any, y: Any) -> dic
     if results.winner and is_confirmed(results.winner):
         search.append(plots.plot_finalists(results))
     figures = {
-        "Which columns matter, and how": [*_columns(own, results, X, y)]
-        if state and X is not None
-        else [],
+        _COLUMNS: [*_columns(own, results, X, y)] if state and X is not None else [],
         "Can the predictions be trusted": [*_checks(state)] if state else [],
         "The search": [*search, plots.plot_history(results), plots.plot_time(results)],
     }
-    heading, params = _words.shown_params(results)
+    (heading, params), remarks = _words.shown_params(results), results.summary.remarks
     return _drawn(figures) | {
         "answer": _words.answer(results) if results.board is None else "",
         "summary": results.summary,
-        "notes": [note for note in results.summary.remarks if not note.startswith("A constant")],
-        "params": (heading, params) if results.board is None else None,
+        "constant": "".join(note for note in remarks if note.startswith(CONSTANT)),
+        "notes": [note for note in remarks if not note.startswith(CONSTANT)],
+        "params": (heading, [(name, short(value)) for name, value in params.items()])
+        if results.board is None
+        else None,
+        "lacks_importances": not figures[_COLUMNS],
     }
 
 
@@ -140,7 +144,7 @@ def _effect(state: EnsembleState, name: str, values: Any) -> Iterator[go.Figure]
             outcomes, ("Observed", "Predicted"), (ORANGE, BLUE), strict=False
         )
     ]
-    notes = ["These are means of similar rows, so they include what goes along with this column."]
+    notes = ["These are means over rows with similar values. Other columns are not held fixed."]
     kind = {"type": "category"} if values.dtype == object else {}
     yield frame(text(name), notes, traces, xaxis=kind, yaxis={"title": outcomes[2]})
 

@@ -29,9 +29,10 @@ class Constant(NamedTuple):
 def constant_for(
     problem: Problem, score: float, std_error: float, fold_scores: Sequence[float] = ()
 ) -> Constant:
-    """Compare on the confirmation folds, if there are any and the plain comparison is close."""
+    """Score a constant on all rows. If it comes near `score`, do so on the confirmation folds."""
     plan, everything = problem.plan, np.arange(problem.plan.rows.n)
-    if problem not in _scores:  # between periods, the mean moves
+    if problem not in _scores:
+        # In time, a constant must come from earlier rows too, since the target's level drifts.
         folds = plan.confirmation(0).folds if plan.traits.in_periods else [(everything, everything)]
         _scores[problem] = float(_on_folds(problem, folds).mean())
     if len(fold_scores) < 2 or not score - std_error <= _scores[problem]:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from optuna_reshuffle._utils.labels import label
-from optuna_reshuffle._utils.units import number
+from optuna_reshuffle._summary.text import short
 
 _LONGEST_VALUE = 60
 # The table sets no colours, so that the notebook's theme applies. Its last column holds words, and
@@ -29,11 +28,11 @@ _TABLE = """
 
 
 def listed(params: Mapping[str, Any]) -> str:
-    def short(value: Any) -> str:
-        text = number(value) if isinstance(value, float) else label(value)
+    def cut(value: Any) -> str:
+        text = short(value)
         return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
 
-    return ", ".join(f"{name}={short(value)}" for name, value in params.items()) or "as given"
+    return ", ".join(f"{name}={cut(value)}" for name, value in params.items()) or "as given"
 
 
 def html_table(

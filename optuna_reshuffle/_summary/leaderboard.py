@@ -42,4 +42,4 @@ def as_table(board: Bunch, scale: Scale) -> list[list[str]]:
         [f"{weight:.0%}", str(trials), f"{seconds:.1f}", scale.number(score), str(name)]
         for name, trials, seconds, score, weight in zip(*board.values(), strict=True)
     ]
-    return [["weight", "trials", "seconds", scale.name, "family"], *rows]
+    return [["weight", "trials", "seconds", f"{scale.name} on one split", "family"], *rows]

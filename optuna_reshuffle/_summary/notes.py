@@ -14,6 +14,7 @@ from optuna_reshuffle._utils.doubt import Doubt
 from optuna_reshuffle._utils.units import loss_of
 
 NO_BETTER = "This is no better than a constant"
+CONSTANT = "A constant prediction has"
 _FEW_ROWS = 20  # With fewer rows that decide the score, its error is only a rough guide.
 _NO_INTERVAL = "so the score is a rough guide, and there is no reliable interval"
 # These scorers add up each row's error to this power.
@@ -38,11 +39,14 @@ def notes_on(
     yield from problem.planner.notes(problem.plan)
     counts = np.bincount(rows.labels if rows.classifying and rows.labels is not None else [0])
     has_rare_class = counts.min() * len(counts) * 2 < counts.sum()
-    if score - np.nan_to_num(constant.std_error) <= constant.score:
+    lead, noise = score - constant.score, np.nan_to_num(constant.std_error)
+    if lead > noise:
+        yield f"{CONSTANT} {scale_of(problem).said(constant.score)}."
+    if lead <= noise:
         advice = "the features may say little about the target"
         if has_rare_class and problem.scoring.name not in _OF_PROBABILITIES:
             advice = 'for a rare class, try scoring="neg_log_loss" or "roc_auc"'
-        if loss_of(score) < loss_of(constant.score) / 2:
+        if lead > noise / 2 and loss_of(score) < loss_of(constant.score) / 2:
             advice = "the score is far better, but too uncertain to be sure"
         yield Doubt(f"{NO_BETTER}, which has {scale_of(problem).said(constant.score)}; {advice}.")
     if share < 1:
@@ -55,7 +59,7 @@ def notes_on(
         yield Doubt(f"The rarest class has only {few}, {_NO_INTERVAL}.")
     if (count := _n_deciding_rows(problem)) < min(_FEW_ROWS, rows.n / _FEW_ROWS):
         yield Doubt(
-            f"The target has a long tail, and about {count:.0f} rows make its errors, "
+            f"The target has a long tail, and about {count:.0f} rows decide the loss,  "
             f"{_NO_INTERVAL}."
         )
     scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
@@ -65,7 +69,7 @@ def notes_on(
 
 
 def _n_deciding_rows(problem: Problem) -> float:
-    """Return how many equally large errors would give the same doubt as this target's do."""
+    """Return the effective number of rows, which is small if a few have most of the loss."""
     rows, power = problem.plan.rows, _POWERS.get(problem.scoring.name or "")
     if rows.classifying or not power or rows.y.dtype.kind not in "fiu" or not np.ptp(rows.y):
         return math.inf

@@ -19,8 +19,8 @@ def at_least_sampling_error(problem: Problem, score: float, std_error: float) ->
 def error_of_next_period(scores: ArrayLike) -> float:
     """Return how far a later period's score will lie from the mean of these periods' scores.
 
-    More rows do not shrink that, since the next period will differ as much as these do. So few
-    periods say little of their spread, so it is widened by Student's t.
+    More rows do not shrink that, since the next period will differ as much as these do. A few
+    periods say little of their spread, which is therefore widened by Student's t.
     """
     if (count := len(known := np.asarray(scores, dtype=float)[np.isfinite(scores)])) < 2:
         return math.nan

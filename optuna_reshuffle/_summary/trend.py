@@ -24,7 +24,7 @@ class Trend(NamedTuple):
     @property
     def advice(self) -> str:
         if self.ended_early:
-            return "More time is unlikely to help, so the search ended when its gains did."
+            return "More time is unlikely to help, so the search has ended early."
         if self.saved is not None and self.saved > max(_CLEARLY * self.noise, NEGLIGIBLE):
             gain = f"{self.saved:.1%} ± {self.noise:.1%}"
             return f"More time may help: the later half of the trials cut the loss by {gain}."

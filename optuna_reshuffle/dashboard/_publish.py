@@ -101,7 +101,7 @@ def publish(
         results = Results(source, "publish", selection, ensemble)
         _keep(results, *own_results(source, selection, ensemble))
         figures = _figures(results, replay, param, drawn)
-        return Page(_words.answer(results), _note.section(results), figures)
+        return Page(_words.answer(results), _note.section(results), figures, param)
 
     if trial is None:
         _update(study, draw, live=False, note=note)
@@ -133,6 +133,7 @@ class Page(NamedTuple):
     answer: str
     note: str
     figures: dict[str, go.Figure]
+    param: str | None = None
 
 
 def _figures(
@@ -152,7 +153,6 @@ def _figures(
         figures["splits"] = plots.plot_splits(results.study, replay)
     if param is not None:
         figures["surrogate"] = plots.plot_surrogate(results, param)
-        study_records.write_published_param(results.study, param)
     for name, plot in _PLOTS.items():
         if name in names and name not in figures:
             try:
@@ -187,6 +187,8 @@ def _update(
                 study, token, list(dict.fromkeys([*drawn, *page.figures]))
             )
             _write(study, page)
+            if page.param is not None:  # after the answer, which stays on its table's first page
+                study_records.write_published_param(study, page.param)
             if note:
                 _note.write(study, page.note)
             if study_records.read_publisher(study)[0] == token:

@@ -35,7 +35,7 @@ def plot_ensemble(study: Source, ensemble: Ensemble | None = None) -> go.Figure:
     notes = [
         f"It has {counted(summary.n_models, 'model')}{_words.as_of(summary.n_trials, results)}.",
         f"Its expected {results.metric} is {_words.estimate(summary, results)}.",
-        "Size counts places, and one model can fill several.",
+        "A model that was chosen twice counts twice in the size.",
     ]
     if len(shares) < len(summary.shares):
         notes.append(f"Showing the heaviest {len(shares)} of {len(summary.shares)} trials.")

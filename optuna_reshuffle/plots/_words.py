@@ -54,7 +54,7 @@ def as_of(n_trials: int, results: Results) -> str:
 
 
 def answer(results: Results, metric: str = "") -> str:
-    """Name the model to use, which for a search is its own. Only `metric` is a user's text."""
+    """Name the model to use, which for a search is its own.  `metric` renames the score."""
     model, metric = results.in_use, metric or results.metric
     ensemble = results.result if isinstance(results.result, StoredEnsemble) else None
     if ensemble and not results.winner:

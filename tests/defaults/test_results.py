@@ -123,7 +123,7 @@ def test_a_result_says_when_it_is_no_better_than_a_constant(options):
     search = fit(LogisticRegression(), C_SPACE, y=noise, **options)
     printed = " ".join(repr(getattr(search, "ensemble_", search.selection_)).split())
     assert re.search("no better than a constant.*try scoring=", printed)
-    assert "constant" not in repr(fit(GaussianNB(), lambda trial: {}, *CANCER).selection_)
+    assert "no better" not in repr(fit(GaussianNB(), lambda trial: {}, *CANCER).selection_)
 
 
 @pytest.mark.parametrize(

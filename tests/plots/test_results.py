@@ -291,7 +291,7 @@ def test_numbers_near_everyday_sizes_have_no_exponent(size):
     study = tune(objective, 6)
     choice = objective.select(study, confirm_fits=10, baseline=True)
     for plot in (plot_summary, plot_history, plot_finalists, plot_gain, plot_surrogate):
-        assert not re.search(r"\de\+\d", plot(study, selection=choice).to_json())
+        assert not re.search(r"\de\+\d", str(plot(study, selection=choice).to_dict()))
     assert float(parameters(plot_summary(study, choice))[4:]) == pytest.approx(
         choice.params["x"], 1e-3
     )
