@@ -125,6 +125,7 @@ def autogluon(task, **options):
     model = TabularPredictor("target", kind, metric, path=folder.name, verbosity=0)
     options["ag_args_ensemble"] = {"fold_fitting_strategy": "sequential_local"}
     model.fit(task.X.assign(target=task.y), time_limit=task.seconds, num_cpus=1, **options)
+    model.persist()  # or it would load its models from disk for every prediction
     return predictor(model, task, lambda X, keeps_its_files=folder: X)
 
 

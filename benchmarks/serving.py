@@ -3,6 +3,7 @@
 Our models are those that `benchmarks.raw` has kept. AutoGluon needs an environment of its own.
 """
 
+import contextlib
 import pickle
 import tempfile
 import time
@@ -100,7 +101,11 @@ def mapie(task):
 
 
 def peer(fit):
-    return runner.Arm(lambda task: [speed(fit(task), task.X_test)])
+    def measured(task):
+        with contextlib.suppress(RuntimeError):  # there was no model in time
+            yield speed(fit(task), task.X_test)
+
+    return runner.Arm(measured)
 
 
 ARMS = {

@@ -163,7 +163,7 @@ def plot_history(study: Source, selection: Selection | None = None) -> go.Figure
     luck = sign * (running[-1] - score)
     whose = "winner" if result is results.winner else "ensemble"
     notes = [
-        f"The best trial's value,  {number(results.scale.value(running[-1]))}, is "
+        f"The best trial's value, {number(results.scale.value(running[-1]))}, is "
         f"{number(abs(results.scale.change(score, running[-1] - score)), 2)} "
         f"{'better' if luck >= 0 else 'worse'} than the {whose}'s "
         f"expected {results.metric}, {_words.estimate(result, results)}.",
