@@ -126,7 +126,7 @@ def test_the_gain_of_a_refit_is_in_the_score():
     rows = RNG.normal(size=(8000, 40))
     y = rows.sum(axis=1) + RNG.normal(size=8000)
     model = quick(families=[(Ridge(), {})], n_trials=15).fit(rows[:100], y[:100])
-    assert "less loss from refitting on all rows" in str(model)
+    assert "from the final refit" in str(model)
     assert "errs low" not in str(model)
 
 
