@@ -94,7 +94,8 @@ def mapie(task):
 
     table, y, cut = Table().fit(task.X), task.y.to_numpy(), len(task.y) * 3 // 4
     X, X_test = table.transform(task.X), table.transform(task.X_test)
-    model = ConformalizedQuantileRegressor(LGBMRegressor(objective="quantile", verbose=-1), 0.9)
+    booster = LGBMRegressor(objective="quantile", alpha=0.5, verbose=-1)
+    model = ConformalizedQuantileRegressor(booster, 0.9)
     model.fit(X[:cut], y[:cut]).conformalize(X[cut:], y[cut:])
     centres, limits = model.predict_interval(X_test)
     yield coverage(limits[:, :, 0], task.y_test.to_numpy(), centres)
