@@ -240,3 +240,13 @@ def test_a_score_of_zero_is_not_called_far_better():
     [doubt] = search.fit(X[["size"]] / 100, np.arange(N) % 4 == 0).selection_.doubts
     assert "no better than a constant" in doubt
     assert "far better" not in doubt
+
+
+def test_a_threshold_drops_the_notes_on_the_earlier_score():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(150, 20))
+    model = quick(ReshufflingClassifier, [(LogisticRegression(), {})], n_trials=15)
+    ensemble = model.fit(rows, rows.sum(axis=1) > 0).ensemble_
+    for words in "from the final refit", "A constant prediction":
+        assert words in repr(ensemble)
+        assert words not in repr(ensemble.with_threshold("balanced_accuracy"))

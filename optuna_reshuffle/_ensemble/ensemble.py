@@ -33,6 +33,7 @@ _OF_ONE_SCORER = (
     NO_BETTER,
     THRESHOLD,
     "A constant prediction",
+    "The score includes",
     "The score allows",
     "The score is low",  # as release 0.3.0 wrote it
 )

@@ -59,7 +59,7 @@ def notes_on(
         yield Doubt(f"The rarest class has only {few}, {_NO_INTERVAL}.")
     if (count := _n_deciding_rows(problem)) < min(_FEW_ROWS, rows.n / _FEW_ROWS):
         yield Doubt(
-            f"The target has a long tail, and about {count:.0f} rows decide the loss,  "
+            f"The target has a long tail, and about {count:.0f} rows decide the loss, "
             f"{_NO_INTERVAL}."
         )
     scored = [entry.trial for entry in history if np.isfinite(entry.observed)]
