@@ -12,7 +12,7 @@ from optuna_reshuffle._summary.leaderboard import FAMILY
 
 _MEMBERS_PER_PLACE = 0.3  # A family with 10 of the ensemble's 20 places keeps 3 members.
 _MICROSECONDS = 12  # Any member may take this long to predict a row.
-# It may take this much more times the square of its weight, with which its use grows.
+# A member with all the weight may take this much longer, and one with half of it a quarter as much.
 _MICROSECONDS_AT_FULL_WEIGHT = 2000
 _MOST_MEGABYTES = 18  # Members join, heaviest first, only while all of them stay within this.
 

@@ -183,7 +183,6 @@ def build_ensemble(
         n_scored=len(heaviest),
         front=options.table,
         metric=metric_of(problem),
-        constant=constant.score,
         error_sizes=_error_sizes(problem, evidence, scored[0].fitted.model, options),
     )
     members = {i: _public(problem, own, options.table) for i, own in final.items()}

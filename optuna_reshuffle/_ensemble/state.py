@@ -32,7 +32,6 @@ class EnsembleState:
         n_scored: The score is that of this many members.
         front: The fitted `Table` that all members share, or None.
         metric: The scorer's name or description. Release 0.3.0 kept none.
-        constant: The score of a prediction that ignores the columns.
         threshold: Where `predict` tells two classes apart.
         cuts: For each out-of-bag row, the threshold that was chosen without it.
         error_sizes: What a regressor's intervals need beyond the evidence.
@@ -50,7 +49,6 @@ class EnsembleState:
     n_scored: int
     front: Any = None
     metric: str | None = None
-    constant: float = math.nan
     threshold: float | None = None
     cuts: Array | None = None
     error_sizes: ErrorSizes | None = None

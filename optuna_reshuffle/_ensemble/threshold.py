@@ -54,7 +54,6 @@ def with_threshold(state: EnsembleState, scoring: Any) -> EnsembleState:
         estimate=estimate_under(evidence, scorer),
         scoring=scorer.scoring.portable(),
         metric=scorer.scoring.name or scorer.scoring.description,
-        constant=np.nan,
     )
 
 

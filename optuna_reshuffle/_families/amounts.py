@@ -14,9 +14,8 @@ from optuna_reshuffle._fitting.scoring import optional, standard_name
 from optuna_reshuffle._utils.units import spread
 
 _FAR = 1000  # `float32` would blur a target that is this many spreads away from zero.
-_LEAST_MEAN = (
-    1e-3  # A deviance needs predictions above 0, so they are this share of the mean or more.
-)
+# A deviance needs predictions above 0, so they are this share of the mean or more.
+_LEAST_MEAN = 1e-3
 _MOST_GROWTH = 10  # A model of logarithms predicts at most this many times the largest target.
 _SMALL = 0.01  # Under percentage errors, this quantile of the target becomes 1.
 _TRIES = 30  # A scorer is recognised by its scores for so many sets of made-up predictions.

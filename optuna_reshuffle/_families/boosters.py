@@ -25,9 +25,8 @@ from optuna_reshuffle._fitting.steps import Steps, by_warm_start
 _MOST_ROUNDS = 3000
 _LIGHTGBM_ROUNDS = 700  # It gets fewer, since it predicts many times more slowly than the others.
 _STEP = 20  # scikit-learn's booster adds at least this many rounds in a step.
-_LONGEST_LEAP = (
-    2  # A leaf changes a log link by at most this, as rare large counts would derail it.
-)
+# A leaf changes a log link by at most this, as rare large counts would derail it.
+_LONGEST_LEAP = 2
 
 
 def _patience(rounds: int | None, params: Mapping[str, Any]) -> int | None:

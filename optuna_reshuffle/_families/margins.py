@@ -7,9 +7,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from optuna_reshuffle._averaging.direct import softmax
 
-_AT_ONCE = (
-    128  # So many rows are predicted together, which keeps the work in the processor's cache.
-)
+# So many rows are predicted together, which keeps the work in the processor's cache.
+_AT_ONCE = 128
 
 
 class MarginModel(BaseEstimator):

@@ -36,11 +36,8 @@ from optuna_reshuffle._summary.notes import scale_of
 from optuna_reshuffle._summary.trend import Trend
 from optuna_reshuffle._utils.checks import warn
 
-_FITTED = (
-    "_snapshot",
-    "_columns",
-    "_earlier",
-)  # Private attributes that an earlier `fit` may have set.
+# Private attributes that an earlier `fit` may have set.
+_FITTED = "_snapshot", "_columns", "_earlier"
 _TOLERANCE = 1.1  # Users are told if a search takes more than this many times its budget.
 _SHORT_BUDGET = 5  # A budget of fewer seconds cannot afford to wait for a process to start.
 _SLACK = 3  # A fit after the trials may take this many times `trial_timeout`, on its further rows.
