@@ -7,7 +7,6 @@ thread waits for each worker.
 import contextlib
 import inspect
 import math
-import multiprocessing.pool
 import pickle
 import threading
 import time
@@ -19,16 +18,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-import cloudpickle
 import joblib
 
 from optuna_reshuffle._fitting.task import Fit, FoldResult, OutOfTime, Task
 from optuna_reshuffle._run import remote_reports
+from optuna_reshuffle._run.cluster import Cluster
 from optuna_reshuffle._run.cores import count_workers
-from optuna_reshuffle._run.processes import Processes, Unsendable, recording
+from optuna_reshuffle._run.processes import Processes, Unsendable
 from optuna_reshuffle._utils.checks import warn
 from optuna_reshuffle._utils.ctrl_c import on_ctrl_c
-from optuna_reshuffle._utils.silence import restoring_filters, silenced
+from optuna_reshuffle._utils.silence import restoring_filters
 
 _POLL_SECONDS = 0.1  # A waiting thread looks this often whether the search has been interrupted.
 _HEAD_START = 0.85  # A booster stops after this share of its time, so its process is not killed.
@@ -79,23 +78,22 @@ class Workers:
         self.count, self._closing = count_workers(n_jobs), threading.Event()
         with joblib.parallel_config() as config:
             backend = config["backend"] if self.count > 1 else None
-        self._client = getattr(backend, "client", None)
+        client = getattr(backend, "client", None)
+        self._cluster = Cluster(client, fit, self.count) if client else None
         self._parallel = self.count > 1 and not getattr(backend, "uses_threads", False)
         self.timeout, self._isolate = timeout, isolate
         self._processes, self._stack = Processes(fit, self.count), contextlib.ExitStack()
-        self.joining = joining and not self._client
+        self.joining = joining and not self._cluster
         if self.joining and self._parallel and not self._processes.can_send:
             self.count, self._parallel = 1, False
         self._models_travel = True  # Until one turns out not to pickle.
         self._warned: dict[Any, Any] = {}  # Python's record of the warnings that it has shown.
-        if self._client:
-            # The scheduler keeps these bytes, so that new workers get them if all others are lost.
-            with silenced():  # Dask warns that they are large
-                self._sent = self._client.submit(cloudpickle.loads, cloudpickle.dumps(fit))
 
     def __enter__(self) -> Self:
         self._stack.enter_context(restoring_filters())
         self._stack.callback(self._processes.close)
+        if self._cluster:
+            self._stack.callback(self._cluster.close)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -112,8 +110,8 @@ class Workers:
         The wait ends once `needless()` is true.
         """
         with contextlib.suppress(OutOfTime, BrokenExecutor):
-            if self._client:
-                self._wait(self._sent, limits.deadline)
+            if self._cluster:
+                self._wait(self._cluster.ready, limits.deadline)
             elif self._needs_process(params, limits):
                 with self._processes.take() as process:
                     deadline = 0 if self._can_stay(limits) else limits.deadline
@@ -134,7 +132,7 @@ class Workers:
             return self._here
         if refit and (limits.deadline == math.inf or self._keeps_time(task.params)):
             return self._here  # it has all cores there, and needs no copy of the data
-        if self._client and not refit and not limits.local:
+        if self._cluster and not refit and not limits.local:
             return self._on_cluster
         return self._in_process if self._needs_process(task.params, limits) else self._here
 
@@ -210,23 +208,10 @@ class Workers:
             return self._remotely(process.submit, relay, task, limits)
 
     def _on_cluster(self, task: Task, limits: Limits) -> FoldResult:
-        client, futures = self._client, []
-        assert client is not None
-
-        def submit(task: Task) -> Any:
-            seconds = min(_seconds(limits), limits.timeout)
-            futures.append(client.submit(_on_dask_worker, self._sent, task, seconds, pure=False))
-            return futures[0]
-
-        try:
-            return self._remotely(submit, partial(remote_reports.to_cluster, client), task, limits)
-        except (TimeoutError, OutOfTime):
-            if futures and not futures[0].done():
-                _end_on_cluster(client, futures[0])
-            raise
-        finally:
-            for future in futures:
-                future.release()
+        assert self._cluster is not None
+        relay = partial(remote_reports.to_cluster, self._cluster.client)
+        with self._cluster.take(min(_seconds(limits), limits.timeout)) as submit:
+            return self._remotely(submit, relay, task, limits)
 
     def _remotely(
         self, submit: Callable[[Task], Any], relay: Callable[..., Any], task: Task, limits: Limits
@@ -252,7 +237,9 @@ class Workers:
             warnings.warn_explicit(text, category, file, line, module, self._warned)
         return pickle.loads(result)  # type: ignore[no-any-return]
 
-    def _wait(self, future: Any, deadline: float, needless: Callable[[], bool] = bool) -> Any:
+    def _wait(
+        self, future: Future[Any], deadline: float, needless: Callable[[], bool] = bool
+    ) -> Any:
         with self._safe_from_ctrl_c():
             while not future.done():
                 self._raise_if_interrupted()
@@ -274,35 +261,6 @@ class Workers:
     def _raise_if_interrupted(self) -> None:
         if self._closing.is_set():
             raise KeyboardInterrupt
-
-
-def _on_dask_worker(fit: Fit, task: Task, seconds: float) -> tuple[bytes, list[Any]]:
-    """Run a task. Without a nanny, a worker cannot be restarted to end a fit that is overdue.
-
-    There the fit gets a thread of its own and is left behind, so that it holds up no later fit.
-    """
-    from distributed import get_worker
-
-    if seconds == math.inf or get_worker().nanny:
-        return recording(fit, task)
-    with multiprocessing.pool.ThreadPool(1) as thread:
-        result = thread.apply_async(recording, (fit, task))
-        result.wait(seconds)
-        if not result.ready():
-            raise OutOfTime
-        return result.get()
-
-
-def _end_on_cluster(client: Any, future: Any) -> None:
-    """Dask can end a running task only with its worker. Nobody waits for the new one."""
-    busy = [worker for worker, keys in client.processing().items() if future.key in keys]
-    future.cancel()
-
-    def restart() -> None:
-        with contextlib.suppress(Exception):  # it may have no nanny, or the client may be closed
-            client.restart_workers(busy, raise_for_error=False)
-
-    threading.Thread(target=restart, daemon=True).start()
 
 
 def _seconds(limits: Limits) -> float:

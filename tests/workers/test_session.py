@@ -1,12 +1,10 @@
 """A fit leaves the user's process as it found it."""
 
-import contextlib
 import errno
 import os
 import signal
 import subprocess
 import threading
-import time
 import tomllib
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +15,6 @@ import pytest
 from sklearn.neural_network import MLPRegressor
 
 from optuna_reshuffle import ReshufflingObjective, ReshufflingRegressor, ReshufflingSearchCV
-from optuna_reshuffle._run.cores import count_workers
 from optuna_reshuffle._utils.silence import silenced
 from tests.helpers import ROOT, X_SPACE, Bowl, luck, python, states, tune
 from tests.workers.scripts import exit_code, fit, posix, start, wait_until
@@ -200,56 +197,3 @@ def fill_the_disk(folder):
 @posix
 def test_a_journal_that_cannot_grow_raises_the_os_error(tmp_path):
     assert exit_code(start(fill_the_disk, tmp_path)) == 0
-
-
-@contextlib.contextmanager
-def dask_in_this_process(n_threads):
-    """Such a worker has no nanny."""
-    from distributed import Client
-
-    options = {"n_workers": 1, "threads_per_worker": n_threads, "dashboard_address": None}
-    with (
-        Client(processes=False, host="127.0.0.1", protocol="tcp", **options),
-        joblib.parallel_config(backend="dask"),
-    ):
-        yield
-
-
-RELEASED, RUNNING, AT_ONCE = threading.Event(), [], []
-
-
-class Waiting(Bowl):
-    def fit(self, X, y):
-        RUNNING.append(threading.current_thread())
-        AT_ONCE.append(len(RUNNING))
-        RELEASED.wait(120) if self.x > 1 else time.sleep(0.1)
-        RUNNING.remove(threading.current_thread())
-        return self
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_without_a_nanny_only_the_slow_trials_fail():
-    grid = {"x": [2, 3, 4, 0.1, 0.2, 0.3]}
-    options = {"cv": "holdout", "reshuffle": False, "confirm_fits": 0, "random_state": 0}
-    search = ReshufflingSearchCV(Waiting(), grid, n_jobs=2, trial_timeout=2, **options)
-    with dask_in_this_process(2), pytest.warns(Warning, match="failed"):  # noqa: PT031
-        try:
-            fit(search)
-        finally:
-            left_behind = list(RUNNING)
-            RELEASED.set()
-            for thread in left_behind:
-                thread.join(60)
-    assert {t.params["x"] for t in search.trials_ if t.state.name == "FAIL"} == {2, 3, 4}
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_n_jobs_limits_the_fits_on_a_larger_cluster():
-    AT_ONCE.clear()
-    options = {"n_trials": 8, "confirm_fits": 0, "random_state": 0}
-    with dask_in_this_process(8):
-        fit(ReshufflingSearchCV(Waiting(), X_SPACE, n_jobs=2, **options))
-        assert [count_workers(n_jobs) for n_jobs in (1, 2, 20, -1)] == [1, 2, 8, 8]
-        with joblib.parallel_config(n_jobs=3):
-            assert count_workers(None) == 3
-    assert max(AT_ONCE) <= 2

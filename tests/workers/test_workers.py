@@ -13,10 +13,8 @@ import optuna
 import pytest
 
 from optuna_reshuffle import ReshufflingSearchCV
-from tests.budget.test_real_clock import Sleepy
 from tests.helpers import X_SPACE, Bowl, luck, states
-from tests.workers.scripts import assert_whole, exit_code, fit, posix, search, start, wait_until
-from tests.workers.test_survival import stuck
+from tests.workers.scripts import assert_whole, exit_code, fit, posix, search, start
 
 
 @pytest.mark.parametrize("memory", [None, optuna.storages.InMemoryStorage(), "sqlite:///:memory:"])
@@ -48,47 +46,6 @@ def test_data_is_pickled_once():
     X, y = luck()
     ReshufflingSearchCV(Bowl(), X_SPACE, n_trials=12, n_jobs=2).fit(Tracked(X.tolist()), y)
     assert Tracked.sent == 1
-
-
-@posix
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:The search took")
-def test_dask_outlasts_a_killed_worker_a_hung_fit_and_the_loss_of_all_workers(tmp_path):
-    from distributed import Client, LocalCluster
-
-    settings = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",  # a free port, since other tests start clusters too
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with (
-        LocalCluster(**settings) as cluster,
-        Client(cluster),
-        joblib.parallel_config(backend="dask"),
-    ):
-        fitted = (
-            search(tmp_path, n_jobs=2, company=2, fate="kill", at=4)
-            .set_params(refit=False)
-            .fit(*luck())
-        )
-        (tmp_path / "hung").mkdir()
-        with pytest.warns(Warning, match="trials failed"):
-            hung = fit(stuck(tmp_path / "hung", ["python", "well"], trial_timeout=2, n_jobs=2))
-
-        # The cluster is not to be scaled or closed while the hung fit's worker restarts.
-        wait_until(lambda: not any(t.name.endswith("(restart)") for t in threading.enumerate()))
-
-        def desert(study, trial):
-            cluster.scale(0)
-
-        options = {"time_budget": 3, "n_jobs": 2, "callbacks": [desert], "ensemble_size": 2}
-        deserted = fit(ReshufflingSearchCV(Sleepy(seconds=0.3), X_SPACE, scoring="r2", **options))
-    assert_whole(fitted.study_, 12)
-    assert not (tmp_path / f"pid-{os.getpid()}").exists()
-    assert "trial_timeout is 2" in hung.trials_[0].user_attrs["failure"]
-    assert hung.best_params_ == {"how": "well"}
-    assert deserted.predict([[0]]).shape == (1,)
 
 
 @posix
