@@ -2,12 +2,10 @@
 
 import pickle
 
-import joblib
 import numpy as np
 import optuna
 import pytest
 from catboost import CatBoostClassifier
-from distributed import Client
 from lightgbm import LGBMClassifier
 from optuna.pruners import BasePruner, MedianPruner, NopPruner
 from sklearn import ensemble
@@ -23,6 +21,7 @@ from xgboost import XGBClassifier, XGBRFClassifier
 from optuna_reshuffle import ReshufflingObjective, ReshufflingSearchCV
 from tests.fitting.folds import run
 from tests.helpers import states, tune
+from tests.workers.cluster import dask_in_this_process
 
 X, Y = make_classification(400, 8, n_informative=5, random_state=0)
 SEEDED = {"n_estimators": 40, "random_state": 0}
@@ -131,8 +130,7 @@ def test_the_pruner_reaches_fits_in_other_processes_and_on_a_cluster():
     fitted = search(n_jobs=2).fit(X, Y)
     assert list(fitted.cv_results_["state"]) == expected
     assert list(fitted.trials_[1].intermediate_values) == [4, 8]
-    options = {"processes": False, "n_workers": 2, "threads_per_worker": 1}
-    with Client(**options, dashboard_address=None), joblib.parallel_config("dask"):
+    with dask_in_this_process(2):
         assert list(search(n_jobs=2).fit(X, Y).cv_results_["state"]) == expected
 
 

@@ -1,6 +1,5 @@
 """Searches on a real Dask cluster, which stays on this machine."""
 
-import contextlib
 import os
 import threading
 import time
@@ -15,21 +14,11 @@ from optuna_reshuffle import ReshufflingSearchCV
 from optuna_reshuffle._run.cores import count_workers
 from tests.budget.test_real_clock import Sleepy
 from tests.helpers import X_SPACE, Bowl, luck, states
+from tests.workers.cluster import ON_FREE_PORTS, dask_in_this_process
 from tests.workers.scripts import assert_whole, fit, posix, search, wait_until
 from tests.workers.test_survival import stuck
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
-
-
-@contextlib.contextmanager
-def dask_in_this_process(n_threads):
-    """Such a worker has no nanny."""
-    options = {"n_workers": 1, "threads_per_worker": n_threads, "dashboard_address": None}
-    with (
-        Client(processes=False, host="127.0.0.1", protocol="tcp", **options) as client,
-        joblib.parallel_config(backend="dask"),
-    ):
-        yield client
 
 
 RELEASED, RUNNING, AT_ONCE = threading.Event(), [], []
@@ -119,15 +108,8 @@ def test_the_budget_holds_if_the_last_worker_is_lost_with_a_finished_fit():
 @posix
 @pytest.mark.filterwarnings("ignore:The search took")
 def test_dask_outlasts_a_killed_worker_a_hung_fit_and_the_loss_of_all_workers(tmp_path):
-    settings = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",  # a free port, since other tests start clusters too
-        "scheduler_kwargs": {"dashboard": False},
-    }
     with (
-        LocalCluster(**settings) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **ON_FREE_PORTS) as cluster,
         Client(cluster),
         joblib.parallel_config(backend="dask"),
     ):
