@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import partial
 
 import numpy as np
 import optuna
@@ -58,6 +59,14 @@ ALPHA = {"alpha": loguniform(0.01, 1000)}
             label(make_scorer(mean_pinball_loss, greater_is_better=False, alpha=0.9)),
             *(-3.21, 0.5, "mean pinball loss 3.2 ± 0.5"),
         ),
+        (
+            label(make_scorer(partial(mean_pinball_loss, alpha=0.9), greater_is_better=False)),
+            *(-3.21, 0.5, "mean pinball loss 3.2 ± 0.5"),
+        ),
+        (label(make_scorer(lambda y, p: 0, greater_is_better=False)), -3.21, 0.5, "loss 3.2 ± 0.5"),
+        (label(make_scorer(partial(lambda y, p: 0))), -3.21, 0.5, "score -3.2 ± 0.5"),
+        (label(lambda model, X, y: 0), 3.21, 0.5, "score 3.2 ± 0.5"),
+        (label(partial(max, 1)), 3.21, 0.5, "max 3.2 ± 0.5"),
     ],
 )
 def test_scores_are_said_as_users_say_them(metric, score, error, words):

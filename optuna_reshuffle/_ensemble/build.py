@@ -40,7 +40,7 @@ from optuna_reshuffle._run.problem import Problem
 from optuna_reshuffle._study.history import Entry, History, signs
 from optuna_reshuffle._study.levelling import share_of
 from optuna_reshuffle._summary.constant import Constant, constant_for
-from optuna_reshuffle._summary.notes import metric_of, notes_on, scale_of
+from optuna_reshuffle._summary.notes import LUCK, REFIT_GAIN, metric_of, notes_on, scale_of
 from optuna_reshuffle._summary.sampling_error import at_least_sampling_error
 from optuna_reshuffle._tuning.curves import luck_of_survivors
 from optuna_reshuffle._utils.checks import check_integer, warn
@@ -129,7 +129,7 @@ def build_ensemble(
     if luck := luck_of_survivors(history):
         estimate = estimate.lowered(luck)
         change = number(abs(scale_of(problem).change(estimate.whole, luck)), 2)
-        notes.append(f"The score allows {change} for luck, as pruning spares lucky splits.")
+        notes.append(f"{LUCK} {change} for luck, as pruning spares lucky splits.")
     if len(unseen := np.setdiff1d(scorer.classes, evidence.y)):
         notes.append(Doubt(f"No scored row has the class {unseen[0]!s}, so the score may flatter."))
     if options.thinned:
@@ -163,9 +163,7 @@ def build_ensemble(
                 estimate.raised(saved),
                 math.hypot(error, saved * loss_of(estimate.whole) / 2),
             )
-            notes.append(
-                f"The score includes an estimated gain of {saved:.1%} from the final refit."
-            )
+            notes.append(f"{REFIT_GAIN} an estimated gain of {saved:.1%} from the final refit.")
         elif share < 1:
             notes.append(
                 "The score is of models that saw only part of the rows, before a refit on all."

@@ -20,7 +20,7 @@ from optuna_reshuffle._gp.kernels import Array
 from optuna_reshuffle._resampling.schemes import Indices
 from optuna_reshuffle._study.formats import Versioned
 from optuna_reshuffle._summary.html import listed
-from optuna_reshuffle._summary.notes import NO_BETTER
+from optuna_reshuffle._summary.notes import CONSTANT, LUCK, NO_BETTER, REFIT_GAIN
 from optuna_reshuffle._summary.scale import Scale
 from optuna_reshuffle._summary.summary import Summary
 from optuna_reshuffle._summary.text import counted
@@ -32,9 +32,9 @@ _SHOWN = 10  # Only so many members are printed.
 _OF_ONE_SCORER = (
     NO_BETTER,
     THRESHOLD,
-    "A constant prediction",
-    "The score includes",
-    "The score allows",
+    CONSTANT,
+    LUCK,
+    REFIT_GAIN,
     "The score is low",  # as release 0.3.0 wrote it
 )
 _SIZES = (1, 2, 5, 10, 20, 50, 100)  # `scores_by_size` has these.

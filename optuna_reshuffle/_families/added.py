@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from optuna_reshuffle._families.steps import Step
 _PARTS = 5  # Without given parts, the training rows are dealt into this many.
 _GAP = -0.123456789  # This value stands for a missing one in a level's key.
 _PRIOR = 2  # A level's mean is drawn to the overall one, as if so many more rows had that.
-_RANKING_ROWS = 4000  # The most important columns are found on this many rows.
+_RANKING_ROWS = 4000  # The most important columns and pairs are found on this many rows.
 _LARGEST = 1e30  # Products and ratios are cut off here, so that they fit into `float32`.
 
 
@@ -96,12 +97,17 @@ class Crosses(MeanTargets):
 
 
 class Pairs(Step):
-    """Adds the sum, difference, product and ratio of each two of the most important `columns`.
+    """Adds the sum, difference, product and ratio of the most useful pairs of `columns`.
 
-    A tree could only approach those in steps.
+    A tree could only approach those in steps. Two columns may matter only together, as in a ratio,
+    so a small booster picks among many pairs. On few rows it would pick noise, and so there the
+    most important columns are paired.
     """
 
-    _MOST_COLUMNS = 6
+    _FEW_COLUMNS, _MANY_COLUMNS = 6, 12
+    _MOST_PAIRS = math.comb(_FEW_COLUMNS, 2)
+    _FEW_ROWS = 2000
+    _TREES = 30
 
     def __init__(
         self, columns: Sequence[int] = (), n_outputs: int = 1, random_state: Any = None
@@ -110,18 +116,41 @@ class Pairs(Step):
 
     @property
     def n_added(self) -> int:
-        count = min(self._MOST_COLUMNS, len(self.columns))
-        return 2 * count * (count - 1)
+        return 4 * min(math.comb(len(self.columns), 2), self._MOST_PAIRS)
 
     def learn(self, X: Any, y: Any) -> None:
-        options = self.columns, self._MOST_COLUMNS, self.n_outputs, self.random_state
-        self.sources_ = _important_pairs(X, y, *options)
+        count = self._FEW_COLUMNS if len(y) < self._FEW_ROWS else self._MANY_COLUMNS
+        pairs = _important_pairs(X, y, self.columns, count, self.n_outputs, self.random_state)
+        self.sources_ = pairs
+        if pairs.shape[1] > self._MOST_PAIRS:
+            gains = self._gains(*_ranking_rows(X, y))
+            self.sources_ = pairs[:, np.argsort(-gains, kind="stable")[: self._MOST_PAIRS]]
 
     def transform(self, X: Any) -> Any:
         a, b = (X[:, columns].astype(float) for columns in self.sources_)
         added = np.concatenate([a + b, a - b, a * b, a / np.where(b == 0, np.nan, b)], axis=1)
         added = np.where(np.abs(added) < _LARGEST, added, np.nan)
         return np.concatenate([X, added.astype(X.dtype)], axis=1)
+
+    def _gains(self, X: Any, y: Any) -> Any:
+        """Return how much a booster gains from each of the pairs in `sources_`."""
+        from lightgbm import LGBMClassifier, LGBMRegressor
+
+        kind = LGBMClassifier if self.n_outputs > 1 else LGBMRegressor
+        booster = kind(
+            n_estimators=math.ceil(self._TREES / self.n_outputs),
+            learning_rate=0.2,
+            num_leaves=15,
+            max_bin=31,
+            colsample_bytree=0.3,
+            importance_type="gain",
+            force_col_wise=True,
+            n_jobs=1,
+            verbose=-1,
+            random_state=self.random_state,
+        )
+        gains = booster.fit(self.transform(X), y).feature_importances_
+        return gains[X.shape[1] :].reshape(4, -1).sum(axis=0)
 
 
 @functools.singledispatch
@@ -154,7 +183,11 @@ def _important_pairs(
     if len(columns) > count:
         kind = ExtraTreesClassifier if n_outputs > 1 else ExtraTreesRegressor
         trees = kind(16, max_features=0.3, max_leaf_nodes=64, random_state=seed)
-        some = slice(None, None, len(y) // _RANKING_ROWS + 1)
-        importances = trees.fit(X[some], y[some]).feature_importances_
+        importances = trees.fit(*_ranking_rows(X, y)).feature_importances_
         columns = sorted(columns, key=lambda j: -importances[j])[:count]
     return np.array(list(itertools.combinations(columns, 2)), dtype=np.int64).T
+
+
+def _ranking_rows(X: Any, y: Any) -> tuple[Any, Any]:
+    some = slice(None, None, len(y) // _RANKING_ROWS + 1)
+    return X[some], y[some]

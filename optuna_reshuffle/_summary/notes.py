@@ -13,8 +13,11 @@ from optuna_reshuffle._summary.scale import Scale
 from optuna_reshuffle._utils.doubt import Doubt
 from optuna_reshuffle._utils.units import loss_of
 
+# Notes are stored as plain sentences, so code that looks for one knows it by these first words.
 NO_BETTER = "This is no better than a constant"
-CONSTANT = "A constant prediction has"
+CONSTANT = "A constant prediction"
+LUCK = "The score allows"
+REFIT_GAIN = "The score includes"
 _FEW_ROWS = 20  # With fewer rows that decide the score, its error is only a rough guide.
 _NO_INTERVAL = "so the score is a rough guide, and there is no reliable interval"
 # These scorers add up each row's error to this power.
@@ -41,7 +44,7 @@ def notes_on(
     has_rare_class = counts.min() * len(counts) * 2 < counts.sum()
     lead, noise = score - constant.score, np.nan_to_num(constant.std_error)
     if lead > noise:
-        yield f"{CONSTANT} {scale_of(problem).said(constant.score)}."
+        yield f"{CONSTANT} has {scale_of(problem).said(constant.score)}."
     if lead <= noise:
         advice = "the features may say little about the target"
         if has_rare_class and problem.scoring.name not in _OF_PROBABILITIES:

@@ -21,7 +21,10 @@ _NAMES = {
     "r2": "R²",
 }
 _SQUARES = "mean_squared_error", "mean_squared_log_error"  # These are said as their roots.
-_MADE = re.compile(r"make_scorer\((?:partial\()?(\w+)(.*)")
+# The name of a function inside `make_scorer` and `partial`, without its module.
+_WRAPPED = re.compile(
+    r"(?:make_scorer\(|(?:functools\.)?partial\(|<function )+(?:[\w<>]+\.)*<?(\w+)"
+)
 
 
 class Scale(NamedTuple):
@@ -40,8 +43,10 @@ class Scale(NamedTuple):
     def of(cls, metric: str) -> "Scale":
         """`metric` is a scorer's name, or how a study describes it."""
         name, is_loss = metric.removeprefix("neg_"), metric.startswith("neg_")
-        if made := _MADE.match(metric):
-            name, is_loss = made[1], "greater_is_better=False" in made[2]
+        if wrapped := _WRAPPED.match(metric):
+            name, is_loss = wrapped[1], "greater_is_better=False" in metric
+        if name.strip("<>") == "lambda":
+            name = "loss" if is_loss else "score"
         plain = name.replace("_", " ") if is_loss else name
         return cls(_NAMES.get(name, plain), is_loss, is_loss and name in _SQUARES)
 

@@ -99,3 +99,21 @@ def test_pairs_are_of_the_important_columns_among_many():
     added = step.transform(rows)[:, 42:]
     assert added.shape[1] == step.n_added == 60
     assert any(np.allclose(column, X[:, 0] * X[:, 1]) for column in added.T)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_pairs_include_columns_that_matter_only_together(n_classes):
+    rng = np.random.default_rng(0)
+    size, ratio, others = (
+        rng.lognormal(0, 2, 3000),
+        rng.uniform(1, 1.1, 3000),
+        rng.random((3000, 8)),
+    )
+    rows = np.column_stack([others, size * ratio, size])
+    y = others.sum(axis=1) + 20 * ratio
+    if n_classes:
+        y = np.searchsorted(np.quantile(y, np.arange(1, n_classes) / n_classes), y)
+    step = Pairs(range(10), n_classes if n_classes > 2 else 1, random_state=0).fit(rows, y)
+    added = step.transform(rows)[:, 10:]
+    assert added.shape[1] == step.n_added == 60
+    assert any(np.allclose(own, ratio) or np.allclose(own, 1 / ratio) for own in added.T)
