@@ -243,6 +243,13 @@ def test_a_report_quotes_no_cell(tmp_path):
     assert not re.search("Jane|Doe|03/04|ecret", shown)
 
 
+def test_a_report_shows_yes_and_no_as_words(tmp_path):
+    rows = X[["size"]].assign(garden=np.where(np.arange(len(X)) % 2, "Yes", "No"))
+    prices = PRICES + 3 * PRICES.std() * (rows["garden"] == "Yes")
+    report(quick().fit(rows, prices), path := tmp_path / "report.html", rows, prices)
+    assert '"x": ["no", "yes"]' in path.read_text("utf-8")
+
+
 def test_a_score_of_zero_is_not_called_far_better():
     options = {"n_trials": 2, "confirm_fits": 0, "scoring": "f1", "random_state": 0}
     search = ReshufflingSearchCV(LogisticRegression(), {"C": loguniform(1e-9, 1e-8)}, **options)

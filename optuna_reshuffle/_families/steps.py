@@ -9,9 +9,11 @@ from typing import Any, Self
 import joblib
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import gen_batches
 
 ONE_HOT = 20  # Only the commonest so many levels of a category get a column of their own.
 _SAMPLE = 20_000  # Medians, scales and quantiles are taken from this many rows.
+_BLOCK = 10_000  # Training rows are transformed in blocks of this many.
 _FURTHEST = 4  # Tamed numbers approach this many standard deviations, and never pass it.
 _OF_TRAINING = "parts", "random_state"  # These arguments do not change what `transform` gives.
 
@@ -40,7 +42,15 @@ class Step(BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         own = self._fit(X, y)
-        return self.transform(X) if own is None else own
+        return self._in_blocks(X) if own is None else own
+
+    def _in_blocks(self, X: Any) -> Any:
+        """Transform some rows at a time, since that takes several times the result's memory."""
+        first = self.transform(X[:1])
+        result = np.empty((len(X), first.shape[1]), first.dtype)
+        for rows in gen_batches(len(X), _BLOCK):
+            result[rows] = self.transform(X[rows])
+        return result
 
     def _fit(self, X: Any, y: Any) -> Any:
         own, self.signature_ = self.learn(X, y), ""

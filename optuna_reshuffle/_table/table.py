@@ -207,6 +207,8 @@ def readable(table: Table, X: Any, name: str) -> Any:
     if isinstance(column, Categories):
         return cells.per_row(np.array([str(value) for value in cells.distinct], dtype=object), "")
     numbers = column.read(cells)[0]
+    if isinstance(column, Numbers) and column.truths:
+        return np.select([numbers == 1, numbers == 0], ["yes", "no"], "").astype(object)
     return (
         np.floor(numbers).astype("m8[s]") + np.datetime64(0, "s")
         if isinstance(column, Dates)

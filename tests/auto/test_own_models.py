@@ -1,5 +1,7 @@
 """Our network, our kernel model and the added columns, against independent references."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from sklearn.metrics import log_loss, mean_pinball_loss, mean_tweedie_deviance
 
 from optuna_reshuffle._families import kernel, network
 from optuna_reshuffle._families.added import Crosses, MeanTargets, Pairs
-from optuna_reshuffle._families.steps import Pieces
+from optuna_reshuffle._families.steps import Filled, Pieces, Scaled
 from optuna_reshuffle._families.target import LOG_LOSS, QUANTILE, SQUARED, TWEEDIE
 
 RNG = np.random.default_rng(0)
@@ -90,6 +92,19 @@ def test_mean_targets_are_those_of_pandas_where_levels_differ_clearly():
         step.set_params(random_state=0).fit(levels, y)
         np.testing.assert_allclose(step.transform(levels)[:, 2], expected, atol=0.11)
         assert step.transform(np.array([[9.0, 9.0]]))[0, 2] == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("step", [Filled([0]), Scaled(numbers="squashed"), Pairs(range(6))])
+def test_a_step_takes_little_more_memory_than_its_result(step):
+    rows = np.random.default_rng(0).random((400_000, 6), dtype=np.float32)
+    tracemalloc.start()
+    try:
+        result = step.fit_transform(rows, rows[:, 0])
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.5 * result.nbytes
+    np.testing.assert_array_equal(result, step.transform(rows))
 
 
 def test_pairs_are_of_the_important_columns_among_many():
