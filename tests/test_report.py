@@ -66,7 +66,9 @@ ALPHA = {"alpha": loguniform(0.01, 1000)}
         (label(make_scorer(lambda y, p: 0, greater_is_better=False)), -3.21, 0.5, "loss 3.2 ± 0.5"),
         (label(make_scorer(partial(lambda y, p: 0))), -3.21, 0.5, "score -3.2 ± 0.5"),
         (label(lambda model, X, y: 0), 3.21, 0.5, "score 3.2 ± 0.5"),
-        (label(partial(max, 1)), 3.21, 0.5, "max 3.2 ± 0.5"),
+        (label(partial(max, make_scorer(min, greater_is_better=False))), 3.2, 0.5, "max 3.2 ± 0.5"),
+        (label(make_scorer(partial(Ridge().score))), 3.21, 0.5, "score 3.2 ± 0.5"),
+        (label(InMemoryStorage()), 3.21, 0.5, "InMemoryStorage 3.2 ± 0.5"),
     ],
 )
 def test_scores_are_said_as_users_say_them(metric, score, error, words):
@@ -243,11 +245,14 @@ def test_a_report_quotes_no_cell(tmp_path):
     assert not re.search("Jane|Doe|03/04|ecret", shown)
 
 
-def test_a_report_shows_yes_and_no_as_words(tmp_path):
-    rows = X[["size"]].assign(garden=np.where(np.arange(len(X)) % 2, "Yes", "No"))
-    prices = PRICES + 3 * PRICES.std() * (rows["garden"] == "Yes")
+@pytest.mark.parametrize("cells", [["No", "Yes"], [False, True], ["no", *map(str, range(1, 100))]])
+def test_a_report_shows_yes_and_no_as_words_and_amounts_as_numbers(tmp_path, cells):
+    places = np.arange(len(X)) % len(cells)
+    rows = X[["size"]].assign(garden=np.array(cells)[places])
+    prices = PRICES + 9 * PRICES.std() * places / len(cells)
     report(quick().fit(rows, prices), path := tmp_path / "report.html", rows, prices)
-    assert '"x": ["no", "yes"]' in path.read_text("utf-8")
+    assert '"text": "garden' in (page := path.read_text("utf-8"))
+    assert ('"x": ["no", "yes"]' in page) == (len(cells) == 2)
 
 
 def test_a_score_of_zero_is_not_called_far_better():

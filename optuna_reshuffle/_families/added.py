@@ -100,8 +100,8 @@ class Pairs(Step):
     """Adds the sum, difference, product and ratio of the most useful pairs of `columns`.
 
     A tree could only approach those in steps. Two columns may matter only together, as in a ratio,
-    so a small booster picks among many pairs. On few rows it would pick noise, and so there the
-    most important columns are paired.
+    so a small booster picks among the pairs of the 12 most important columns. On few rows it would
+    pick noise, and so there all pairs of the first six are taken.
     """
 
     _FEW_COLUMNS, _MANY_COLUMNS = 6, 12
@@ -121,19 +121,16 @@ class Pairs(Step):
     def learn(self, X: Any, y: Any) -> None:
         count = self._FEW_COLUMNS if len(y) < self._FEW_ROWS else self._MANY_COLUMNS
         pairs = _important_pairs(X, y, self.columns, count, self.n_outputs, self.random_state)
-        self.sources_ = pairs
         if pairs.shape[1] > self._MOST_PAIRS:
-            gains = self._gains(*_ranking_rows(X, y))
-            self.sources_ = pairs[:, np.argsort(-gains, kind="stable")[: self._MOST_PAIRS]]
+            gains = self._gains(pairs, *_ranking_rows(X, y))
+            pairs = pairs[:, np.argsort(-gains, kind="stable")[: self._MOST_PAIRS]]
+        self.sources_ = pairs
 
     def transform(self, X: Any) -> Any:
-        a, b = (X[:, columns].astype(float) for columns in self.sources_)
-        added = np.concatenate([a + b, a - b, a * b, a / np.where(b == 0, np.nan, b)], axis=1)
-        added = np.where(np.abs(added) < _LARGEST, added, np.nan)
-        return np.concatenate([X, added.astype(X.dtype)], axis=1)
+        return _with_pairs(X, self.sources_)
 
-    def _gains(self, X: Any, y: Any) -> Any:
-        """Return how much a booster gains from each of the pairs in `sources_`."""
+    def _gains(self, pairs: Any, X: Any, y: Any) -> Any:
+        """Return how much a booster gains from each of these pairs."""
         from lightgbm import LGBMClassifier, LGBMRegressor
 
         kind = LGBMClassifier if self.n_outputs > 1 else LGBMRegressor
@@ -149,8 +146,15 @@ class Pairs(Step):
             verbose=-1,
             random_state=self.random_state,
         )
-        gains = booster.fit(self.transform(X), y).feature_importances_
+        gains = booster.fit(_with_pairs(X, pairs), y).feature_importances_
         return gains[X.shape[1] :].reshape(4, -1).sum(axis=0)
+
+
+def _with_pairs(X: Any, pairs: Any) -> Any:
+    a, b = (X[:, columns].astype(float) for columns in pairs)
+    added = np.concatenate([a + b, a - b, a * b, a / np.where(b == 0, np.nan, b)], axis=1)
+    added = np.where(np.abs(added) < _LARGEST, added, np.nan)
+    return np.concatenate([X, added.astype(X.dtype)], axis=1)
 
 
 @functools.singledispatch
@@ -189,5 +193,5 @@ def _important_pairs(
 
 
 def _ranking_rows(X: Any, y: Any) -> tuple[Any, Any]:
-    some = slice(None, None, len(y) // _RANKING_ROWS + 1)
+    some = np.sort(np.random.default_rng(0).permutation(len(y))[:_RANKING_ROWS])
     return X[some], y[some]

@@ -5,7 +5,7 @@ import math
 import multiprocessing.pool
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import cloudpickle
@@ -16,56 +16,75 @@ from optuna_reshuffle._utils.silence import silenced
 
 
 class Cluster:
-    """A cluster as one search uses it. The future `ready` is done once it has loaded the data.
+    """A cluster as one search uses it.
 
     It hands out Python's futures, which are done when the result has arrived here. Dask's own are
-    done while the result still lies on a worker. If that worker and all others are then lost,
-    fetching the result never ends, so it is left to a thread that nobody has to wait for.
+    done while the result still lies on a worker, and if that worker and all others are then lost,
+    fetching the result never ends.
     """
 
-    def __init__(self, client: Any, fit: Fit, count: int) -> None:
-        self.client, self._fetching = client, ThreadPoolExecutor(count + 1, "fetching")
+    def __init__(self, client: Any, fit: Fit) -> None:
+        self.client = client
         # The scheduler keeps these bytes, so that new workers get them if all others are lost.
         with silenced():  # Dask warns that they are large
             self._fit = client.submit(cloudpickle.loads, cloudpickle.dumps(fit))
-        # This answers with one bit, whereas the result of `_fit` would be all the data.
+        # Waiting for `_fit` itself would fetch all the data back, so a tiny task follows it.
         self._loaded = client.submit(callable, self._fit, pure=False)
-        self.ready: Future[Any] = self._fetching.submit(self._loaded.result)
+        self._ready = _in_background(self._loaded.result)
+
+    def ready(self) -> Future[Any]:
+        """Return a future that is done once a worker has loaded the data."""
+        self._raise_if_lost()
+        return self._ready
 
     @contextlib.contextmanager
-    def take(self, seconds: float) -> Iterator[Callable[[Task], Future[Any]]]:
-        """Lend a function that submits a task. If its time runs out, its worker is restarted."""
+    def submitting(self, seconds: float) -> Iterator[Callable[[Task], Future[Any]]]:
+        """Yield a function that submits a task. If its time runs out, the task is ended."""
+        self._raise_if_lost()
         submitted = []
 
         def submit(task: Task) -> Future[Any]:
             future = self.client.submit(_on_worker, self._fit, task, seconds, pure=False)
             submitted.append(future)
-            return self._fetching.submit(future.result)
+            return _in_background(future.result)
 
         try:
             yield submit
         except (TimeoutError, OutOfTime):
-            for future in submitted:
-                self._end(future)
+            while submitted:
+                _in_background(self._end, submitted.pop())
             raise
         finally:
             for future in submitted:
-                future.release()  # this also frees the thread that fetches it
+                future.release()
 
     def close(self) -> None:
         self._loaded.release()
-        self._fetching.shutdown(wait=False)
+
+    def _raise_if_lost(self) -> None:
+        """Dask cancels all futures when the client closes, or the scheduler is lost or restarts."""
+        if self._fit.cancelled():
+            raise RuntimeError("The connection to the Dask cluster was closed or lost.")
 
     def _end(self, future: Any) -> None:
-        """Dask can end a running task only with its worker. Nobody waits for the new one."""
+        """Dask can end a running task only with its worker, and only if that has a nanny."""
         busy = [worker for worker, keys in self.client.processing().items() if future.key in keys]
         future.cancel()
+        self.client.restart_workers(busy, raise_for_error=False)
 
-        def restart() -> None:
-            with contextlib.suppress(Exception):  # it may have no nanny, or the client be closed
-                self.client.restart_workers(busy, raise_for_error=False)
 
-        threading.Thread(target=restart, daemon=True).start()
+def _in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """Call it in a daemon thread. Python's own executors would wait for it when the script ends."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="optuna_reshuffle cluster", daemon=True).start()
+    return future
 
 
 def _on_worker(fit: Fit, task: Task, seconds: float) -> tuple[bytes, list[Any]]:

@@ -79,7 +79,7 @@ class Workers:
         with joblib.parallel_config() as config:
             backend = config["backend"] if self.count > 1 else None
         client = getattr(backend, "client", None)
-        self._cluster = Cluster(client, fit, self.count) if client else None
+        self._cluster = Cluster(client, fit) if client else None
         self._parallel = self.count > 1 and not getattr(backend, "uses_threads", False)
         self.timeout, self._isolate = timeout, isolate
         self._processes, self._stack = Processes(fit, self.count), contextlib.ExitStack()
@@ -111,7 +111,7 @@ class Workers:
         """
         with contextlib.suppress(OutOfTime, BrokenExecutor):
             if self._cluster:
-                self._wait(self._cluster.ready, limits.deadline)
+                self._wait(self._cluster.ready(), limits.deadline)
             elif self._needs_process(params, limits):
                 with self._processes.take() as process:
                     deadline = 0 if self._can_stay(limits) else limits.deadline
@@ -210,7 +210,7 @@ class Workers:
     def _on_cluster(self, task: Task, limits: Limits) -> FoldResult:
         assert self._cluster is not None
         relay = partial(remote_reports.to_cluster, self._cluster.client)
-        with self._cluster.take(min(_seconds(limits), limits.timeout)) as submit:
+        with self._cluster.submitting(min(_seconds(limits), limits.timeout)) as submit:
             return self._remotely(submit, relay, task, limits)
 
     def _remotely(

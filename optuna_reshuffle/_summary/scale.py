@@ -21,9 +21,10 @@ _NAMES = {
     "r2": "R²",
 }
 _SQUARES = "mean_squared_error", "mean_squared_log_error"  # These are said as their roots.
-# The name of a function inside `make_scorer` and `partial`, without its module.
+# Finds "cost" in a description such as "make_scorer(functools.partial(<function Shop.cost>, 3))".
 _WRAPPED = re.compile(
-    r"(?:make_scorer\(|(?:functools\.)?partial\(|<function )+(?:[\w<>]+\.)*<?(\w+)"
+    r"(?:make_scorer\(|(?:functools\.)?partial\(|<(?:function |bound method )?)+"
+    r"(?:[\w<>]+\.)*<?(\w+)"
 )
 
 
@@ -44,8 +45,9 @@ class Scale(NamedTuple):
         """`metric` is a scorer's name, or how a study describes it."""
         name, is_loss = metric.removeprefix("neg_"), metric.startswith("neg_")
         if wrapped := _WRAPPED.match(metric):
-            name, is_loss = wrapped[1], "greater_is_better=False" in metric
-        if name.strip("<>") == "lambda":
+            name = wrapped[1]
+            is_loss = metric.startswith("make_scorer(") and "greater_is_better=False" in metric
+        if name == "lambda":
             name = "loss" if is_loss else "score"
         plain = name.replace("_", " ") if is_loss else name
         return cls(_NAMES.get(name, plain), is_loss, is_loss and name in _SQUARES)

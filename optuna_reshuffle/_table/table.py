@@ -205,10 +205,13 @@ def readable(table: Table, X: Any, name: str) -> Any:
         return None
     [cells] = table._cells(as_table(X, least_rows=1), names, [name])
     if isinstance(column, Categories):
-        return cells.per_row(np.array([str(value) for value in cells.distinct], dtype=object), "")
+        return cells.per_row(
+            np.array([str(value) for value in cells.distinct], dtype=object), "missing"
+        )
     numbers = column.read(cells)[0]
-    if isinstance(column, Numbers) and column.truths:
-        return np.select([numbers == 1, numbers == 0], ["yes", "no"], "").astype(object)
+    of_truths = cells.values.dtype == bool or (isinstance(column, Numbers) and column.truths)
+    if of_truths and np.isin(np.nan_to_num(numbers), (0, 1)).all():
+        return np.select([numbers == 1, numbers == 0], ["yes", "no"], "missing").astype(object)
     return (
         np.floor(numbers).astype("m8[s]") + np.datetime64(0, "s")
         if isinstance(column, Dates)

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 
 import cloudpickle
 import joblib
@@ -19,7 +20,6 @@ from tests.workers.scripts import assert_whole, fit, posix, search, wait_until
 from tests.workers.test_survival import stuck
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
-
 
 RELEASED, RUNNING, AT_ONCE = threading.Event(), [], []
 
@@ -57,6 +57,10 @@ def test_n_jobs_limits_the_fits_on_a_larger_cluster():
         with joblib.parallel_config(n_jobs=3):
             assert count_workers(None) == 3
     assert max(AT_ONCE) <= 2
+
+
+def nothing_waits_for_a_cluster():
+    return all(thread.name != "optuna_reshuffle cluster" for thread in threading.enumerate())
 
 
 def before_each_fetch(client, act):
@@ -102,7 +106,20 @@ def test_the_budget_holds_if_the_last_worker_is_lost_with_a_finished_fit():
         assert not client.nthreads()
     assert 2 <= states(fitted.study_).count("COMPLETE") <= 4
     assert "RUNNING" not in states(fitted.study_)
-    wait_until(lambda: not any(t.name.startswith("fetching") for t in threading.enumerate()))
+    wait_until(nothing_waits_for_a_cluster)
+
+
+def test_a_closed_client_ends_the_search_and_costs_no_further_trials(journal):
+    def close(study, trial):
+        if trial.number >= 3:
+            client.close()
+
+    script = ReshufflingSearchCV(Bowl(), X_SPACE, n_trials=20, n_jobs=2, storage=journal)
+    with dask_in_this_process(2) as client, pytest.raises(RuntimeError, match="closed or lost"):
+        fit(script.set_params(callbacks=[close]))
+    assert len(script.study_.trials) < 10
+    with joblib.parallel_config(backend="threading"), warnings.catch_warnings(action="ignore"):
+        assert states(fit(script.set_params(callbacks=None)).study_).count("COMPLETE") >= 18
 
 
 @posix
@@ -123,7 +140,7 @@ def test_dask_outlasts_a_killed_worker_a_hung_fit_and_the_loss_of_all_workers(tm
             hung = fit(stuck(tmp_path / "hung", ["python", "well"], trial_timeout=2, n_jobs=2))
 
         # The cluster is not to be scaled or closed while the hung fit's worker restarts.
-        wait_until(lambda: not any(t.name.endswith("(restart)") for t in threading.enumerate()))
+        wait_until(nothing_waits_for_a_cluster)
 
         def desert(study, trial):
             cluster.scale(0)
