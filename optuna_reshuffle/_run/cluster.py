@@ -14,6 +14,8 @@ from optuna_reshuffle._fitting.task import Fit, OutOfTime, Task
 from optuna_reshuffle._run.processes import recording
 from optuna_reshuffle._utils.silence import silenced
 
+_POLL_SECONDS = 1  # A thread that waits for a result looks this often whether the cluster is lost.
+
 
 class Cluster:
     """A cluster as one search uses it.
@@ -27,10 +29,10 @@ class Cluster:
         self.client = client
         # The scheduler keeps these bytes, so that new workers get them if all others are lost.
         with silenced():  # Dask warns that they are large
-            self._fit = client.submit(cloudpickle.loads, cloudpickle.dumps(fit))
+            self._fit = client.submit(cloudpickle.loads, cloudpickle.dumps(fit), pure=False)
         # Waiting for `_fit` itself would fetch all the data back, so a tiny task follows it.
         self._loaded = client.submit(callable, self._fit, pure=False)
-        self._ready = _in_background(self._loaded.result)
+        self._ready = _in_background(self._fetch, self._loaded)
 
     def ready(self) -> Future[Any]:
         """Return a future that is done once a worker has loaded the data."""
@@ -46,7 +48,7 @@ class Cluster:
         def submit(task: Task) -> Future[Any]:
             future = self.client.submit(_on_worker, self._fit, task, seconds, pure=False)
             submitted.append(future)
-            return _in_background(future.result)
+            return _in_background(self._fetch, future)
 
         try:
             yield submit
@@ -60,6 +62,15 @@ class Cluster:
 
     def close(self) -> None:
         self._loaded.release()
+
+    def _fetch(self, future: Any) -> Any:
+        """A task that was submitted just as the client closed is never done, nor cancelled."""
+        while True:
+            self._raise_if_lost()
+            if future.done():
+                return future.result()
+            with contextlib.suppress(TimeoutError):
+                future.exception(timeout=_POLL_SECONDS)
 
     def _raise_if_lost(self) -> None:
         """Dask cancels all futures when the client closes, or the scheduler is lost or restarts."""
