@@ -19,7 +19,7 @@ from optuna_reshuffle._auto.learner import key
 from optuna_reshuffle._auto.refit import FASTEST_RATE, FamilyRefitPlan
 from optuna_reshuffle._auto.sampler import FamilySampler
 from optuna_reshuffle._auto.space import ByFamily, FamilySpace
-from optuna_reshuffle._families.base import RATE
+from optuna_reshuffle._families.base import RATE, Family
 from optuna_reshuffle._run.budget import Budget, Step
 from optuna_reshuffle._run.costs import seconds_of
 from optuna_reshuffle._run.workers import Limits
@@ -64,10 +64,11 @@ class Schedule:
     def __init__(self, budget: Budget, space: FamilySpace, interim: InterimEnsembles) -> None:
         self._budget, self._space, self._interim, self.end = budget, space, interim, budget.end
         problem, shape = budget.problem, space.shape
-        # Many classes add less than their number, since each one's trees are simpler.
-        self._values = problem.plan.fold_sizes[0] * shape.n_columns * shape.target.n_outputs**0.5
+        self._cells = float(problem.plan.fold_sizes[0] * shape.n_columns)
         if shape.sparse:
-            self._values *= problem.data.rows.X.nnz / shape.n_rows / shape.n_columns
+            self._cells *= problem.data.rows.X.nnz / shape.n_rows / shape.n_columns
+        # A booster grows trees for each class, but the more classes, the simpler each one's trees.
+        self._values = self._cells * shape.target.n_outputs**0.5
         most = _VALUES_PER_SECOND * budget.seconds
         affordable = (share for share in budget.shares if share * self._values <= most)
         self._share = max(affordable, default=budget.shares[0])
@@ -124,8 +125,7 @@ class Schedule:
         untried = [
             name
             for name, family in families.items()
-            if not trials[name]
-            and family.cost * self._share * self._values / 1e6 <= min(left, allowance)
+            if not trials[name] and self._first_seconds(family) <= min(left, allowance)
         ]
         if time.monotonic() < budget.start + _FIRST_ROUND * budget.seconds:
             # Where one booster runs out of time, the others would too.
@@ -141,6 +141,10 @@ class Schedule:
                 each += _PER_TRIAL * budget.seconds if budget.timed else 0
                 merits[name] = weights[name] / (each * (len(entries) + 1))
         return max(merits, key=merits.__getitem__, default=None)
+
+    def _first_seconds(self, family: Family) -> float:
+        """Guess the time of its first trial. Only boosters take much longer for many classes."""
+        return family.cost * self._share * (self._values if family.boosts else self._cells) / 1e6
 
     def _weights(self, trials: ByFamily) -> dict[str, float]:
         """Return each family's weight in the ensemble, scaled up if it has had fewer splits."""

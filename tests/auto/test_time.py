@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import make_blobs, make_friedman1
 from sklearn.metrics import r2_score
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from optuna_reshuffle import ReshufflingRegressor
+from optuna_reshuffle import ReshufflingClassifier, ReshufflingRegressor
 from optuna_reshuffle._auto import refit, schedule
 from optuna_reshuffle._auto.learner import FamilyLearner
 from optuna_reshuffle._run import cores
@@ -69,6 +69,13 @@ def test_time_that_the_refits_do_not_need_goes_to_more_trials(tasks, monkeypatch
     first_refit = next(place for place, task in enumerate(tasks) if task.validation is None)
     assert max(task.number for task in tasks) > max(task.number for task in tasks[:first_refit])
     assert not repeats([task for task in tasks if task.validation is None])
+
+
+def test_many_classes_do_not_keep_a_quick_family_out():
+    rows, labels = make_blobs(900, 200, centers=30, random_state=0)
+    model = ReshufflingClassifier(["linear", "kernel"], time_budget=60, n_trials=2, n_jobs=1)
+    trials = model.set_params(random_state=0).fit(rows, labels).study_.trials
+    assert [trial.params["family"] for trial in trials] == ["linear", "kernel"]
 
 
 def test_a_booster_that_was_short_of_time_is_refitted_more_slowly(monkeypatch):
