@@ -68,7 +68,7 @@ ALPHA = {"alpha": loguniform(0.01, 1000)}
         (label(lambda model, X, y: 0), 3.21, 0.5, "score 3.2 ± 0.5"),
         (label(partial(max, make_scorer(min, greater_is_better=False))), 3.2, 0.5, "max 3.2 ± 0.5"),
         (label(make_scorer(partial(Ridge().score))), 3.21, 0.5, "score 3.2 ± 0.5"),
-        (label(InMemoryStorage()), 3.21, 0.5, "InMemoryStorage 3.2 ± 0.5"),
+        ("<b>hits", 3.21, 0.5, "<b>hits 3.2 ± 0.5"),
     ],
 )
 def test_scores_are_said_as_users_say_them(metric, score, error, words):

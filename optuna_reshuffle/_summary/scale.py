@@ -23,7 +23,7 @@ _NAMES = {
 _SQUARES = "mean_squared_error", "mean_squared_log_error"  # These are said as their roots.
 # Finds "cost" in a description such as "make_scorer(functools.partial(<function Shop.cost>, 3))".
 _WRAPPED = re.compile(
-    r"(?:make_scorer\(|(?:functools\.)?partial\(|<(?:function |bound method )?)+"
+    r"(?:make_scorer\(|(?:functools\.)?partial\()+<?(?:function |bound method )?"
     r"(?:[\w<>]+\.)*<?(\w+)"
 )
 
@@ -47,7 +47,7 @@ class Scale(NamedTuple):
         if wrapped := _WRAPPED.match(metric):
             name = wrapped[1]
             is_loss = metric.startswith("make_scorer(") and "greater_is_better=False" in metric
-        if name == "lambda":
+        if name in ("lambda", "<lambda>"):
             name = "loss" if is_loss else "score"
         plain = name.replace("_", " ") if is_loss else name
         return cls(_NAMES.get(name, plain), is_loss, is_loss and name in _SQUARES)
