@@ -64,10 +64,11 @@ class Schedule:
     def __init__(self, budget: Budget, space: FamilySpace, interim: InterimEnsembles) -> None:
         self._budget, self._space, self._interim, self.end = budget, space, interim, budget.end
         problem, shape = budget.problem, space.shape
+        # The size of a fold: its training rows times the columns.
         self._cells = float(problem.plan.fold_sizes[0] * shape.n_columns)
         if shape.sparse:
             self._cells *= problem.data.rows.X.nnz / shape.n_rows / shape.n_columns
-        # A booster grows trees for each class, but the more classes, the simpler each one's trees.
+        # That size as a booster feels it. It grows trees for each class, but simpler ones for many.
         self._values = self._cells * shape.target.n_outputs**0.5
         most = _VALUES_PER_SECOND * budget.seconds
         affordable = (share for share in budget.shares if share * self._values <= most)
@@ -143,7 +144,7 @@ class Schedule:
         return max(merits, key=merits.__getitem__, default=None)
 
     def _first_seconds(self, family: Family) -> float:
-        """Guess the time of its first trial. Only boosters take much longer for many classes."""
+        """Guess how long a family's first trial takes. Many classes slow only boosters much."""
         return family.cost * self._share * (self._values if family.boosts else self._cells) / 1e6
 
     def _weights(self, trials: ByFamily) -> dict[str, float]:

@@ -101,13 +101,13 @@ class Pairs(Step):
 
     A tree could only approach those in steps. Two columns may matter only together, as in a ratio,
     so a small booster picks among the pairs of the 12 most important columns. On few rows it would
-    pick noise, and so there all pairs of the first six are taken.
+    pick noise, and so there all pairs of the six most important are taken.
     """
 
     _FEW_COLUMNS, _MANY_COLUMNS = 6, 12
     _MOST_PAIRS = math.comb(_FEW_COLUMNS, 2)
-    _FEW_ROWS = 2000
-    _TREES = 30
+    _FEW_ROWS = 2000  # With fewer training rows, no booster picks.
+    _TREES = 30  # The booster grows about this many trees, for all classes together.
 
     def __init__(
         self, columns: Sequence[int] = (), n_outputs: int = 1, random_state: Any = None

@@ -45,7 +45,7 @@ class Step(BaseEstimator):
         return self._in_blocks(X) if own is None else own
 
     def _in_blocks(self, X: Any) -> Any:
-        """Transform some rows at a time, since that takes several times the result's memory."""
+        """Transform a block at a time. All rows at once would need several times the memory."""
         first = self.transform(X[:1])
         result = np.empty((len(X), first.shape[1]), first.dtype)
         for rows in gen_batches(len(X), _BLOCK):

@@ -2,10 +2,9 @@
 
 import contextlib
 import math
-import multiprocessing.pool
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 import cloudpickle
@@ -64,7 +63,10 @@ class Cluster:
         self._loaded.release()
 
     def _fetch(self, future: Any) -> Any:
-        """A task that was submitted just as the client closed is never done, nor cancelled."""
+        """Wait for the result of a Dask future, or raise once the cluster is lost.
+
+        Waiting alone could last for ever: a task submitted just as the client closes never ends.
+        """
         while True:
             self._raise_if_lost()
             if future.done():
@@ -73,12 +75,15 @@ class Cluster:
                 future.exception(timeout=_POLL_SECONDS)
 
     def _raise_if_lost(self) -> None:
-        """Dask cancels all futures when the client closes, or the scheduler is lost or restarts."""
+        """Raise if the client is closed or the scheduler gone. Dask then cancels all futures."""
         if self._fit.cancelled():
             raise RuntimeError("The connection to the Dask cluster was closed or lost.")
 
     def _end(self, future: Any) -> None:
-        """Dask can end a running task only with its worker, and only if that has a nanny."""
+        """End a task by restarting its worker, since Dask has no other way to stop it.
+
+        That needs a nanny, the process with which Dask watches over a worker.
+        """
         busy = [worker for worker, keys in self.client.processing().items() if future.key in keys]
         future.cancel()
         self.client.restart_workers(busy, raise_for_error=False)
@@ -107,9 +112,7 @@ def _on_worker(fit: Fit, task: Task, seconds: float) -> tuple[bytes, list[Any]]:
 
     if seconds == math.inf or get_worker().nanny:
         return recording(fit, task)
-    with multiprocessing.pool.ThreadPool(1) as thread:
-        result = thread.apply_async(recording, (fit, task))
-        result.wait(seconds)
-        if not result.ready():
-            raise OutOfTime
-        return result.get()
+    result: Future[tuple[bytes, list[Any]]] = _in_background(recording, fit, task)
+    if not wait([result], seconds).done:
+        raise OutOfTime
+    return result.result()
